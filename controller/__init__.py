@@ -1,0 +1,1 @@
+"""Tidegate: a Kubernetes operator that updates model servers without dropping a request."""

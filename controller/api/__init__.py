@@ -1,0 +1,1 @@
+"""Typed resources, their defaults and validation, and the names and labels of their children."""

@@ -1,0 +1,56 @@
+"""Every label, annotation and gate key that Tidegate reads or writes. These are public names."""
+
+MANAGED_BY = "app.kubernetes.io/managed-by"
+PART_OF = "app.kubernetes.io/part-of"
+NAME = "app.kubernetes.io/name"
+COMPONENT = "app.kubernetes.io/component"
+MANAGER = "tidegate"
+MANAGED_SELECTOR = f"{MANAGED_BY}={MANAGER}"
+
+# Grove's labels.
+SET_REPLICA = "grove.io/podcliqueset-replica-index"
+GANG = "grove.io/podgang"
+BASE_GANG = "grove.io/base-podgang"
+GROUP = "grove.io/podcliquescalinggroup"
+GROUP_REPLICA = "grove.io/podcliquescalinggroup-replica-index"
+GROUP_POD_INDEX = "grove.io/podcliquescalinggroup-pod-index"
+CLIQUE = "grove.io/podclique"
+POD_INDEX = "grove.io/podclique-pod-index"
+TEMPLATE_HASH = "grove.io/pod-template-hash"
+SCHEDULER_NAME = "grove.io/scheduler-name"
+MNNVL_GROUP = "grove.io/mnnvl-group"
+GATE = "grove.io/podgang-pending-creation"
+
+# Our labels.
+KFSERVICE = "serving.kubeflow.org/kfservice"
+SURGE = "tidegate.io/surge"
+REVISION = "tidegate.io/revision"  # the set's revision when the pod was made
+UNIT_HASH = "tidegate.io/unit-hash"  # the part of that revision that concerns the pod's component
+
+# Annotations with which people steer a PodCliqueSet or a KFService.
+PAUSED = "tidegate.io/paused"
+ABORT = "tidegate.io/abort"
+RETRY = "tidegate.io/retry"
+
+# Annotations with which a KFService directs its PodCliqueSets.
+INHERITED = "tidegate.io/inherited"  # JSON {"labels": {}, "annotations": {}} for every child
+VACANT_REPLICAS = "tidegate.io/vacant-replicas"  # "1,4": set replica indices to skip
+VACANT_PODS = "tidegate.io/vacant-pods"  # "1,4": pod indices of standalone cliques to skip
+
+# Annotations on pods.
+DRAINING = "tidegate.io/draining"  # since when; routers send no new request to the pod
+MAY_START = "tidegate.io/may-start"  # "true" once the pod's `startsAfter` parents are ready
+STAND_IN_FOR = "tidegate.io/stand-in-for"  # the unproven hash that this old pod was made despite
+EPOCH = "tidegate.io/epoch"  # shared by a set replica's pods until all of them are gone
+ATTEMPT = "tidegate.io/attempt"  # the same, for a group replica
+RELEASED_AT = "tidegate.io/released-at"  # when our gate was lifted
+
+# Annotations on other children.
+COPIED_KEYS = "tidegate.io/copied-keys"  # which of the user's keys we wrote, so we can remove them
+SPEC_HASH = "tidegate.io/spec-hash"
+TEMPLATE_REPLICAS = "tidegate.io/template-replicas"  # the template's count when last passed down
+BASE_REPLICAS = "tidegate.io/base-replicas"  # how many of a group's replicas the base gang holds
+PLACED = "tidegate.io/placed"  # the epoch and attempts in which a gang was seen placed whole
+UPDATE = "tidegate.io/update"  # the component's part in the set's update, for its status
+
+STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START

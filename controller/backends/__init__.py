@@ -1,0 +1,1 @@
+"""Gang schedulers and Gateway API, each behind a small interface."""

@@ -1,0 +1,1 @@
+"""Observe the caches, ask `planning` what to do, and apply the answer."""

@@ -1,0 +1,1 @@
+"""The data path: a reverse proxy that splits, holds and counts requests."""
