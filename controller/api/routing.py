@@ -1,0 +1,113 @@
+"""What the controller and the routers tell each other.
+
+The controller writes a `Routing` into a KFService's `status.routing`, and the routers obey it.
+The routers answer with a stream of `Report`s, which the controller pulls from their admin ports.
+"""
+
+import hashlib
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from controller.kube.objects import Model, ObjectMeta, Resource
+
+ROUTER_NAME = "tidegate-router"  # of its Service, and its pods' app.kubernetes.io/name
+ADMIN_PORT = 8082
+REPORTS_PATH = "/reports"
+HEARTBEAT_SECONDS = 5.0  # the longest that a router leaves its stream of reports silent
+
+# A gateway that has already split the traffic names the revision it chose. The router honours
+# that only among the weighted targets of the service in Host, and never forwards the header.
+REVISION_HEADER = "Tidegate-Revision"
+
+
+class Target(Model, frozen=True):
+    """A revision that may be sent requests."""
+
+    revision: Annotated[str, Meta(description="Name of the revision's PodCliqueSet.")]
+    uid: Annotated[str, Meta(description="UID of that PodCliqueSet.")]
+    weight: Annotated[
+        int,
+        Meta(ge=0, description="Its share of the shared address is this over the sum of weights."),
+    ]
+    port: Annotated[int, Meta(ge=1, le=65535, description="Port on which its pods serve.")]
+    clique: Annotated[
+        str, Meta(description="Name, in the set's template, of the clique whose pods serve.")
+    ]
+    gang: Annotated[
+        bool,
+        Meta(description="A pod takes requests only while its whole set replica is available."),
+    ] = False
+    fallback: Annotated[
+        str,
+        Meta(
+            description="Another target's revision. It takes this one's share and held requests "
+            "while this one has no usable pod and is failing, not merely at zero or starting. "
+            "Requests to the canary address never fall back."
+        ),
+    ] = ""
+
+
+class Routing(Model, frozen=True):
+    """Where the routers send a KFService's requests.
+
+    A held request whose target loses its weight is split again. While no target has any weight,
+    requests are held and counted against the first target.
+    """
+
+    targets: Annotated[
+        tuple[Target, ...], Meta(description="The revisions that may be sent requests.")
+    ] = ()
+    canary: Annotated[
+        str,
+        Meta(description="Revision of the target that answers the canary address, if any does."),
+    ] = ""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.blake2b(msgspec.json.encode(self), digest_size=8).hexdigest()
+
+
+class _RoutedStatus(Model, frozen=True):
+    routing: Routing = Routing()
+
+
+class RoutedService(Model, frozen=True):
+    """All that a router needs of a KFService."""
+
+    metadata: ObjectMeta
+    status: _RoutedStatus = _RoutedStatus()
+
+
+ROUTED_SERVICE = Resource(
+    "serving.kubeflow.org/v1alpha1",
+    "KFService",
+    "kfservices",
+    msgspec.json.Decoder(RoutedService).decode,
+)
+
+
+class RevisionReport(Model, frozen=True):
+    namespace: str
+    service: str
+    revision: str
+    request_seconds: float = 0.0  # requests in flight, integrated since the previous report
+    in_flight: int = 0  # held requests included
+    held: int = 0
+
+
+class RoutingReport(Model, frozen=True):
+    namespace: str
+    service: str
+    digest: str = ""  # empty once the service is gone
+
+
+class Report(Model, frozen=True):
+    """One line of a router's stream: the router's state at one instant."""
+
+    revisions: tuple[RevisionReport, ...] = ()  # those with any load since the previous report
+    busy_pods: dict[str, int] = {}  # pod UID to requests in flight, where there are any
+    draining_pods: dict[str, str] = {}  # pod UID to the DRAINING annotation that the router saw
+    pods_version: int = 0  # the router has seen every change to a pod up to this resourceVersion
+    routings: tuple[RoutingReport, ...] = ()  # all in a stream's first report, then the changes
