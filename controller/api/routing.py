@@ -107,7 +107,7 @@ class Report(Model, frozen=True):
     """One line of a router's stream: the router's state at one instant."""
 
     revisions: tuple[RevisionReport, ...] = ()  # those with any load since the previous report
-    busy_pods: dict[str, int] = {}  # pod UID to requests in flight, where there are any
-    draining_pods: dict[str, str] = {}  # pod UID to the DRAINING annotation that the router saw
+    busy_pods: dict[str, int] = msgspec.field(default_factory=dict)  # by UID: requests in flight
+    draining_pods: dict[str, str] = msgspec.field(default_factory=dict)  # by UID: the annotation
     pods_version: int = 0  # the router has seen every change to a pod up to this resourceVersion
     routings: tuple[RoutingReport, ...] = ()  # all in a stream's first report, then the changes
