@@ -1,0 +1,93 @@
+"""Reads the API server's audit log: its own record of who did what, which no client can skew."""
+
+import json
+from typing import NamedTuple
+
+from controller.local.control_plane import ADMINISTRATOR, SYSTEM_NAMESPACE
+
+CONTROLLER_USER = f"system:serviceaccount:{SYSTEM_NAMESPACE}:tidegate-controller"
+ROUTER_USER = f"system:serviceaccount:{SYSTEM_NAMESPACE}:tidegate-router"
+
+POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived", "ResponseStarted"],
+    "omitManagedFields": True,
+    "rules": [
+        {"level": "Metadata", "users": [CONTROLLER_USER, ROUTER_USER]},
+        {
+            "level": "RequestResponse",  # the response holds the pod's UID
+            "users": [ADMINISTRATOR],
+            "verbs": ["delete", "deletecollection"],
+            "resources": [{"group": "", "resources": ["pods"]}],
+        },
+    ],
+}
+_WRITES = {"create", "update", "patch", "delete", "deletecollection"}
+
+
+class Request(NamedTuple):
+    verb: str
+    resource: str
+    subresource: str
+    namespace: str
+    name: str
+    code: int
+
+
+class AuditLog:
+    """The entries made since this object was."""
+
+    def __init__(self, path):
+        self._path = path
+        self._offset = path.stat().st_size if path.exists() else 0
+        self._writes = []
+        self._refusals = []
+        self._deleted = set()
+
+    def writes(self):
+        """What the controller wrote, or tried to, apart from its Lease and dry runs."""
+        self._read()
+        return list(self._writes)
+
+    def refusals(self):
+        """What RBAC kept the controller or the router from doing."""
+        self._read()
+        return list(dict.fromkeys(self._refusals))
+
+    def pods_deleted_by_test(self):
+        self._read()
+        return self._deleted
+
+    def _read(self):
+        if not self._path.exists():
+            return
+        with self._path.open("rb") as log:
+            log.seek(self._offset)
+            complete = log.read().rpartition(b"\n")[0]
+        if complete:
+            self._offset += len(complete) + 1
+        for line in complete.splitlines():
+            try:
+                entry = json.loads(line)
+            except ValueError:
+                continue  # cut short by a kill of the API server
+            self._note(entry)
+
+    def _note(self, entry):
+        user = entry["user"].get("username")
+        if user == ADMINISTRATOR:
+            body = entry.get("responseObject") or {}
+            pods = body.get("items") or [body]
+            self._deleted.update(pod.get("metadata", {}).get("uid") for pod in pods)
+            return
+        target, status = entry.get("objectRef", {}), entry.get("responseStatus", {})
+        names = (target.get(key, "") for key in ("resource", "subresource", "namespace", "name"))
+        request = Request(entry["verb"], *names, status.get("code", 0))
+        denied = entry.get("annotations", {}).get("authorization.k8s.io/decision") == "forbid"
+        message = status.get("message", "")
+        if denied or (request.code == 403 and "ownerRef" in message):
+            self._refusals.append(f"{user}: {message or request}")
+        real = request.resource != "leases" and "dryRun=" not in entry["requestURI"]
+        if user == CONTROLLER_USER and request.verb in _WRITES and real:
+            self._writes.append(request)
