@@ -1,0 +1,120 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tidegate-controller
+  namespace: tidegate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tidegate-controller
+rules:
+  # What users write. The controller never changes a KFService's spec, and makes one PodCliqueSet
+  # for each of its revisions.
+  - apiGroups: [serving.kubeflow.org]
+    resources: [kfservices]
+    verbs: [get, list, watch]
+  - apiGroups: [grove.io]
+    resources: [podcliquesets]
+    verbs: [get, list, watch, create, patch, delete]
+
+  # Their children.
+  - apiGroups: [grove.io]
+    resources: [podcliques, podcliquescalinggroups]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [scheduler.grove.io]
+    resources: [podgangs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get, list, watch, create, patch, delete]
+
+  # Status. Tidegate sets no finalizer, but blockOwnerDeletion in an owner reference needs the
+  # right to on clusters that enforce it.
+  - apiGroups: [serving.kubeflow.org]
+    resources: [kfservices/status, kfservices/finalizers]
+    verbs: [update]
+  - apiGroups: [grove.io]
+    resources:
+      - podcliquesets/status
+      - podcliquesets/finalizers
+      - podcliques/status
+      - podcliques/finalizers
+      - podcliquescalinggroups/status
+      - podcliquescalinggroups/finalizers
+    verbs: [update]
+  - apiGroups: [scheduler.grove.io]
+    resources: [podgangs/status, podgangs/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+
+  # Whether a gang fits.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+
+  # Which of a ServiceAccount's Secrets hold storage credentials. By name only: no list or watch.
+  - apiGroups: [""]
+    resources: [serviceaccounts, secrets]
+    verbs: [get]
+
+  # Gang schedulers and Gateway API, where they are installed.
+  - apiGroups: [scheduling.run.ai, scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes, referencegrants]
+    verbs: [get, list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tidegate-controller
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tidegate-controller
+subjects:
+  - kind: ServiceAccount
+    name: tidegate-controller
+    namespace: tidegate-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tidegate-controller
+  namespace: tidegate-system
+rules:
+  # Leader election.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+  # The runtime catalog.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tidegate-controller
+  namespace: tidegate-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: tidegate-controller
+subjects:
+  - kind: ServiceAccount
+    name: tidegate-controller
+    namespace: tidegate-system
