@@ -1,0 +1,151 @@
+"""PyTorch modules: a state dict beside its class, TorchScript, or an exported program."""
+
+import inspect
+import pickle
+import sys
+import warnings
+import zipfile
+from collections.abc import Mapping
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from controller.failure import Failure
+from controller.modelserver.frameworks import SavedModel
+from controller.modelserver.frameworks.files import entries, model_file, reading
+from controller.modelserver.model import SOLE_OUTPUT, Array, BadInput, Model, Tensors
+from controller.modelserver.tensors import DTYPES, cast
+from controller.modelserver.termination import one_line
+
+# PyTorch has no error type for a wrong shape: these are what its operators and guards raise.
+INPUT_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError, torch.jit.Error)
+RESOURCE_ERRORS = ("out of memory", "can't allocate memory", "CUDA error")
+
+
+class Module(Model):
+    platform = "pytorch"
+
+    def __init__(self, module: Any) -> None:
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._module = module.to(self._device)
+        floats = (weight.dtype for weight in module.parameters() if weight.is_floating_point())
+        self._float = next(floats, torch.float32)
+        self._argument_names = _argument_names(module)
+
+    def predict(self, inputs: Tensors) -> Tensors:
+        tensors = {name: self._to_tensor(array, name) for name, array in inputs.items()}
+        try:
+            return _to_arrays(self._call(tensors))
+        except BadInput:
+            if all(tensor.is_floating_point() for tensor in tensors.values()):
+                raise
+        # JSON writes 1.0 as 1, so whole numbers may be token ids or may be floats.
+        return _to_arrays(self._call({name: x.to(self._float) for name, x in tensors.items()}))
+
+    def _to_tensor(self, array: Array, name: str) -> Any:
+        if array.dtype.kind == "O":
+            array = cast(array, DTYPES["FP64"], name)
+        tensor = torch.from_numpy(array).to(self._device)
+        return tensor.to(self._float) if tensor.is_floating_point() else tensor
+
+    def _call(self, tensors: dict[str, Any]) -> Any:
+        names = self._argument_names
+        try:
+            with torch.inference_mode():
+                if tensors.keys() == set(names[: len(tensors)]):
+                    return self._module(*(tensors[name] for name in names[: len(tensors)]))
+                if tensors.keys() <= set(names):
+                    return self._module(**tensors)
+                return self._module(*tensors.values())
+        except INPUT_ERRORS as error:
+            if any(sign in str(error) for sign in RESOURCE_ERRORS):
+                raise
+            # TorchScript puts its own traceback before the cause.
+            cause = str(error).strip().rpartition("\n")[2]
+            shapes = {name: list(tensor.shape) for name, tensor in tensors.items()}
+            raise BadInput(f"the model refused inputs of shape {shapes}: {cause}") from None
+
+
+def _argument_names(module: Any) -> list[str]:
+    if isinstance(module, torch.jit.ScriptModule):
+        return [argument.name for argument in module.forward.schema.arguments[1:]]
+    return list(inspect.signature(module.forward).parameters)
+
+
+def _to_arrays(result: Any) -> Tensors:
+    if isinstance(result, Mapping):
+        named = dict(result)
+    elif isinstance(result, tuple | list):
+        named = {f"output-{index}": tensor for index, tensor in enumerate(result)}
+    else:
+        named = {SOLE_OUTPUT: result}
+    return {str(name): _to_array(value) for name, value in named.items() if value is not None}
+
+
+def _to_array(value: Any) -> Array:
+    tensor = torch.as_tensor(value).cpu()
+    array: Array = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
+    return array
+
+
+def load(saved: SavedModel) -> Model:
+    path = model_file(saved.folder, ".pt", ".pth", ".pt2")
+    with reading(path), warnings.catch_warnings(action="ignore"):
+        if path.suffix == ".pt2":
+            zipfile.ZipFile(path).close()  # torch.export would log pages about a broken archive
+            return Module(torch.export.load(path).module())
+        if _is_torchscript(path):
+            return Module(torch.jit.load(path, map_location="cpu").eval())
+        weights = _read_state_dict(path)
+    module = _find_class(path.parent, saved.class_name)()
+    module.load_state_dict(weights)
+    return Module(module.eval())
+
+
+def _is_torchscript(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return any(name.endswith("/constants.pkl") for name in archive.namelist())
+
+
+def _read_state_dict(path: Path) -> Any:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise Failure(
+            f"{path.name} is corrupt or not a state dict: save it with "
+            "torch.save(model.state_dict(), ...)"
+        ) from None
+
+
+def _find_class(folder: Path, name: str) -> Any:
+    sources = [path for path in entries(folder) if path.suffix == ".py"]
+    # Among several files, a training script that merely uses the class must not be run.
+    defining = [path for path in sources if _defines(path, name)] if len(sources) > 1 else sources
+    if len(defining) != 1:
+        raise Failure(f"a state dict needs exactly one .py file that defines class {name}")
+    module = _import_file(defining[0])
+    if not hasattr(module, name):
+        raise Failure(f"{defining[0].name} defines no class {name}: set modelClassName")
+    return getattr(module, name)
+
+
+def _defines(source: Path, name: str) -> bool:
+    return f"class {name}(".encode() in source.read_bytes()
+
+
+def _import_file(source: Path) -> Any:
+    sys.path.append(str(source.parent))
+    sys.dont_write_bytecode = True
+    # The file's own name could hide an installed module.
+    spec = spec_from_file_location("served_model", source)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise Failure(f"{source.name} failed: {type(error).__name__}: {one_line(error)}") from None
+    return module

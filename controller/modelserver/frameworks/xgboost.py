@@ -1,0 +1,43 @@
+"""XGBoost boosters, saved with `save_model`."""
+
+import numpy as np
+import xgboost
+
+from controller.modelserver.frameworks import SavedModel
+from controller.modelserver.frameworks.files import model_file, reading
+from controller.modelserver.frameworks.table import as_table
+from controller.modelserver.model import (
+    SOLE_INPUT,
+    SOLE_OUTPUT,
+    BadInput,
+    Model,
+    Tensors,
+    TensorSpec,
+)
+from controller.modelserver.tensors import DTYPES, cast
+
+
+class Booster(Model):
+    platform = "xgboost"
+
+    def __init__(self, booster: xgboost.Booster) -> None:
+        self._booster = booster
+        self._width = booster.num_features()
+        self._names = list(booster.feature_names or ())
+        self.inputs = [TensorSpec(SOLE_INPUT, "FP32", (-1, self._width))]
+
+    def predict(self, inputs: Tensors) -> Tensors:
+        # XGBoost itself would take a short row, and treat the rest as missing values.
+        table = cast(as_table(inputs, self._width, self._names), DTYPES["FP32"], "the input")
+        if np.isinf(table).any():
+            raise BadInput("the input holds an infinite value")
+        matrix = xgboost.DMatrix(table)
+        return {SOLE_OUTPUT: np.asarray(self._booster.predict(matrix, validate_features=False))}
+
+
+def load(saved: SavedModel) -> Model:
+    path = model_file(saved.folder, ".bst", ".json", ".ubj")
+    with reading(path):
+        # From memory the format is told by content; a .bst file may hold either.
+        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf").lstrip()
+        return Booster(xgboost.Booster(model_file=bytearray(content)))

@@ -1,0 +1,123 @@
+"""The HTTP face of one model. Nothing here blocks: bodies are decoded on the worker too."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from controller.modelserver import v1, v2
+from controller.modelserver.model import BadInput, Model
+from controller.modelserver.tensors import parse_json
+from controller.modelserver.termination import one_line
+
+log = structlog.get_logger()
+
+Protocol = Callable[[Model, Any], dict[str, Any]]
+
+
+class Endpoint:
+    def __init__(self, name: str, workers: Executor) -> None:
+        self.name = name
+        self.model: Model | None = None
+        self._workers = workers
+
+    def routes(self) -> list[web.RouteDef]:
+        routes = [
+            web.get("/", self._live),
+            web.get("/v2", self._server_metadata),
+            web.get("/v2/health/live", self._live),
+            web.get("/v2/health/ready", self._ready),
+            web.get("/v1/models", self._list),
+            web.get("/models", self._list),
+        ]
+        for model in ("/models/{name:[^/:]+}", "/models/{name:[^/:]+}/versions/{version:[^/:]+}"):
+            routes += [
+                web.get(model, self._ready),
+                web.post(f"{model}:predict", self._predict),
+                web.get(f"/v1{model}", self._ready),
+                web.post(f"/v1{model}:predict", self._predict),
+                web.get(f"/v2{model}", self._model_metadata),
+                web.get(f"/v2{model}/ready", self._ready),
+                web.post(f"/v2{model}/infer", self._infer),
+            ]
+        return routes
+
+    async def _live(self, request: web.Request) -> web.Response:
+        return web.json_response({"live": True})
+
+    async def _list(self, request: web.Request) -> web.Response:
+        return web.json_response({"models": [self.name]})
+
+    async def _server_metadata(self, request: web.Request) -> web.Response:
+        metadata = {"name": "tidegate", "version": version("tidegate"), "extensions": []}
+        return web.json_response(metadata)
+
+    async def _ready(self, request: web.Request) -> web.Response:
+        self._addressed_model(request)
+        return web.json_response({"name": self.name, "ready": True})
+
+    async def _model_metadata(self, request: web.Request) -> web.Response:
+        return web.json_response(v2.metadata(self._addressed_model(request), self.name))
+
+    async def _predict(self, request: web.Request) -> web.Response:
+        return await self._answer(request, v1.predict)
+
+    async def _infer(self, request: web.Request) -> web.Response:
+        if "Inference-Header-Content-Length" in request.headers:
+            raise BadInput("binary tensor data is not supported: send the tensors as JSON")
+        return await self._answer(request, partial(v2.infer, name=self.name))
+
+    async def _answer(self, request: web.Request, protocol: Protocol) -> web.Response:
+        model = self._addressed_model(request)
+        body = await _read_body(request)
+        reply = await asyncio.get_running_loop().run_in_executor(
+            self._workers, lambda: msgspec.json.encode(protocol(model, parse_json(body)))
+        )
+        return web.Response(body=reply, content_type="application/json")
+
+    def _addressed_model(self, request: web.Request) -> Model:
+        name = request.match_info.get("name", self.name)
+        if name != self.name:
+            raise web.HTTPNotFound(text=f"no model {name!r} here: this server has {self.name!r}")
+        if self.model is None:
+            raise web.HTTPServiceUnavailable(text=f"model {name!r} is still loading")
+        served = self.model.version
+        if request.match_info.get("version", served) != served:
+            raise web.HTTPNotFound(text=f"only version {served} of model {name!r} is served")
+        return self.model
+
+
+async def _read_body(request: web.Request) -> bytes:
+    limit = request.client_max_size
+    try:
+        if (request.content_length or 0) <= limit:
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        pass
+    except (web.RequestPayloadError, ConnectionError) as error:
+        raise BadInput(f"the body can't be read: {one_line(error)}") from None
+    raise web.HTTPRequestEntityTooLarge(limit, text=f"the body is over the limit of {limit} bytes")
+
+
+@web.middleware
+async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except BadInput as error:
+        return web.json_response({"error": one_line(error)}, status=400)
+    except web.HTTPError as error:
+        unrouted = error is request.match_info.http_exception
+        cause = f"{error.reason}: {request.method} {request.path}" if unrouted else error.text
+        headers = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+        return web.json_response({"error": cause}, status=error.status, headers=headers)
+    except Exception as error:
+        log.exception("prediction failed", path=request.path)
+        cause = f"the model failed: {type(error).__name__}: {one_line(error)}"
+        return web.json_response({"error": cause}, status=500)

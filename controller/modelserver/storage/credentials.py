@@ -1,0 +1,145 @@
+"""Turns a URI and the environment into an object store's settings.
+
+Left to itself, a client with no credentials asks the cloud's metadata address. Here that takes a
+sign of workload identity; otherwise requests go unsigned.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
+
+from controller.failure import Failure
+
+Env = Mapping[str, str]
+
+OPT_IN = "TIDEGATE_WORKLOAD_IDENTITY"
+
+
+@dataclass(frozen=True)
+class Location:
+    cloud: Literal["s3", "gcs", "azure"]
+    bucket: str
+    key: str
+    config: dict[str, Any]
+    client_options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def anonymous(self) -> bool:
+        return bool(self.config.get("skip_signature"))
+
+
+def locate(uri: str, env: Env) -> Location:
+    scheme, _, rest = uri.partition("://")
+    # Not urlsplit: `?` and `#` are ordinary letters in an object's key.
+    bucket, _, key = rest.partition("/")
+    match scheme.lower():
+        case "s3":
+            location = _s3(bucket, key.strip("/"), env)
+        case "gs":
+            location = Location("gcs", bucket, key.strip("/"), _gcs_config(env))
+        case _:
+            location = _azure(uri, env)
+    if not location.bucket:
+        raise Failure("it names no bucket or container")
+    return location
+
+
+def _first(env: Env, *names: str) -> str:
+    # A Secret made with `echo` ends in a newline.
+    return next((value for name in names if (value := env.get(name, "").strip())), "")
+
+
+def _flag(env: Env, name: str, default: bool = False) -> bool:
+    value = _first(env, name).lower()
+    if value in ("1", "true", "yes", "on"):
+        return True
+    if value in ("0", "false", "no", "off"):
+        return False
+    if value:
+        raise Failure(f"{name} is {value!r}: it must be true or false")
+    return default
+
+
+def _together(env: Env, **variables: str) -> dict[str, Any]:
+    """All of the settings or none: with only some, the client would try the metadata address."""
+    values = {setting: _first(env, name) for setting, name in variables.items()}
+    missing = [variables[setting] for setting, value in values.items() if not value]
+    if missing and len(missing) < len(values):
+        raise Failure(f"the credentials are incomplete: {' and '.join(missing)} must be set too")
+    return {} if missing else values
+
+
+def _without_credentials(env: Env) -> dict[str, Any]:
+    return {"skip_signature": not _flag(env, OPT_IN)}
+
+
+def _s3(bucket: str, key: str, env: Env) -> Location:
+    config = _s3_credentials(env)
+    config["region"] = _first(env, "AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
+    virtual_host = _flag(env, "S3_USER_VIRTUAL_BUCKET")
+    config["virtual_hosted_style_request"] = virtual_host
+    options = {"allow_invalid_certificates": not _flag(env, "S3_VERIFY_SSL", default=True)}
+    if endpoint := _first(env, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "S3_ENDPOINT"):
+        scheme, _, host = endpoint.rstrip("/").rpartition("://")
+        scheme = scheme or ("https" if _flag(env, "S3_USE_HTTPS", default=True) else "http")
+        config["endpoint"] = f"{scheme}://{bucket}.{host}" if virtual_host else f"{scheme}://{host}"
+        options["allow_http"] = scheme == "http"
+    return Location("s3", bucket, key, config, options)
+
+
+def _s3_credentials(env: Env) -> dict[str, Any]:
+    if _flag(env, "awsAnonymousCredential"):
+        return {"skip_signature": True}
+    keys = _together(
+        env, access_key_id="AWS_ACCESS_KEY_ID", secret_access_key="AWS_SECRET_ACCESS_KEY"
+    )
+    if keys:
+        return keys
+    if _first(env, "AWS_WEB_IDENTITY_TOKEN_FILE"):
+        return _together(
+            env, web_identity_token_file="AWS_WEB_IDENTITY_TOKEN_FILE", role_arn="AWS_ROLE_ARN"
+        )
+    if _first(env, "AWS_CONTAINER_CREDENTIALS_FULL_URI"):
+        return _together(
+            env,
+            container_credentials_full_uri="AWS_CONTAINER_CREDENTIALS_FULL_URI",
+            container_authorization_token_file="AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+        )
+    return _without_credentials(env)
+
+
+def _gcs_config(env: Env) -> dict[str, Any]:
+    keys = _together(env, application_credentials="GOOGLE_APPLICATION_CREDENTIALS")
+    config = keys or _without_credentials(env)
+    return config | _together(env, base_url="GOOGLE_BASE_URL")
+
+
+def _azure(uri: str, env: Env) -> Location:
+    parts = urlsplit(uri)
+    account, path = (parts.hostname or "").partition(".")[0], unquote(parts.path).strip("/")
+    if parts.scheme == "https":
+        container, _, path = path.partition("/")
+    elif parts.username:
+        container = parts.username
+    else:
+        container, account = parts.netloc, _first(env, "AZURE_STORAGE_ACCOUNT_NAME")
+        if not account:
+            raise Failure("it names no storage account: set AZURE_STORAGE_ACCOUNT_NAME")
+    config = {"sas_key": parts.query} if parts.query else _azure_credentials(env)
+    config |= {"account_name": account} | _together(env, endpoint="AZURE_STORAGE_ENDPOINT")
+    options = {"allow_http": config.get("endpoint", "").startswith("http://")}
+    return Location("azure", container, path, config, options)
+
+
+def _azure_credentials(env: Env) -> dict[str, Any]:
+    if key := _first(env, "AZURE_STORAGE_ACCESS_KEY"):
+        return {"account_key": key}
+    if signature := _first(env, "AZURE_STORAGE_SAS_TOKEN"):
+        return {"sas_key": signature}
+    application = {"client_id": "AZURE_CLIENT_ID", "tenant_id": "AZURE_TENANT_ID"}
+    if _first(env, "AZURE_CLIENT_SECRET"):
+        return _together(env, client_secret="AZURE_CLIENT_SECRET", **application)
+    if _first(env, "AZURE_FEDERATED_TOKEN_FILE"):
+        return _together(env, federated_token_file="AZURE_FEDERATED_TOKEN_FILE", **application)
+    return _without_credentials(env)

@@ -1,0 +1,43 @@
+"""hf://OWNER/MODEL[:REVISION][/PATH]: a Hugging Face repository, or a file or folder in it."""
+
+import glob
+import os
+import re
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.utils import disable_progress_bars
+
+from controller.failure import Failure
+from controller.modelserver.storage.folder import Folder
+
+# KServe writes the revision after a colon, and Hugging Face's own tools after an at sign.
+HUB_URI = re.compile(r"(?P<repo>[^/:@]+/[^/:@]+)([:@](?P<revision>[^/]+))?(/(?P<path>.*))?")
+
+
+def fetch(uri: str, folder: Folder) -> None:
+    parts = HUB_URI.fullmatch(uri.partition("://")[2])
+    if not parts:
+        raise Failure("write it as hf://OWNER/MODEL[:REVISION][/PATH]")
+    path = (parts["path"] or "").strip("/")
+    # The library also keeps its own records there, which are no part of the model.
+    snapshot = Folder(folder.root.with_name("snapshot"))
+    wanted = snapshot.path(path)
+    disable_progress_bars()
+    try:
+        snapshot_download(
+            parts["repo"],
+            revision=parts["revision"],
+            local_dir=snapshot.root,
+            cache_dir=folder.root.with_name("cache"),
+            allow_patterns=[glob.escape(path), f"{glob.escape(path)}/*"] if path else None,
+            token=os.environ.get("HF_TOKEN", "").strip() or None,
+        )
+    # Its transports share no base class for their errors.
+    except Exception as error:
+        raise Failure(f"{type(error).__name__}: {error}") from None
+    if wanted.is_file():
+        wanted.replace(folder.path(wanted.name))
+    elif wanted.is_dir():
+        for entry in list(wanted.iterdir()):
+            if entry.name != ".cache":
+                entry.replace(folder.path(entry.name))

@@ -1,0 +1,57 @@
+"""http:// and https://: one file, which may be an archive."""
+
+import asyncio
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+import aiohttp
+from yarl import URL
+
+from controller.failure import Failure
+from controller.modelserver.storage.folder import CHUNK_BYTES, Folder
+
+# A large model may take any time, but must keep coming.
+TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=120)
+ARCHIVE_TYPES = {
+    "application/zip": ".zip",
+    "application/x-zip-compressed": ".zip",
+    "application/x-tar": ".tar",
+    "application/x-gtar": ".tar",
+    "application/gzip": ".tar.gz",
+    "application/x-gzip": ".tar.gz",
+}
+
+
+def fetch(uri: str, folder: Folder) -> None:
+    # Escapes that are already there stay as they are: a signed URL is signed byte for byte.
+    url = URL(quote(uri.partition("#")[0], safe="%/:?&=@[]!$'()*+,;"), encoded=True)
+    try:
+        asyncio.run(_fetch(url, folder))
+    except aiohttp.ClientPayloadError:
+        raise Failure("the connection ended before the whole file had arrived") from None
+    except aiohttp.InvalidURL:
+        raise Failure("it is not a valid URL") from None
+    except aiohttp.ClientError as error:
+        raise Failure(str(error) or type(error).__name__) from None
+
+
+async def _fetch(url: URL, folder: Folder) -> None:
+    async with (
+        aiohttp.ClientSession(timeout=TIMEOUT, trust_env=True, requote_redirect_url=False) as http,
+        http.get(url, headers={"Accept-Encoding": "identity"}) as response,
+    ):
+        if response.status != 200:
+            raise Failure(f"the server answered {response.status} {response.reason}")
+        if response.content_type == "text/html":
+            raise Failure("the server sent a web page, not a file: use the direct download link")
+        with folder.create(_file_name(url, response)) as file:
+            async for chunk in response.content.iter_chunked(CHUNK_BYTES):
+                file.write(chunk)
+
+
+def _file_name(url: URL, response: aiohttp.ClientResponse) -> str:
+    offered = response.content_disposition.filename if response.content_disposition else None
+    candidates = [PurePosixPath(name or "") for name in (offered, url.name, response.url.name)]
+    if named := [candidate.name for candidate in candidates if candidate.suffix]:
+        return named[0]
+    return (url.name or "model") + ARCHIVE_TYPES.get(response.content_type, "")
