@@ -1,0 +1,1941 @@
+# Generated from controller/api by `make crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: kfservices.serving.kubeflow.org
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: serving.kubeflow.org
+  scope: Namespaced
+  names:
+    kind: KFService
+    listKind: KFServiceList
+    plural: kfservices
+    singular: kfservice
+    shortNames:
+    - kfservice
+    categories:
+    - tidegate
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: URL
+      type: string
+      jsonPath: .status.url
+    - name: Default Traffic
+      type: integer
+      jsonPath: .status.default.traffic
+    - name: Canary Traffic
+      type: integer
+      jsonPath: .status.canary.traffic
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Default
+      type: string
+      jsonPath: .status.default.name
+      priority: 1
+    - name: Canary
+      type: string
+      jsonPath: .status.canary.name
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: An autoscaled model endpoint with blue-green and canary rollouts.
+        properties:
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                maxLength: 253
+          spec:
+            type: object
+            description: What to serve. Applying an earlier manifest is the rollback.
+            properties:
+              default:
+                type: object
+                description: The model that gets all traffic but the canary's.
+                properties:
+                  minReplicas:
+                    type: integer
+                    minimum: 0
+                    maximum: 10000
+                    description: The fewest replicas. 0, the default, lets an idle model stop.
+                  maxReplicas:
+                    type: integer
+                    minimum: 0
+                    maximum: 10000
+                    description: 'The most replicas. 0 or absent: no limit.'
+                  serviceAccountName:
+                    type: string
+                    maxLength: 253
+                    description: The pods' identity. Its Secrets hold the storage credentials.
+                  nodeSelector:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: As in a PodSpec.
+                  tolerations:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 64
+                    description: As in a PodSpec.
+                  priorityClassName:
+                    type: string
+                    maxLength: 253
+                    description: As in a PodSpec.
+                  tensorflow:
+                    type: object
+                    description: A TensorFlow SavedModel.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  xgboost:
+                    type: object
+                    description: A saved XGBoost model.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  scikitlearn:
+                    type: object
+                    description: A pickled scikit-learn model.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  sklearn:
+                    type: object
+                    description: Another name for scikitlearn.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  pytorch:
+                    type: object
+                    description: A saved PyTorch model.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelClassName:
+                        type: string
+                        maxLength: 253
+                        description: The class that a state dict is loaded into.
+                    required:
+                    - modelUri
+                  tensorrt:
+                    type: object
+                    description: A model repository for Triton.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  custom:
+                    type: object
+                    description: Any container that speaks HTTP.
+                    properties:
+                      container:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: A core/v1 Container, reached on its port, else 8080. With the variable
+                          STORAGE_URI, that model is downloaded and the variable names its folder.
+                    required:
+                    - container
+                  gang:
+                    type: object
+                    description: A model that spans pods. One replica is a whole copy of the template.
+                    properties:
+                      template:
+                        type: object
+                        description: A PodCliqueSet's template.
+                        properties:
+                          cliques:
+                            type: array
+                            items:
+                              type: object
+                              description: One role of the workload, such as frontend, leader or worker.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: Part of the names of its PodCliques and pods.
+                                spec:
+                                  type: object
+                                  description: A number of identical pods.
+                                  properties:
+                                    podSpec:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        schedulerName:
+                                          type: string
+                                          maxLength: 253
+                                          description: Picks who places the gangs. The same in all cliques.
+                                      description: A core/v1 PodSpec. Changing it starts an update.
+                                    roleName:
+                                      type: string
+                                      maxLength: 63
+                                      description: What the clique does. Unique in the set.
+                                    replicas:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 10000
+                                      description: Pods. 0 or absent means 1.
+                                    minAvailable:
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 10000
+                                      description: Pods that are placed together and must stay ready.
+                                        `replicas` at creation if absent.
+                                    startsAfter:
+                                      type: array
+                                      items:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                      maxItems: 32
+                                      description: Cliques that must be ready first, under the Explicit
+                                        type.
+                                    autoScalingConfig:
+                                      type: object
+                                      description: Makes a HorizontalPodAutoscaler for the component.
+                                      properties:
+                                        maxReplicas:
+                                          type: integer
+                                          minimum: 1
+                                          maximum: 10000
+                                          description: The most replicas.
+                                        minReplicas:
+                                          type: integer
+                                          minimum: 1
+                                          maximum: 10000
+                                          description: The fewest. `replicas` by default.
+                                        metrics:
+                                          type: array
+                                          items:
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: autoscaling/v2 MetricSpecs, passed on as is.
+                                      required:
+                                      - maxReplicas
+                                      x-kubernetes-validations:
+                                      - rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
+                                        message: minReplicas must not exceed maxReplicas
+                                  required:
+                                  - podSpec
+                                  x-kubernetes-validations:
+                                  - rule: '!has(self.minAvailable) || self.minAvailable <= (has(self.replicas)
+                                      && self.replicas > 0 ? self.replicas : 1)'
+                                    message: minAvailable must not exceed replicas
+                                labels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                  description: For its pods. Changing them starts an update.
+                                annotations:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                  description: For its pods. Changing them starts an update.
+                                rollingUpdate:
+                                  type: object
+                                  description: Budget and deadlines for updates. Editing it takes effect
+                                    at once and restarts nothing.
+                                  properties:
+                                    maxSurge:
+                                      x-kubernetes-int-or-string: true
+                                      description: 'Extra units during an update: a count, or a percentage
+                                        rounded up.'
+                                      maxLength: 8
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                        message: must be a count from 0 to 100000, or a percentage from
+                                          0% to 100%
+                                    maxUnavailable:
+                                      x-kubernetes-int-or-string: true
+                                      description: 'Units that an update may take out of service: a count,
+                                        or a percentage rounded down. 0 with a surge, else 1.'
+                                      maxLength: 8
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                        message: must be a count from 0 to 100000, or a percentage from
+                                          0% to 100%
+                                    minReadySeconds:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 86400
+                                      description: A new unit counts once it has been ready this long.
+                                    scheduleTimeout:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: Time for a new unit to be placed. 10m by default.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                    readyTimeout:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: Time from placed to ready. By default 30m, or the startup
+                                        probe's budget plus 10m if longer. At most 5m for a lasting image
+                                        or container-config error.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                    onScheduleTimeout:
+                                      type: string
+                                      enum:
+                                      - Abort
+                                      - ContinueWithoutSurge
+                                      - Wait
+                                      description: What happens when scheduleTimeout passes. Abort by
+                                        default.
+                                    onReadyTimeout:
+                                      type: string
+                                      enum:
+                                      - Abort
+                                      - ContinueWithoutSurge
+                                      - Wait
+                                      description: What happens when readyTimeout passes. Abort by default.
+                                    progressDeadline:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: After this long with no progress, UpdateInProgress
+                                        turns Unknown. It only reports.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                  x-kubernetes-validations:
+                                  - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
+                                      == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
+                                      (type(self.maxUnavailable) == int ? self.maxUnavailable == 0 : self.maxUnavailable
+                                      == ''0%'')))'
+                                    message: maxSurge and maxUnavailable are both 0, so nothing could
+                                      be replaced; set one to 1
+                                  - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                                      == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                                    message: maxSurge and maxUnavailable are both 0, so nothing could
+                                      be replaced; set one to 1
+                                topologyConstraint:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Not implemented. Setting it is refused.
+                                  x-kubernetes-validations:
+                                  - rule: 'false'
+                                    message: Tidegate does not implement this field; remove it
+                                resourceSharing:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: Not implemented. Setting it is refused.
+                                  x-kubernetes-validations:
+                                  - rule: 'false'
+                                    message: Tidegate does not implement this field; remove it
+                              required:
+                              - name
+                              - spec
+                            minItems: 1
+                            maxItems: 32
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: The roles.
+                          podCliqueScalingGroups:
+                            type: array
+                            items:
+                              type: object
+                              description: Cliques that scale and update as one, such as a leader and
+                                its workers.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: Part of the names of its children.
+                                cliqueNames:
+                                  type: array
+                                  items:
+                                    type: string
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    maxLength: 63
+                                  minItems: 1
+                                  maxItems: 32
+                                  description: Its members.
+                                annotations:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                  description: For the PodCliqueScalingGroup.
+                                replicas:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 10000
+                                  default: 1
+                                  description: Copies of the members.
+                                minAvailable:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 10000
+                                  default: 1
+                                  description: Replicas that must stay ready. At creation, also the base
+                                    gang's share.
+                                scaleConfig:
+                                  type: object
+                                  description: Makes a HorizontalPodAutoscaler for the component.
+                                  properties:
+                                    maxReplicas:
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 10000
+                                      description: The most replicas.
+                                    minReplicas:
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 10000
+                                      description: The fewest. `replicas` by default.
+                                    metrics:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      description: autoscaling/v2 MetricSpecs, passed on as is.
+                                  required:
+                                  - maxReplicas
+                                  x-kubernetes-validations:
+                                  - rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
+                                    message: minReplicas must not exceed maxReplicas
+                                rollingUpdate:
+                                  type: object
+                                  description: Budget and deadlines for updates. Editing it takes effect
+                                    at once and restarts nothing.
+                                  properties:
+                                    maxSurge:
+                                      x-kubernetes-int-or-string: true
+                                      description: 'Extra units during an update: a count, or a percentage
+                                        rounded up.'
+                                      maxLength: 8
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                        message: must be a count from 0 to 100000, or a percentage from
+                                          0% to 100%
+                                    maxUnavailable:
+                                      x-kubernetes-int-or-string: true
+                                      description: 'Units that an update may take out of service: a count,
+                                        or a percentage rounded down. 0 with a surge, else 1.'
+                                      maxLength: 8
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                        message: must be a count from 0 to 100000, or a percentage from
+                                          0% to 100%
+                                    minReadySeconds:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 86400
+                                      description: A new unit counts once it has been ready this long.
+                                    scheduleTimeout:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: Time for a new unit to be placed. 10m by default.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                    readyTimeout:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: Time from placed to ready. By default 30m, or the startup
+                                        probe's budget plus 10m if longer. At most 5m for a lasting image
+                                        or container-config error.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                    onScheduleTimeout:
+                                      type: string
+                                      enum:
+                                      - Abort
+                                      - ContinueWithoutSurge
+                                      - Wait
+                                      description: What happens when scheduleTimeout passes. Abort by
+                                        default.
+                                    onReadyTimeout:
+                                      type: string
+                                      enum:
+                                      - Abort
+                                      - ContinueWithoutSurge
+                                      - Wait
+                                      description: What happens when readyTimeout passes. Abort by default.
+                                    progressDeadline:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: After this long with no progress, UpdateInProgress
+                                        turns Unknown. It only reports.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                  x-kubernetes-validations:
+                                  - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
+                                      == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
+                                      (type(self.maxUnavailable) == int ? self.maxUnavailable == 0 : self.maxUnavailable
+                                      == ''0%'')))'
+                                    message: maxSurge and maxUnavailable are both 0, so nothing could
+                                      be replaced; set one to 1
+                                  - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                                      == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                                    message: maxSurge and maxUnavailable are both 0, so nothing could
+                                      be replaced; set one to 1
+                                topologyConstraint:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Not implemented. Setting it is refused.
+                                  x-kubernetes-validations:
+                                  - rule: 'false'
+                                    message: Tidegate does not implement this field; remove it
+                                resourceSharing:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: Not implemented. Setting it is refused.
+                                  x-kubernetes-validations:
+                                  - rule: 'false'
+                                    message: Tidegate does not implement this field; remove it
+                              required:
+                              - name
+                              - cliqueNames
+                              x-kubernetes-validations:
+                              - rule: '!has(self.minAvailable) || self.minAvailable <= (has(self.replicas)
+                                  && self.replicas > 0 ? self.replicas : 1)'
+                                message: minAvailable must not exceed replicas
+                            maxItems: 32
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: The groups.
+                          cliqueStartupType:
+                            type: string
+                            enum:
+                            - CliqueStartupTypeAnyOrder
+                            - CliqueStartupTypeExplicit
+                            - CliqueStartupTypeInOrder
+                            default: CliqueStartupTypeAnyOrder
+                            description: In which order cliques start.
+                          priorityClassName:
+                            type: string
+                            maxLength: 253
+                            description: The priority of the gangs. Changing it starts an update.
+                          headlessServiceConfig:
+                            type: object
+                            description: Settings of the Service that gives a set replica's pods their
+                              DNS names.
+                            properties:
+                              publishNotReadyAddresses:
+                                type: boolean
+                                default: true
+                                description: Whether pods resolve before they are ready.
+                          terminationDelay:
+                            type: string
+                            pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                            maxLength: 32
+                            description: How long a gang may stay below minAvailable before it is recreated.
+                              4h by default.
+                            x-kubernetes-validations:
+                            - rule: self.matches('[1-9]')
+                              message: must be longer than zero
+                          topologyConstraint:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Not implemented. Setting it is refused.
+                            x-kubernetes-validations:
+                            - rule: 'false'
+                              message: Tidegate does not implement this field; remove it
+                          resourceClaimTemplates:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            description: Not implemented. Setting it is refused.
+                            x-kubernetes-validations:
+                            - rule: 'false'
+                              message: Tidegate does not implement this field; remove it
+                          resourceSharing:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            description: Not implemented. Setting it is refused.
+                            x-kubernetes-validations:
+                            - rule: 'false'
+                              message: Tidegate does not implement this field; remove it
+                        required:
+                        - cliques
+                        x-kubernetes-validations:
+                        - rule: self.?podCliqueScalingGroups.orValue([]).all(g, g.cliqueNames.all(n, self.cliques.exists(c,
+                            c.name == n)))
+                          message: podCliqueScalingGroups[].cliqueNames must name cliques of this template
+                      serve:
+                        type: object
+                        description: Where a gang takes requests.
+                        properties:
+                          clique:
+                            type: string
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            maxLength: 63
+                            description: The clique whose pods serve.
+                          port:
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                            description: Their port.
+                        required:
+                        - clique
+                    required:
+                    - template
+                    - serve
+                    x-kubernetes-validations:
+                    - rule: self.template.cliques.exists(c, c.name == self.serve.clique)
+                      message: serve.clique must name a clique of the template
+                  explain:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: Tidegate does not implement this field; remove it
+                    description: Not implemented. Setting it is refused.
+                x-kubernetes-validations:
+                - rule: '[has(self.tensorflow), has(self.xgboost), has(self.scikitlearn), has(self.sklearn),
+                    has(self.pytorch), has(self.tensorrt), has(self.custom), has(self.gang)].exists_one(set,
+                    set)'
+                  message: needs exactly one of tensorflow, xgboost, scikitlearn, sklearn, pytorch, tensorrt,
+                    custom, gang
+                - rule: self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(0) <= self.maxReplicas
+                  message: minReplicas must not exceed maxReplicas
+                - rule: '!has(self.gang) || has(self.minReplicas) && self.?maxReplicas.orValue(0) > 0'
+                  message: a gang needs minReplicas, and maxReplicas above 0
+              canary:
+                type: object
+                description: A second model, with its own address and a share of the traffic.
+                properties:
+                  minReplicas:
+                    type: integer
+                    minimum: 0
+                    maximum: 10000
+                    description: The fewest replicas. 0, the default, lets an idle model stop.
+                  maxReplicas:
+                    type: integer
+                    minimum: 0
+                    maximum: 10000
+                    description: 'The most replicas. 0 or absent: no limit.'
+                  serviceAccountName:
+                    type: string
+                    maxLength: 253
+                    description: The pods' identity. Its Secrets hold the storage credentials.
+                  nodeSelector:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: As in a PodSpec.
+                  tolerations:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 64
+                    description: As in a PodSpec.
+                  priorityClassName:
+                    type: string
+                    maxLength: 253
+                    description: As in a PodSpec.
+                  tensorflow:
+                    type: object
+                    description: A TensorFlow SavedModel.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  xgboost:
+                    type: object
+                    description: A saved XGBoost model.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  scikitlearn:
+                    type: object
+                    description: A pickled scikit-learn model.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  sklearn:
+                    type: object
+                    description: Another name for scikitlearn.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  pytorch:
+                    type: object
+                    description: A saved PyTorch model.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelClassName:
+                        type: string
+                        maxLength: 253
+                        description: The class that a state dict is loaded into.
+                    required:
+                    - modelUri
+                  tensorrt:
+                    type: object
+                    description: A model repository for Triton.
+                    properties:
+                      modelUri:
+                        type: string
+                        minLength: 1
+                        maxLength: 4096
+                        description: 'Where the model is: s3://, gs://, az://, http(s)://, hf://, pvc://CLAIM/PATH
+                          or file://.'
+                      runtimeVersion:
+                        type: string
+                        maxLength: 128
+                        description: A version in the runtime catalog. Its latest by default.
+                      resources:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                    required:
+                    - modelUri
+                  custom:
+                    type: object
+                    description: Any container that speaks HTTP.
+                    properties:
+                      container:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: A core/v1 Container, reached on its port, else 8080. With the variable
+                          STORAGE_URI, that model is downloaded and the variable names its folder.
+                    required:
+                    - container
+                  gang:
+                    type: object
+                    description: A model that spans pods. One replica is a whole copy of the template.
+                    properties:
+                      template:
+                        type: object
+                        description: A PodCliqueSet's template.
+                        properties:
+                          cliques:
+                            type: array
+                            items:
+                              type: object
+                              description: One role of the workload, such as frontend, leader or worker.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: Part of the names of its PodCliques and pods.
+                                spec:
+                                  type: object
+                                  description: A number of identical pods.
+                                  properties:
+                                    podSpec:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        schedulerName:
+                                          type: string
+                                          maxLength: 253
+                                          description: Picks who places the gangs. The same in all cliques.
+                                      description: A core/v1 PodSpec. Changing it starts an update.
+                                    roleName:
+                                      type: string
+                                      maxLength: 63
+                                      description: What the clique does. Unique in the set.
+                                    replicas:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 10000
+                                      description: Pods. 0 or absent means 1.
+                                    minAvailable:
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 10000
+                                      description: Pods that are placed together and must stay ready.
+                                        `replicas` at creation if absent.
+                                    startsAfter:
+                                      type: array
+                                      items:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                      maxItems: 32
+                                      description: Cliques that must be ready first, under the Explicit
+                                        type.
+                                    autoScalingConfig:
+                                      type: object
+                                      description: Makes a HorizontalPodAutoscaler for the component.
+                                      properties:
+                                        maxReplicas:
+                                          type: integer
+                                          minimum: 1
+                                          maximum: 10000
+                                          description: The most replicas.
+                                        minReplicas:
+                                          type: integer
+                                          minimum: 1
+                                          maximum: 10000
+                                          description: The fewest. `replicas` by default.
+                                        metrics:
+                                          type: array
+                                          items:
+                                            type: object
+                                            x-kubernetes-preserve-unknown-fields: true
+                                          description: autoscaling/v2 MetricSpecs, passed on as is.
+                                      required:
+                                      - maxReplicas
+                                      x-kubernetes-validations:
+                                      - rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
+                                        message: minReplicas must not exceed maxReplicas
+                                  required:
+                                  - podSpec
+                                  x-kubernetes-validations:
+                                  - rule: '!has(self.minAvailable) || self.minAvailable <= (has(self.replicas)
+                                      && self.replicas > 0 ? self.replicas : 1)'
+                                    message: minAvailable must not exceed replicas
+                                labels:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                  description: For its pods. Changing them starts an update.
+                                annotations:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                  description: For its pods. Changing them starts an update.
+                                rollingUpdate:
+                                  type: object
+                                  description: Budget and deadlines for updates. Editing it takes effect
+                                    at once and restarts nothing.
+                                  properties:
+                                    maxSurge:
+                                      x-kubernetes-int-or-string: true
+                                      description: 'Extra units during an update: a count, or a percentage
+                                        rounded up.'
+                                      maxLength: 8
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                        message: must be a count from 0 to 100000, or a percentage from
+                                          0% to 100%
+                                    maxUnavailable:
+                                      x-kubernetes-int-or-string: true
+                                      description: 'Units that an update may take out of service: a count,
+                                        or a percentage rounded down. 0 with a surge, else 1.'
+                                      maxLength: 8
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                        message: must be a count from 0 to 100000, or a percentage from
+                                          0% to 100%
+                                    minReadySeconds:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 86400
+                                      description: A new unit counts once it has been ready this long.
+                                    scheduleTimeout:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: Time for a new unit to be placed. 10m by default.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                    readyTimeout:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: Time from placed to ready. By default 30m, or the startup
+                                        probe's budget plus 10m if longer. At most 5m for a lasting image
+                                        or container-config error.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                    onScheduleTimeout:
+                                      type: string
+                                      enum:
+                                      - Abort
+                                      - ContinueWithoutSurge
+                                      - Wait
+                                      description: What happens when scheduleTimeout passes. Abort by
+                                        default.
+                                    onReadyTimeout:
+                                      type: string
+                                      enum:
+                                      - Abort
+                                      - ContinueWithoutSurge
+                                      - Wait
+                                      description: What happens when readyTimeout passes. Abort by default.
+                                    progressDeadline:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: After this long with no progress, UpdateInProgress
+                                        turns Unknown. It only reports.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                  x-kubernetes-validations:
+                                  - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
+                                      == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
+                                      (type(self.maxUnavailable) == int ? self.maxUnavailable == 0 : self.maxUnavailable
+                                      == ''0%'')))'
+                                    message: maxSurge and maxUnavailable are both 0, so nothing could
+                                      be replaced; set one to 1
+                                  - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                                      == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                                    message: maxSurge and maxUnavailable are both 0, so nothing could
+                                      be replaced; set one to 1
+                                topologyConstraint:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Not implemented. Setting it is refused.
+                                  x-kubernetes-validations:
+                                  - rule: 'false'
+                                    message: Tidegate does not implement this field; remove it
+                                resourceSharing:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: Not implemented. Setting it is refused.
+                                  x-kubernetes-validations:
+                                  - rule: 'false'
+                                    message: Tidegate does not implement this field; remove it
+                              required:
+                              - name
+                              - spec
+                            minItems: 1
+                            maxItems: 32
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: The roles.
+                          podCliqueScalingGroups:
+                            type: array
+                            items:
+                              type: object
+                              description: Cliques that scale and update as one, such as a leader and
+                                its workers.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: Part of the names of its children.
+                                cliqueNames:
+                                  type: array
+                                  items:
+                                    type: string
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    maxLength: 63
+                                  minItems: 1
+                                  maxItems: 32
+                                  description: Its members.
+                                annotations:
+                                  type: object
+                                  additionalProperties:
+                                    type: string
+                                  description: For the PodCliqueScalingGroup.
+                                replicas:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 10000
+                                  default: 1
+                                  description: Copies of the members.
+                                minAvailable:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 10000
+                                  default: 1
+                                  description: Replicas that must stay ready. At creation, also the base
+                                    gang's share.
+                                scaleConfig:
+                                  type: object
+                                  description: Makes a HorizontalPodAutoscaler for the component.
+                                  properties:
+                                    maxReplicas:
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 10000
+                                      description: The most replicas.
+                                    minReplicas:
+                                      type: integer
+                                      minimum: 1
+                                      maximum: 10000
+                                      description: The fewest. `replicas` by default.
+                                    metrics:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      description: autoscaling/v2 MetricSpecs, passed on as is.
+                                  required:
+                                  - maxReplicas
+                                  x-kubernetes-validations:
+                                  - rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
+                                    message: minReplicas must not exceed maxReplicas
+                                rollingUpdate:
+                                  type: object
+                                  description: Budget and deadlines for updates. Editing it takes effect
+                                    at once and restarts nothing.
+                                  properties:
+                                    maxSurge:
+                                      x-kubernetes-int-or-string: true
+                                      description: 'Extra units during an update: a count, or a percentage
+                                        rounded up.'
+                                      maxLength: 8
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                        message: must be a count from 0 to 100000, or a percentage from
+                                          0% to 100%
+                                    maxUnavailable:
+                                      x-kubernetes-int-or-string: true
+                                      description: 'Units that an update may take out of service: a count,
+                                        or a percentage rounded down. 0 with a surge, else 1.'
+                                      maxLength: 8
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                        message: must be a count from 0 to 100000, or a percentage from
+                                          0% to 100%
+                                    minReadySeconds:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 86400
+                                      description: A new unit counts once it has been ready this long.
+                                    scheduleTimeout:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: Time for a new unit to be placed. 10m by default.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                    readyTimeout:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: Time from placed to ready. By default 30m, or the startup
+                                        probe's budget plus 10m if longer. At most 5m for a lasting image
+                                        or container-config error.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                    onScheduleTimeout:
+                                      type: string
+                                      enum:
+                                      - Abort
+                                      - ContinueWithoutSurge
+                                      - Wait
+                                      description: What happens when scheduleTimeout passes. Abort by
+                                        default.
+                                    onReadyTimeout:
+                                      type: string
+                                      enum:
+                                      - Abort
+                                      - ContinueWithoutSurge
+                                      - Wait
+                                      description: What happens when readyTimeout passes. Abort by default.
+                                    progressDeadline:
+                                      type: string
+                                      pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                                      maxLength: 32
+                                      description: After this long with no progress, UpdateInProgress
+                                        turns Unknown. It only reports.
+                                      x-kubernetes-validations:
+                                      - rule: self.matches('[1-9]')
+                                        message: must be longer than zero
+                                  x-kubernetes-validations:
+                                  - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
+                                      == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
+                                      (type(self.maxUnavailable) == int ? self.maxUnavailable == 0 : self.maxUnavailable
+                                      == ''0%'')))'
+                                    message: maxSurge and maxUnavailable are both 0, so nothing could
+                                      be replaced; set one to 1
+                                  - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                                      == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                                    message: maxSurge and maxUnavailable are both 0, so nothing could
+                                      be replaced; set one to 1
+                                topologyConstraint:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: Not implemented. Setting it is refused.
+                                  x-kubernetes-validations:
+                                  - rule: 'false'
+                                    message: Tidegate does not implement this field; remove it
+                                resourceSharing:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: Not implemented. Setting it is refused.
+                                  x-kubernetes-validations:
+                                  - rule: 'false'
+                                    message: Tidegate does not implement this field; remove it
+                              required:
+                              - name
+                              - cliqueNames
+                              x-kubernetes-validations:
+                              - rule: '!has(self.minAvailable) || self.minAvailable <= (has(self.replicas)
+                                  && self.replicas > 0 ? self.replicas : 1)'
+                                message: minAvailable must not exceed replicas
+                            maxItems: 32
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: The groups.
+                          cliqueStartupType:
+                            type: string
+                            enum:
+                            - CliqueStartupTypeAnyOrder
+                            - CliqueStartupTypeExplicit
+                            - CliqueStartupTypeInOrder
+                            default: CliqueStartupTypeAnyOrder
+                            description: In which order cliques start.
+                          priorityClassName:
+                            type: string
+                            maxLength: 253
+                            description: The priority of the gangs. Changing it starts an update.
+                          headlessServiceConfig:
+                            type: object
+                            description: Settings of the Service that gives a set replica's pods their
+                              DNS names.
+                            properties:
+                              publishNotReadyAddresses:
+                                type: boolean
+                                default: true
+                                description: Whether pods resolve before they are ready.
+                          terminationDelay:
+                            type: string
+                            pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                            maxLength: 32
+                            description: How long a gang may stay below minAvailable before it is recreated.
+                              4h by default.
+                            x-kubernetes-validations:
+                            - rule: self.matches('[1-9]')
+                              message: must be longer than zero
+                          topologyConstraint:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            description: Not implemented. Setting it is refused.
+                            x-kubernetes-validations:
+                            - rule: 'false'
+                              message: Tidegate does not implement this field; remove it
+                          resourceClaimTemplates:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            description: Not implemented. Setting it is refused.
+                            x-kubernetes-validations:
+                            - rule: 'false'
+                              message: Tidegate does not implement this field; remove it
+                          resourceSharing:
+                            type: array
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            description: Not implemented. Setting it is refused.
+                            x-kubernetes-validations:
+                            - rule: 'false'
+                              message: Tidegate does not implement this field; remove it
+                        required:
+                        - cliques
+                        x-kubernetes-validations:
+                        - rule: self.?podCliqueScalingGroups.orValue([]).all(g, g.cliqueNames.all(n, self.cliques.exists(c,
+                            c.name == n)))
+                          message: podCliqueScalingGroups[].cliqueNames must name cliques of this template
+                      serve:
+                        type: object
+                        description: Where a gang takes requests.
+                        properties:
+                          clique:
+                            type: string
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            maxLength: 63
+                            description: The clique whose pods serve.
+                          port:
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                            description: Their port.
+                        required:
+                        - clique
+                    required:
+                    - template
+                    - serve
+                    x-kubernetes-validations:
+                    - rule: self.template.cliques.exists(c, c.name == self.serve.clique)
+                      message: serve.clique must name a clique of the template
+                  explain:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: Tidegate does not implement this field; remove it
+                    description: Not implemented. Setting it is refused.
+                x-kubernetes-validations:
+                - rule: '[has(self.tensorflow), has(self.xgboost), has(self.scikitlearn), has(self.sklearn),
+                    has(self.pytorch), has(self.tensorrt), has(self.custom), has(self.gang)].exists_one(set,
+                    set)'
+                  message: needs exactly one of tensorflow, xgboost, scikitlearn, sklearn, pytorch, tensorrt,
+                    custom, gang
+                - rule: self.?maxReplicas.orValue(0) == 0 || self.?minReplicas.orValue(0) <= self.maxReplicas
+                  message: minReplicas must not exceed maxReplicas
+                - rule: '!has(self.gang) || has(self.minReplicas) && self.?maxReplicas.orValue(0) > 0'
+                  message: a gang needs minReplicas, and maxReplicas above 0
+              canaryTrafficPercent:
+                type: integer
+                minimum: 0
+                maximum: 100
+                description: The canary's share, once it has been ready.
+              rollout:
+                type: object
+                description: Budget and deadlines for new revisions. maxSurge is 100% by default, which
+                  is blue-green; with less, replicas are handed over a few at a time.
+                properties:
+                  maxSurge:
+                    x-kubernetes-int-or-string: true
+                    description: 'Extra units during an update: a count, or a percentage rounded up.'
+                    maxLength: 8
+                    x-kubernetes-validations:
+                    - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                      message: must be a count from 0 to 100000, or a percentage from 0% to 100%
+                  maxUnavailable:
+                    x-kubernetes-int-or-string: true
+                    description: 'Units that an update may take out of service: a count, or a percentage
+                      rounded down. 0 with a surge, else 1.'
+                    maxLength: 8
+                    x-kubernetes-validations:
+                    - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                      message: must be a count from 0 to 100000, or a percentage from 0% to 100%
+                  minReadySeconds:
+                    type: integer
+                    minimum: 0
+                    maximum: 86400
+                    description: A new unit counts once it has been ready this long.
+                  scheduleTimeout:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: Time for a new unit to be placed. 10m by default.
+                  readyTimeout:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: Time from placed to ready. By default 30m, or the startup probe's budget
+                      plus 10m if longer. At most 5m for a lasting image or container-config error.
+                  onScheduleTimeout:
+                    type: string
+                    enum:
+                    - Abort
+                    - ContinueWithoutSurge
+                    - Wait
+                    description: What happens when scheduleTimeout passes. Abort by default.
+                  onReadyTimeout:
+                    type: string
+                    enum:
+                    - Abort
+                    - ContinueWithoutSurge
+                    - Wait
+                    description: What happens when readyTimeout passes. Abort by default.
+                  progressDeadline:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: After this long with no progress, UpdateInProgress turns Unknown. It
+                      only reports.
+                x-kubernetes-validations:
+                - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0 : self.maxSurge
+                    == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable) == int ? self.maxUnavailable
+                    == 0 : self.maxUnavailable == ''0%'')))'
+                  message: maxSurge and maxUnavailable are both 0, so nothing could be replaced; set one
+                    to 1
+            required:
+            - default
+            x-kubernetes-validations:
+            - rule: has(self.canary) || self.?canaryTrafficPercent.orValue(0) == 0
+              message: canaryTrafficPercent must be 0 when there is no canary
+          status:
+            type: object
+            description: What is being served.
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that this status describes.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  description: One aspect of the object's state.
+                  properties:
+                    type:
+                      type: string
+                      description: What the condition is about.
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      description: The cause, in one CamelCase word.
+                    message:
+                      type: string
+                      description: The cause, for people.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When `status` last changed.
+                    observedGeneration:
+                      type: integer
+                      description: The generation that this describes.
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: The latest observations.
+              url:
+                type: string
+                description: The shared address.
+              default:
+                type: object
+                description: The revision that fills a slot now. During a rollout it may not be the spec's.
+                properties:
+                  name:
+                    type: string
+                    description: The revision, which is also the name of its PodCliqueSet.
+                  ready:
+                    type: boolean
+                    description: Whether it serves, or rests at zero replicas and can wake.
+                  replicas:
+                    type: integer
+                    description: The slot's ready replicas.
+                  traffic:
+                    type: integer
+                    description: The percentage of shared traffic that the routers give it.
+                  url:
+                    type: string
+                    description: The canary's own address.
+                required:
+                - name
+                - ready
+                - replicas
+                - traffic
+              canary:
+                type: object
+                description: The revision that fills a slot now. During a rollout it may not be the spec's.
+                properties:
+                  name:
+                    type: string
+                    description: The revision, which is also the name of its PodCliqueSet.
+                  ready:
+                    type: boolean
+                    description: Whether it serves, or rests at zero replicas and can wake.
+                  replicas:
+                    type: integer
+                    description: The slot's ready replicas.
+                  traffic:
+                    type: integer
+                    description: The percentage of shared traffic that the routers give it.
+                  url:
+                    type: string
+                    description: The canary's own address.
+                required:
+                - name
+                - ready
+                - replicas
+                - traffic
+              completedRevision:
+                type: string
+                description: The default that an abort returns to.
+              abortedRevision:
+                type: string
+                description: Set while a revision in the spec is aborted.
+              rollouts:
+                type: array
+                items:
+                  type: object
+                  description: A slot's move to another revision.
+                  properties:
+                    slot:
+                      type: string
+                      enum:
+                      - canary
+                      - default
+                      description: The slot.
+                    strategy:
+                      type: string
+                      enum:
+                      - BlueGreen
+                      - Canary
+                      - Create
+                      - HandOver
+                      description: How traffic moves. Create has nothing to go back to.
+                    toRevision:
+                      type: string
+                      description: The revision that it moves to.
+                    startedAt:
+                      type: string
+                      format: date-time
+                      description: When it began.
+                    fromRevision:
+                      type: string
+                      description: The revision that serves meanwhile.
+                    rollback:
+                      type: boolean
+                      description: Whether it undoes an aborted hand-over.
+                    replicas:
+                      type: integer
+                      description: Ready replicas of `toRevision` that complete it.
+                    withoutSurge:
+                      type: boolean
+                      description: Whether ContinueWithoutSurge has applied.
+                    yieldedReplicas:
+                      type: integer
+                      description: Broken old replicas that gave up their room.
+                    timed:
+                      type: array
+                      items:
+                        type: object
+                        description: A replica that a rollout waits for.
+                        properties:
+                          index:
+                            type: integer
+                            description: The index of its pod, or of its set replica for a gang.
+                          clocks:
+                            type: object
+                            description: How long a unit has kept an update waiting.
+                            properties:
+                              schedule:
+                                type: object
+                                description: Time spent waiting to be placed.
+                                properties:
+                                  startedAt:
+                                    type: string
+                                    format: date-time
+                                    description: The start, moved forward by any time stood still.
+                                  stoppedAt:
+                                    type: string
+                                    format: date-time
+                                    description: Set while it stands still.
+                                required:
+                                - startedAt
+                              ready:
+                                type: object
+                                description: Time since it was first placed.
+                                properties:
+                                  startedAt:
+                                    type: string
+                                    format: date-time
+                                    description: The start, moved forward by any time stood still.
+                                  stoppedAt:
+                                    type: string
+                                    format: date-time
+                                    description: Set while it stands still.
+                                required:
+                                - startedAt
+                              error:
+                                type: object
+                                description: Time since an image or config error showed.
+                                properties:
+                                  startedAt:
+                                    type: string
+                                    format: date-time
+                                    description: The start, moved forward by any time stood still.
+                                  stoppedAt:
+                                    type: string
+                                    format: date-time
+                                    description: Set while it stands still.
+                                required:
+                                - startedAt
+                        required:
+                        - index
+                        - clocks
+                      description: The replicas that it waits for.
+                    blocker:
+                      type: object
+                      description: Of the replicas that a rollout waits for, the one whose deadline comes
+                        first.
+                      properties:
+                        replica:
+                          type: integer
+                          description: Its index.
+                        clock:
+                          type: string
+                          enum:
+                          - Ready
+                          - Schedule
+                          description: Which timeout applies.
+                        onDeadline:
+                          type: string
+                          description: Abort, ContinueWithoutSurge or Wait.
+                        deadline:
+                          type: string
+                          format: date-time
+                          description: Absent while the clock stands still.
+                        expired:
+                          type: boolean
+                          description: Whether the deadline has passed.
+                        reason:
+                          type: string
+                          description: Unschedulable, GangIncomplete, NotReady or the like.
+                        message:
+                          type: string
+                          description: The shortfall, or the pod and container at fault.
+                      required:
+                      - replica
+                      - clock
+                      - onDeadline
+                  required:
+                  - slot
+                  - strategy
+                  - toRevision
+                  - startedAt
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - slot
+                description: Those under way.
+              revisions:
+                type: array
+                items:
+                  type: object
+                  description: A revision that is in the spec, serves, or is on its way out.
+                  properties:
+                    name:
+                      type: string
+                      description: The revision, which is also the name of its PodCliqueSet.
+                    minReplicas:
+                      type: integer
+                      description: Its fewest replicas.
+                    maxReplicas:
+                      type: integer
+                      description: 'Its most replicas. 0: no limit.'
+                    replicas:
+                      type: integer
+                      description: The replicas that it should have.
+                    readyReplicas:
+                      type: integer
+                      description: Those that take requests.
+                    lostReplicas:
+                      type: integer
+                      description: Those that were ready and no longer are.
+                    proven:
+                      type: boolean
+                      description: Whether its first replicas have been ready.
+                    failing:
+                      type: boolean
+                      description: It failed or could not wake, and is not ready again.
+                    sharesDefault:
+                      type: boolean
+                      description: Whether it is part of a hand-over.
+                    canaryPercent:
+                      type: integer
+                      description: Its share as a canary, which it keeps while it is being promoted.
+                    routed:
+                      type: boolean
+                      description: Whether a routing that may be in force names it.
+                    routedAt:
+                      type: string
+                      format: date-time
+                      description: When its idle clock last started afresh.
+                    traffic:
+                      type: integer
+                      description: Its percentage of shared traffic in the routing in force.
+                    remake:
+                      type: boolean
+                      description: Its PodCliqueSet is to be made anew, for a retry.
+                    abort:
+                      type: object
+                      description: Why the revision was aborted. It holds until a retry, or a change to
+                        spec.rollout.
+                      properties:
+                        reason:
+                          type: string
+                          description: Unschedulable, GangIncomplete, NotReady or the like.
+                        message:
+                          type: string
+                          description: The shortfall, or the pod and container at fault.
+                        at:
+                          type: string
+                          format: date-time
+                          description: When it was aborted.
+                      required:
+                      - reason
+                      - message
+                      - at
+                  required:
+                  - name
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+                description: All of them.
+              routing:
+                type: object
+                description: What the routers are told to do.
+                properties:
+                  targets:
+                    type: array
+                    items:
+                      type: object
+                      description: A revision that may be sent requests.
+                      properties:
+                        revision:
+                          type: string
+                          description: Name of the revision's PodCliqueSet.
+                        uid:
+                          type: string
+                          description: UID of that PodCliqueSet.
+                        weight:
+                          type: integer
+                          description: Its share of the shared address is this over the sum of weights.
+                        port:
+                          type: integer
+                          description: Port on which its pods serve.
+                        clique:
+                          type: string
+                          description: Name, in the set's template, of the clique whose pods serve.
+                        gang:
+                          type: boolean
+                          description: A pod takes requests only while its whole set replica is available.
+                        fallback:
+                          type: string
+                          description: Another target's revision. It takes this one's share and held requests
+                            while this one has no usable pod and is failing, not merely at zero or starting.
+                            Requests to the canary address never fall back.
+                      required:
+                      - revision
+                      - uid
+                      - weight
+                      - port
+                      - clique
+                    description: The revisions that may be sent requests.
+                  canary:
+                    type: string
+                    description: Revision of the target that answers the canary address, if any does.
+              routingPendingSince:
+                type: string
+                format: date-time
+                description: Set until `routing` is known to be in force.
+              accepted:
+                type: object
+                description: The last valid spec, which runs on while a later one is invalid.
+                properties:
+                  default:
+                    type: object
+                    description: A slot of the spec.
+                    properties:
+                      revision:
+                        type: string
+                        description: The revision, which is also the name of its PodCliqueSet.
+                      minReplicas:
+                        type: integer
+                        description: Its fewest replicas.
+                      maxReplicas:
+                        type: integer
+                        description: 'Its most replicas. 0: no limit.'
+                    required:
+                    - revision
+                  canary:
+                    type: object
+                    description: A slot of the spec.
+                    properties:
+                      revision:
+                        type: string
+                        description: The revision, which is also the name of its PodCliqueSet.
+                      minReplicas:
+                        type: integer
+                        description: Its fewest replicas.
+                      maxReplicas:
+                        type: integer
+                        description: 'Its most replicas. 0: no limit.'
+                    required:
+                    - revision
+                  canaryTrafficPercent:
+                    type: integer
+                    description: As in the spec.
+                  rollout:
+                    type: object
+                    description: How far an update may go at once, how long it may wait, and what happens
+                      then.
+                    properties:
+                      maxSurge:
+                        x-kubernetes-int-or-string: true
+                        description: 'Extra units during an update: a count, or a percentage rounded up.'
+                        maxLength: 8
+                        x-kubernetes-validations:
+                        - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                          message: must be a count from 0 to 100000, or a percentage from 0% to 100%
+                      maxUnavailable:
+                        x-kubernetes-int-or-string: true
+                        description: 'Units that an update may take out of service: a count, or a percentage
+                          rounded down. 0 with a surge, else 1.'
+                        maxLength: 8
+                        x-kubernetes-validations:
+                        - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                          message: must be a count from 0 to 100000, or a percentage from 0% to 100%
+                      minReadySeconds:
+                        type: integer
+                        minimum: 0
+                        maximum: 86400
+                        description: A new unit counts once it has been ready this long.
+                      scheduleTimeout:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: Time for a new unit to be placed. 10m by default.
+                      readyTimeout:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: Time from placed to ready. By default 30m, or the startup probe's
+                          budget plus 10m if longer. At most 5m for a lasting image or container-config
+                          error.
+                      onScheduleTimeout:
+                        type: string
+                        enum:
+                        - Abort
+                        - ContinueWithoutSurge
+                        - Wait
+                        description: What happens when scheduleTimeout passes. Abort by default.
+                      onReadyTimeout:
+                        type: string
+                        enum:
+                        - Abort
+                        - ContinueWithoutSurge
+                        - Wait
+                        description: What happens when readyTimeout passes. Abort by default.
+                      progressDeadline:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: After this long with no progress, UpdateInProgress turns Unknown.
+                          It only reports.
+                    x-kubernetes-validations:
+                    - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0
+                        : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
+                        == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%'')))'
+                      message: maxSurge and maxUnavailable are both 0, so nothing could be replaced; set
+                        one to 1
+                  target:
+                    type: number
+                    description: Requests in flight for each replica.
+                  windowSeconds:
+                    type: number
+                    description: The autoscaler's stable window.
+                required:
+                - default
+              observedRetry:
+                type: string
+                description: The last tidegate.io/retry value acted on.
+              observedAbort:
+                type: string
+                description: The tidegate.io/abort value that was acted on.
+            default:
+              observedGeneration: -1
+          apiVersion:
+            type: string
+          kind:
+            type: string
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,54}[a-z0-9])?$') && self.metadata.name
+            != 'canary' && !self.metadata.name.endsWith('-canary')
+          message: metadata.name must be a DNS-1035 label of at most 56 characters, and neither be canary
+            nor end in -canary
