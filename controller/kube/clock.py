@@ -1,0 +1,5 @@
+"""The type of an injected clock."""
+
+from collections.abc import Callable
+
+Clock = Callable[[], float]
