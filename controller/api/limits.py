@@ -1,0 +1,7 @@
+"""Sizes beyond which a spec is refused. All are well above real use."""
+
+MAX_CLIQUES = 32
+MAX_REPLICAS = 10_000  # of a set, a clique or a group
+MAX_PODS_PER_SET = 20_000
+MAX_NAME_PARTS = 45  # set + group + clique; leaves a 63-character hostname room for its indices
+REVISION_HISTORY = 10

@@ -1,0 +1,93 @@
+"""The budget and deadlines of an update, and the clocks that time it. Both user kinds share them."""
+
+from datetime import datetime
+from typing import Annotated, ClassVar, Literal
+
+from controller.api.schema import Rule, doc
+from controller.api.times import DURATION_PATTERN
+from controller.kube.objects import Model
+
+Policy = Literal["Abort", "ContinueWithoutSurge", "Wait"]
+Duration = Annotated[
+    str,
+    doc(
+        pattern=DURATION_PATTERN,
+        maxLength=32,
+        rules=[Rule("self.matches('[1-9]')", "must be longer than zero")],
+    ),
+]
+_COUNT_OR_PERCENT = doc(
+    rules=[
+        Rule(
+            "type(self) == int ? self >= 0 && self <= 100000 : self.matches('^(0|[1-9][0-9]?|100)%$')",
+            "must be a count from 0 to 100000, or a percentage from 0% to 100%",
+        )
+    ],
+    maxLength=8,
+)
+NO_BUDGET = "maxSurge and maxUnavailable are both 0, so nothing could be replaced; set one to 1"
+
+
+def is_zero(field: str) -> str:
+    """CEL for a count or percentage that is written as zero."""
+    return f"(has({field}) && (type({field}) == int ? {field} == 0 : {field} == '0%'))"
+
+
+class RollingUpdate(Model, frozen=True):
+    """How far an update may go at once, how long it may wait, and what happens then."""
+
+    RULES: ClassVar = [
+        Rule(f"!({is_zero('self.maxSurge')} && {is_zero('self.maxUnavailable')})", NO_BUDGET)
+    ]
+
+    max_surge: Annotated[
+        int | str | None,
+        doc("Extra units during an update: a count, or a percentage rounded up."),
+        _COUNT_OR_PERCENT,
+    ] = None
+    max_unavailable: Annotated[
+        int | str | None,
+        doc(
+            "Units that an update may take out of service: a count, or a percentage rounded down. "
+            "0 with a surge, else 1."
+        ),
+        _COUNT_OR_PERCENT,
+    ] = None
+    min_ready_seconds: Annotated[
+        int, doc("A new unit counts once it has been ready this long.", minimum=0, maximum=86400)
+    ] = 0
+    schedule_timeout: Annotated[
+        Duration | None, doc("Time for a new unit to be placed. 10m by default.")
+    ] = None
+    ready_timeout: Annotated[
+        Duration | None,
+        doc(
+            "Time from placed to ready. By default 30m, or the startup probe's budget plus 10m if "
+            "longer. At most 5m for a lasting image or container-config error."
+        ),
+    ] = None
+    on_schedule_timeout: Annotated[
+        Policy, doc("What happens when scheduleTimeout passes. Abort by default.")
+    ] = "Abort"
+    on_ready_timeout: Annotated[
+        Policy, doc("What happens when readyTimeout passes. Abort by default.")
+    ] = "Abort"
+    progress_deadline: Annotated[
+        Duration | None,
+        doc("After this long with no progress, UpdateInProgress turns Unknown. It only reports."),
+    ] = None
+
+
+class Stopwatch(Model, frozen=True):
+    """Measures from `startedAt` to `stoppedAt`, or to now while it runs."""
+
+    started_at: Annotated[datetime, doc("The start, moved forward by any time stood still.")]
+    stopped_at: Annotated[datetime | None, doc("Set while it stands still.")] = None
+
+
+class Clocks(Model, frozen=True):
+    """How long a unit has kept an update waiting."""
+
+    schedule: Annotated[Stopwatch | None, doc("Time spent waiting to be placed.")] = None
+    ready: Annotated[Stopwatch | None, doc("Time since it was first placed.")] = None
+    error: Annotated[Stopwatch | None, doc("Time since an image or config error showed.")] = None

@@ -1,0 +1,928 @@
+# Generated from controller/api by `make crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: podcliquesets.grove.io
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: grove.io
+  scope: Namespaced
+  names:
+    kind: PodCliqueSet
+    listKind: PodCliqueSetList
+    plural: podcliquesets
+    singular: podcliqueset
+    shortNames:
+    - pcs
+    categories:
+    - tidegate
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+        labelSelectorPath: .status.hpaPodSelector
+    additionalPrinterColumns:
+    - name: Replicas
+      type: integer
+      jsonPath: .spec.replicas
+    - name: Available
+      type: integer
+      jsonPath: .status.availableReplicas
+    - name: Updated
+      type: integer
+      jsonPath: .status.updatedReplicas
+    - name: PCLQs-Updated
+      type: integer
+      jsonPath: .status.updateProgress.updatedPodCliquesCount
+    - name: PCLQs-Total
+      type: integer
+      jsonPath: .status.updateProgress.totalPodCliquesCount
+    - name: PCSGs-Updated
+      type: integer
+      jsonPath: .status.updateProgress.updatedPodCliqueScalingGroupsCount
+    - name: PCSGs-Total
+      type: integer
+      jsonPath: .status.updateProgress.totalPodCliqueScalingGroupsCount
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Replicas of a multi-pod workload, placed as gangs and updated under a supervisor.
+        properties:
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                maxLength: 253
+          spec:
+            type: object
+            description: What to run.
+            properties:
+              template:
+                type: object
+                description: One replica of the set.
+                properties:
+                  cliques:
+                    type: array
+                    items:
+                      type: object
+                      description: One role of the workload, such as frontend, leader or worker.
+                      properties:
+                        name:
+                          type: string
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          maxLength: 63
+                          description: Part of the names of its PodCliques and pods.
+                        spec:
+                          type: object
+                          description: A number of identical pods.
+                          properties:
+                            podSpec:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                schedulerName:
+                                  type: string
+                                  maxLength: 253
+                                  description: Picks who places the gangs. The same in all cliques.
+                              x-kubernetes-validations:
+                              - rule: self.?schedulerName.orValue('default-scheduler') == oldSelf.?schedulerName.orValue('default-scheduler')
+                                message: schedulerName cannot be changed after creation
+                              description: A core/v1 PodSpec. Changing it starts an update.
+                            roleName:
+                              type: string
+                              maxLength: 63
+                              x-kubernetes-validations:
+                              - rule: self == oldSelf
+                                message: cannot be changed after creation
+                              description: What the clique does. Unique in the set.
+                            replicas:
+                              type: integer
+                              minimum: 0
+                              maximum: 10000
+                              description: Pods. 0 or absent means 1.
+                            minAvailable:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Pods that are placed together and must stay ready. `replicas`
+                                at creation if absent.
+                            startsAfter:
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                maxLength: 63
+                              maxItems: 32
+                              description: Cliques that must be ready first, under the Explicit type.
+                            autoScalingConfig:
+                              type: object
+                              description: Makes a HorizontalPodAutoscaler for the component.
+                              properties:
+                                maxReplicas:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 10000
+                                  description: The most replicas.
+                                minReplicas:
+                                  type: integer
+                                  minimum: 1
+                                  maximum: 10000
+                                  description: The fewest. `replicas` by default.
+                                metrics:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  description: autoscaling/v2 MetricSpecs, passed on as is.
+                              required:
+                              - maxReplicas
+                              x-kubernetes-validations:
+                              - rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
+                                message: minReplicas must not exceed maxReplicas
+                          required:
+                          - podSpec
+                          x-kubernetes-validations:
+                          - rule: '!has(self.minAvailable) || self.minAvailable <= (has(self.replicas)
+                              && self.replicas > 0 ? self.replicas : 1)'
+                            message: minAvailable must not exceed replicas
+                        labels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: For its pods. Changing them starts an update.
+                        annotations:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: For its pods. Changing them starts an update.
+                        rollingUpdate:
+                          type: object
+                          description: Budget and deadlines for updates. Editing it takes effect at once
+                            and restarts nothing.
+                          properties:
+                            maxSurge:
+                              x-kubernetes-int-or-string: true
+                              description: 'Extra units during an update: a count, or a percentage rounded
+                                up.'
+                              maxLength: 8
+                              x-kubernetes-validations:
+                              - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                message: must be a count from 0 to 100000, or a percentage from 0% to
+                                  100%
+                            maxUnavailable:
+                              x-kubernetes-int-or-string: true
+                              description: 'Units that an update may take out of service: a count, or
+                                a percentage rounded down. 0 with a surge, else 1.'
+                              maxLength: 8
+                              x-kubernetes-validations:
+                              - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                message: must be a count from 0 to 100000, or a percentage from 0% to
+                                  100%
+                            minReadySeconds:
+                              type: integer
+                              minimum: 0
+                              maximum: 86400
+                              description: A new unit counts once it has been ready this long.
+                            scheduleTimeout:
+                              type: string
+                              pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: self.matches('[1-9]')
+                                message: must be longer than zero
+                              description: Time for a new unit to be placed. 10m by default.
+                            readyTimeout:
+                              type: string
+                              pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: self.matches('[1-9]')
+                                message: must be longer than zero
+                              description: Time from placed to ready. By default 30m, or the startup probe's
+                                budget plus 10m if longer. At most 5m for a lasting image or container-config
+                                error.
+                            onScheduleTimeout:
+                              type: string
+                              enum:
+                              - Abort
+                              - ContinueWithoutSurge
+                              - Wait
+                              description: What happens when scheduleTimeout passes. Abort by default.
+                            onReadyTimeout:
+                              type: string
+                              enum:
+                              - Abort
+                              - ContinueWithoutSurge
+                              - Wait
+                              description: What happens when readyTimeout passes. Abort by default.
+                            progressDeadline:
+                              type: string
+                              pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: self.matches('[1-9]')
+                                message: must be longer than zero
+                              description: After this long with no progress, UpdateInProgress turns Unknown.
+                                It only reports.
+                          x-kubernetes-validations:
+                          - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
+                              == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
+                              == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%'')))'
+                            message: maxSurge and maxUnavailable are both 0, so nothing could be replaced;
+                              set one to 1
+                          - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                              == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                            message: maxSurge and maxUnavailable are both 0, so nothing could be replaced;
+                              set one to 1
+                        topologyConstraint:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: 'false'
+                            message: Tidegate does not implement this field; remove it
+                          description: Not implemented. Setting it is refused.
+                        resourceSharing:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: 'false'
+                            message: Tidegate does not implement this field; remove it
+                          description: Not implemented. Setting it is refused.
+                      required:
+                      - name
+                      - spec
+                    minItems: 1
+                    maxItems: 32
+                    x-kubernetes-list-type: map
+                    x-kubernetes-list-map-keys:
+                    - name
+                    description: The roles.
+                  podCliqueScalingGroups:
+                    type: array
+                    items:
+                      type: object
+                      description: Cliques that scale and update as one, such as a leader and its workers.
+                      properties:
+                        name:
+                          type: string
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          maxLength: 63
+                          description: Part of the names of its children.
+                        cliqueNames:
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            maxLength: 63
+                          minItems: 1
+                          maxItems: 32
+                          x-kubernetes-validations:
+                          - rule: self == oldSelf
+                            message: cannot be changed after creation
+                          description: Its members.
+                        annotations:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: For the PodCliqueScalingGroup.
+                        replicas:
+                          type: integer
+                          minimum: 1
+                          maximum: 10000
+                          default: 1
+                          description: Copies of the members.
+                        minAvailable:
+                          type: integer
+                          minimum: 1
+                          maximum: 10000
+                          default: 1
+                          description: Replicas that must stay ready. At creation, also the base gang's
+                            share.
+                        scaleConfig:
+                          type: object
+                          description: Makes a HorizontalPodAutoscaler for the component.
+                          properties:
+                            maxReplicas:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: The most replicas.
+                            minReplicas:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: The fewest. `replicas` by default.
+                            metrics:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              description: autoscaling/v2 MetricSpecs, passed on as is.
+                          required:
+                          - maxReplicas
+                          x-kubernetes-validations:
+                          - rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
+                            message: minReplicas must not exceed maxReplicas
+                        rollingUpdate:
+                          type: object
+                          description: Budget and deadlines for updates. Editing it takes effect at once
+                            and restarts nothing.
+                          properties:
+                            maxSurge:
+                              x-kubernetes-int-or-string: true
+                              description: 'Extra units during an update: a count, or a percentage rounded
+                                up.'
+                              maxLength: 8
+                              x-kubernetes-validations:
+                              - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                message: must be a count from 0 to 100000, or a percentage from 0% to
+                                  100%
+                            maxUnavailable:
+                              x-kubernetes-int-or-string: true
+                              description: 'Units that an update may take out of service: a count, or
+                                a percentage rounded down. 0 with a surge, else 1.'
+                              maxLength: 8
+                              x-kubernetes-validations:
+                              - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                message: must be a count from 0 to 100000, or a percentage from 0% to
+                                  100%
+                            minReadySeconds:
+                              type: integer
+                              minimum: 0
+                              maximum: 86400
+                              description: A new unit counts once it has been ready this long.
+                            scheduleTimeout:
+                              type: string
+                              pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: self.matches('[1-9]')
+                                message: must be longer than zero
+                              description: Time for a new unit to be placed. 10m by default.
+                            readyTimeout:
+                              type: string
+                              pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: self.matches('[1-9]')
+                                message: must be longer than zero
+                              description: Time from placed to ready. By default 30m, or the startup probe's
+                                budget plus 10m if longer. At most 5m for a lasting image or container-config
+                                error.
+                            onScheduleTimeout:
+                              type: string
+                              enum:
+                              - Abort
+                              - ContinueWithoutSurge
+                              - Wait
+                              description: What happens when scheduleTimeout passes. Abort by default.
+                            onReadyTimeout:
+                              type: string
+                              enum:
+                              - Abort
+                              - ContinueWithoutSurge
+                              - Wait
+                              description: What happens when readyTimeout passes. Abort by default.
+                            progressDeadline:
+                              type: string
+                              pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: self.matches('[1-9]')
+                                message: must be longer than zero
+                              description: After this long with no progress, UpdateInProgress turns Unknown.
+                                It only reports.
+                          x-kubernetes-validations:
+                          - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
+                              == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
+                              == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%'')))'
+                            message: maxSurge and maxUnavailable are both 0, so nothing could be replaced;
+                              set one to 1
+                          - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                              == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                            message: maxSurge and maxUnavailable are both 0, so nothing could be replaced;
+                              set one to 1
+                        topologyConstraint:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: 'false'
+                            message: Tidegate does not implement this field; remove it
+                          description: Not implemented. Setting it is refused.
+                        resourceSharing:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - rule: 'false'
+                            message: Tidegate does not implement this field; remove it
+                          description: Not implemented. Setting it is refused.
+                      required:
+                      - name
+                      - cliqueNames
+                      x-kubernetes-validations:
+                      - rule: '!has(self.minAvailable) || self.minAvailable <= (has(self.replicas) &&
+                          self.replicas > 0 ? self.replicas : 1)'
+                        message: minAvailable must not exceed replicas
+                    maxItems: 32
+                    x-kubernetes-list-type: map
+                    x-kubernetes-list-map-keys:
+                    - name
+                    description: The groups.
+                  cliqueStartupType:
+                    type: string
+                    enum:
+                    - CliqueStartupTypeAnyOrder
+                    - CliqueStartupTypeExplicit
+                    - CliqueStartupTypeInOrder
+                    default: CliqueStartupTypeAnyOrder
+                    x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: cannot be changed after creation
+                    description: In which order cliques start.
+                  priorityClassName:
+                    type: string
+                    maxLength: 253
+                    description: The priority of the gangs. Changing it starts an update.
+                  headlessServiceConfig:
+                    type: object
+                    description: Settings of the Service that gives a set replica's pods their DNS names.
+                    properties:
+                      publishNotReadyAddresses:
+                        type: boolean
+                        default: true
+                        description: Whether pods resolve before they are ready.
+                  terminationDelay:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: How long a gang may stay below minAvailable before it is recreated. 4h
+                      by default.
+                  topologyConstraint:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: Tidegate does not implement this field; remove it
+                    description: Not implemented. Setting it is refused.
+                  resourceClaimTemplates:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: Tidegate does not implement this field; remove it
+                    description: Not implemented. Setting it is refused.
+                  resourceSharing:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - rule: 'false'
+                      message: Tidegate does not implement this field; remove it
+                    description: Not implemented. Setting it is refused.
+                required:
+                - cliques
+                x-kubernetes-validations:
+                - rule: size(self.?cliques.orValue([])) == size(oldSelf.?cliques.orValue([])) && self.?cliques.orValue([]).all(n,
+                    oldSelf.?cliques.orValue([]).exists(o, o.name == n.name))
+                  message: cliques cannot be added, removed or renamed after creation
+                - rule: size(self.?podCliqueScalingGroups.orValue([])) == size(oldSelf.?podCliqueScalingGroups.orValue([]))
+                    && self.?podCliqueScalingGroups.orValue([]).all(n, oldSelf.?podCliqueScalingGroups.orValue([]).exists(o,
+                    o.name == n.name))
+                  message: podCliqueScalingGroups cannot be added, removed or renamed after creation
+                - rule: self.?podCliqueScalingGroups.orValue([]).all(g, g.cliqueNames.all(n, self.cliques.exists(c,
+                    c.name == n)))
+                  message: podCliqueScalingGroups[].cliqueNames must name cliques of this template
+              replicas:
+                type: integer
+                minimum: 0
+                maximum: 10000
+                default: 0
+                description: Copies of the template.
+              updateStrategy:
+                type: object
+                description: Who replaces outdated pods.
+                properties:
+                  type:
+                    type: string
+                    enum:
+                    - OnDelete
+                    - RollingRecreate
+                    default: RollingRecreate
+                    description: With OnDelete, a pod is updated only when it is deleted.
+                default: {}
+            required:
+            - template
+          status:
+            type: object
+            description: What is running, and every decision that must outlive the controller.
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that this status describes.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  description: One aspect of the object's state.
+                  properties:
+                    type:
+                      type: string
+                      description: What the condition is about.
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      description: Whether it holds.
+                    reason:
+                      type: string
+                      description: The cause, in one CamelCase word.
+                    message:
+                      type: string
+                      description: The cause, for people.
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                      description: When `status` last changed.
+                    observedGeneration:
+                      type: integer
+                      description: The generation that this describes.
+                  required:
+                  - type
+                  - status
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+                description: The latest observations.
+              lastErrors:
+                type: array
+                items:
+                  type: object
+                  description: A write that the API server refuses.
+                  properties:
+                    code:
+                      type: string
+                      description: What was attempted.
+                    description:
+                      type: string
+                      description: The API server's answer.
+                    observedAt:
+                      type: string
+                      format: date-time
+                      description: When it was first refused.
+                  required:
+                  - code
+                  - description
+                description: Writes being refused.
+              replicas:
+                type: integer
+                default: 0
+                description: A copy of spec.replicas.
+              availableReplicas:
+                type: integer
+                default: 0
+                description: Replicas that meet every minAvailable.
+              updatedReplicas:
+                type: integer
+                default: 0
+                description: Available replicas wholly on the spec's revision.
+              surge:
+                type: object
+                description: Extra units that exist only for an update. They never show in `replicas`.
+                properties:
+                  replicas:
+                    type: integer
+                    default: 0
+                    description: Surge units that exist.
+                  scheduled:
+                    type: integer
+                    default: 0
+                    description: Those that are placed.
+                  ready:
+                    type: integer
+                    default: 0
+                    description: Those that are ready.
+              hpaPodSelector:
+                type: string
+                description: Selects the set's pods.
+              currentGenerationHash:
+                type: string
+                description: The revision of the last valid spec.
+              completedRevision:
+                type: string
+                description: The revision that an abort returns to.
+              abortedRevision:
+                type: string
+                description: Set while the spec's revision is aborted.
+              abort:
+                type: object
+                description: Why `abortedRevision` was aborted.
+                properties:
+                  reason:
+                    type: string
+                    description: The cause, in one CamelCase word.
+                  message:
+                    type: string
+                    description: The cause, for people.
+                  at:
+                    type: string
+                    format: date-time
+                    description: When.
+                  settings:
+                    type: string
+                    description: A hash of the settings whose change ends the abort.
+                  component:
+                    type: string
+                    description: A standalone clique or a scaling group.
+                required:
+                - reason
+                - message
+                - at
+                - settings
+              update:
+                type: object
+                description: The creation, update or rollback under way.
+                properties:
+                  revision:
+                    type: string
+                    description: The revision that units are moving to.
+                  startedAt:
+                    type: string
+                    format: date-time
+                    description: When it began.
+                  replica:
+                    type: integer
+                    description: The set replica whose turn it is.
+                  components:
+                    type: array
+                    items:
+                      type: object
+                      description: What an update has settled about a component that it changes.
+                      properties:
+                        name:
+                          type: string
+                          description: A standalone clique or a scaling group.
+                        joinedAt:
+                          type: string
+                          format: date-time
+                          description: Its place in the line for room.
+                        proven:
+                          type: boolean
+                          description: Whether a new unit has counted as ready.
+                        withoutSurge:
+                          type: boolean
+                          description: Whether ContinueWithoutSurge has applied.
+                        replacing:
+                          type: array
+                          items:
+                            type: integer
+                          description: Units that get the new revision although it is not proven.
+                      required:
+                      - name
+                    description: The components it changes.
+                  timed:
+                    type: array
+                    items:
+                      type: object
+                      description: A unit that the update waits for.
+                      properties:
+                        component:
+                          type: string
+                          description: A standalone clique or a scaling group.
+                        index:
+                          type: integer
+                          description: The index of the pod or group replica.
+                        clocks:
+                          type: object
+                          description: How long a unit has kept an update waiting.
+                          properties:
+                            schedule:
+                              type: object
+                              description: Time spent waiting to be placed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            ready:
+                              type: object
+                              description: Time since it was first placed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            error:
+                              type: object
+                              description: Time since an image or config error showed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                        deadline:
+                          type: string
+                          format: date-time
+                          description: Absent while its clocks stand still.
+                        policy:
+                          type: string
+                          description: What happens at the deadline.
+                      required:
+                      - component
+                      - index
+                      - clocks
+                    description: The units it waits for.
+                required:
+                - revision
+                - startedAt
+              updateProgress:
+                type: object
+                description: The latest update. It is running while `updateEndedAt` is absent.
+                properties:
+                  updateStartedAt:
+                    type: string
+                    format: date-time
+                    description: When it began.
+                  updateEndedAt:
+                    type: string
+                    format: date-time
+                    description: When it ended.
+                  lastProgressedAt:
+                    type: string
+                    format: date-time
+                    description: When it last moved.
+                  updatedPodCliquesCount:
+                    type: integer
+                    default: 0
+                    description: Standalone cliques that are updated.
+                  totalPodCliquesCount:
+                    type: integer
+                    default: 0
+                    description: Standalone cliques.
+                  updatedPodCliqueScalingGroupsCount:
+                    type: integer
+                    default: 0
+                    description: Groups that are updated.
+                  totalPodCliqueScalingGroupsCount:
+                    type: integer
+                    default: 0
+                    description: Groups.
+                  updatedUnits:
+                    type: integer
+                    default: 0
+                    description: Pods and group replicas that are new and ready.
+                  currentlyUpdating:
+                    type: array
+                    items:
+                      type: object
+                      description: A set replica that is being updated.
+                      properties:
+                        replicaIndex:
+                          type: integer
+                          description: The set replica.
+                        updateStartedAt:
+                          type: string
+                          format: date-time
+                          description: When its turn began.
+                      required:
+                      - replicaIndex
+                    description: At most one entry.
+              stuck:
+                type: array
+                items:
+                  type: object
+                  description: A unit that can't be placed or is not getting ready.
+                  properties:
+                    component:
+                      type: string
+                      description: A standalone clique or a scaling group.
+                    replica:
+                      type: integer
+                      description: The set replica.
+                    index:
+                      type: integer
+                      description: The index of the pod or group replica.
+                    reason:
+                      type: string
+                      description: The cause, in one CamelCase word.
+                    message:
+                      type: string
+                      description: The cause, for people.
+                  required:
+                  - component
+                  - replica
+                  - index
+                  - reason
+                  - message
+                description: One unit for each component and reason.
+              backoffs:
+                type: array
+                items:
+                  type: object
+                  description: A gang that gave its nodes back and will try again.
+                  properties:
+                    name:
+                      type: string
+                      description: The gang or group replica.
+                    tries:
+                      type: integer
+                      description: Failed attempts in a row.
+                    until:
+                      type: string
+                      format: date-time
+                      description: When the next attempt may begin.
+                    reason:
+                      type: string
+                      description: The cause, in one CamelCase word.
+                    message:
+                      type: string
+                      description: The cause, for people.
+                  required:
+                  - name
+                  - tries
+                  - until
+                  - reason
+                  - message
+                description: Gangs whose placement failed.
+              observedRetry:
+                type: string
+                description: The last tidegate.io/retry value acted on.
+              overruledAbort:
+                type: string
+                description: A tidegate.io/abort value that no longer applies.
+              accepted:
+                type: object
+                description: The last valid spec, which runs on while a later one is invalid.
+                properties:
+                  revision:
+                    type: string
+                    description: The ControllerRevision that holds its pod templates.
+                  spec:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: The rest of it, with each minAvailable resolved.
+                required:
+                - revision
+                - spec
+            default:
+              observedGeneration: -1
+          apiVersion:
+            type: string
+          kind:
+            type: string
+        required:
+        - spec
+        x-kubernetes-validations:
+        - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
+          message: metadata.name must start with a letter and have no dots, as it names a Service
+        - rule: self.spec.template.cliques.all(c, size(self.metadata.name) + size(c.name) <= 45) && self.spec.template.?podCliqueScalingGroups.orValue([]).all(g,
+            g.cliqueNames.all(n, size(self.metadata.name) + size(g.name) + size(n) <= 45))
+          message: the set's, group's and clique's names may have 45 characters together, so that pod
+            hostnames fit; shorten one
