@@ -1,0 +1,1 @@
+"""Whole-gang placement under the default scheduler: what fits, and who goes first."""

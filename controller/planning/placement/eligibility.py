@@ -1,0 +1,62 @@
+"""Whether a pod may run on a node at all, whatever room it has."""
+
+from collections.abc import Mapping, Sequence
+
+from controller.api.builtin import Node, Taint
+from controller.api.demand import Constraints, NodeSelectorTerm, Requirement, Toleration
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+
+
+def objection(node: Node, constraints: Constraints) -> str | None:
+    """What keeps the pod off this node, worded to follow a count of nodes."""
+    labels = node.metadata.labels
+    for key, value in constraints.node_selector:
+        if labels.get(key) != value:
+            return f"without the label {key}={value}"
+    if constraints.affinity and not any(_matches(term, node) for term in constraints.affinity):
+        return "outside the node affinity"
+    if node.spec.unschedulable and not _tolerated(_CORDON, constraints.tolerations):
+        return "cordoned"
+    for taint in node.spec.taints:
+        if taint.effect != "PreferNoSchedule" and not _tolerated(taint, constraints.tolerations):
+            return f"with the taint {taint.key}"
+    return None
+
+
+def _tolerated(taint: Taint, tolerations: Sequence[Toleration]) -> bool:
+    return any(
+        toleration.effect in (None, "", taint.effect)
+        and toleration.key in (None, "", taint.key)
+        # Operators other than Equal are either Exists or not modelled, and so count as fitting.
+        and (
+            toleration.operator not in (None, "", "Equal")
+            or (toleration.value or "") == taint.value
+        )
+        for toleration in tolerations
+    )
+
+
+def _matches(term: NodeSelectorTerm, node: Node) -> bool:
+    expressions, fields = term.match_expressions or (), term.match_fields or ()
+    return (
+        bool(expressions or fields)
+        and all(_holds(each, node.metadata.labels) for each in expressions)
+        and all(_holds(each, {"metadata.name": node.metadata.name}) for each in fields)
+    )
+
+
+def _holds(requirement: Requirement, labels: Mapping[str, str]) -> bool:
+    value, values = labels.get(requirement.key), requirement.values or ()
+    match requirement.operator:
+        case "In" | "NotIn":
+            return (value in values) == (requirement.operator == "In")
+        case "Exists" | "DoesNotExist":
+            return (value is not None) == (requirement.operator == "Exists")
+        case "Gt" | "Lt":
+            try:
+                difference = int(value or "") - int(values[0])
+            except (ValueError, IndexError):
+                return False
+            return difference > 0 if requirement.operator == "Gt" else difference < 0
+    return True

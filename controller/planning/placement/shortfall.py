@@ -1,0 +1,68 @@
+"""Words for why a gang does not fit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from controller.api.demand import Demand, is_accelerator
+from controller.api.quantity import format_milli
+from controller.planning.diagnosis import GANG_INCOMPLETE, UNSCHEDULABLE, Cause
+from controller.planning.placement.eligibility import objection
+from controller.planning.placement.fit import Space
+from controller.planning.placement.room import Amounts, add
+
+
+def explain(space: Space, groups: Mapping[str, Sequence[Demand]]) -> Cause:
+    """The cause for PodGroups that `space` can't hold together."""
+    everyone = [demand for demands in groups.values() for demand in demands]
+    short = [name for name, demands in groups.items() if space.fit(demands) is None]
+    if 0 < len(short) < len(groups):
+        shortfall = _shortfall(space, groups[short[0]])
+        return Cause(GANG_INCOMPLETE, f"PodGroup {short[0]} is short: it {shortfall}")
+    name = short[0] if short else _first_left_out(space, groups)
+    return Cause(UNSCHEDULABLE, f"{_shortfall(space, everyone)}; PodGroup {name} is short")
+
+
+def _first_left_out(space: Space, groups: Mapping[str, Sequence[Demand]]) -> str:
+    so_far: list[Demand] = []
+    *earlier, last = groups
+    for name in earlier:
+        so_far += groups[name]
+        if space.fit(so_far) is None:
+            return name
+    return last
+
+
+def _shortfall(space: Space, demands: Sequence[Demand]) -> str:
+    shapes = list(dict.fromkeys(demands))
+    needed: Amounts = {}
+    for demand in demands:
+        add(needed, demand.requests)
+    resources = sorted(needed, key=lambda name: not is_accelerator(name))
+    for demand in shapes:
+        if not space.room.eligible(demand.constraints):
+            wants = f"{format_milli(resources[0], needed[resources[0]])} {resources[0]}"
+            return f"needs {wants}, 0 free: {_why_no_node(space, demand)}"
+    nodes = {
+        entry.name: entry
+        for constraints in {demand.constraints for demand in shapes}
+        for entry in space.room.eligible(constraints)
+    }
+    free = [space.free(entry) for entry in nodes.values()]
+    for name in resources:
+        amounts = [amount for each in free if (amount := each.get(name, 0)) > 0]
+        largest = max(dict(demand.requests).get(name, 0) for demand in shapes)
+        if sum(amounts) < needed[name]:
+            have = format_milli(name, sum(amounts))
+            return f"needs {format_milli(name, needed[name])} {name}, {have} free"
+        if max(amounts) < largest:
+            most = format_milli(name, max(amounts))
+            return f"needs {format_milli(name, largest)} {name} on one node, at most {most} free"
+    name = resources[0]
+    return f"needs {format_milli(name, needed[name])} {name}, but the free room is too scattered"
+
+
+def _why_no_node(space: Space, demand: Demand) -> str:
+    nodes = [entry.node for entry in space.room.nodes.values() if entry.node]
+    objections = Counter(objection(node, demand.constraints) for node in nodes)
+    counted = ", ".join(f"{count} {text}" for text, count in objections.most_common(3))
+    return f"no node may take it ({counted})" if nodes else "the cluster has no nodes"
