@@ -25,10 +25,11 @@ from controller.api.routing import (
     RevisionReport,
     Routing,
 )
+from controller.kube.admin import Address
 from controller.kube.clock import Clock
-from controller.kube.informer import Informer
+from controller.kube.informer import Informer, version_number
 from controller.kube.objects import Key
-from controller.kube.watch_events import Added, Deleted, Updated
+from controller.kube.watch_events import Deleted, WatchEvent
 
 log = structlog.get_logger()
 
@@ -107,7 +108,7 @@ class _Router:
             return seen == pod.metadata.annotations.get(labels.DRAINING)
         # A router that is past this version of the pod and doesn't list it has seen it go.
         closed = pod.draining or pod.metadata.terminating
-        return closed and self.report.pods_version >= int(pod.metadata.resource_version)
+        return closed and self.report.pods_version >= version_number(pod.metadata.resource_version)
 
 
 class Routers:
@@ -138,8 +139,6 @@ class Routers:
         self._swept_at = clock()
         self._on_drain: list[Callable[[Key], None]] = []
         self._on_demand: list[Callable[[Key], None]] = []
-        for pod in pods.all():
-            self._observe(pod, gone=False)
         pods.subscribe(self._on_pod)
 
     def subscribe(
@@ -226,10 +225,8 @@ class Routers:
     def _live(self) -> Iterator[_Router]:
         return (router for router in self._routers.values() if not router.refuses)
 
-    def _on_pod(self, event: Added[Pod] | Updated[Pod] | Deleted[Pod]) -> None:
-        self._observe(event.obj, gone=isinstance(event, Deleted))
-
-    def _observe(self, pod: Pod, *, gone: bool) -> None:
+    def _on_pod(self, event: WatchEvent[Pod]) -> None:
+        pod, gone = event.obj, isinstance(event, Deleted)
         metadata = pod.metadata
         if pod.draining and not gone:
             self._undrained[metadata.uid] = pod
@@ -239,8 +236,7 @@ class Routers:
             return
         is_router = metadata.labels.get(labels.NAME) == ROUTER_NAME
         if is_router and pod.ip and not (gone or pod.finished):
-            host = f"[{pod.ip}]" if ":" in pod.ip else pod.ip
-            address = f"{host}:{ADMIN_PORT}"
+            address = str(Address(pod.ip, ADMIN_PORT))
             if metadata.uid not in self._routers:
                 self._routers[metadata.uid] = _Router(address)
                 self._roster_changed.set()

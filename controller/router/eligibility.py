@@ -1,0 +1,147 @@
+"""Which pods of a revision may be sent requests. Pure: it is given the set's descendants."""
+
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from controller.api import labels
+from controller.api.pod import LASTING_ERRORS, Pod
+from controller.api.podclique import PodClique
+from controller.api.podcliqueset import POD_CLIQUE_SET
+from controller.api.routing import Target
+from controller.api.scalinggroup import ScalingGroup
+from controller.kube.objects import Model, ObjectMeta, Resource
+from controller.router.table import Backend, Backends
+
+
+class _Part(Model, frozen=True):
+    name: str
+    clique_names: tuple[str, ...] = ()
+
+
+class _Template(Model, frozen=True):
+    cliques: tuple[_Part, ...] = ()
+    pod_clique_scaling_groups: tuple[_Part, ...] = ()
+
+
+class _Spec(Model, frozen=True):
+    template: _Template
+
+
+class SetOutline(Model, frozen=True):
+    """A PodCliqueSet, reduced to the names of its parts."""
+
+    metadata: ObjectMeta
+    spec: _Spec
+
+
+SET_OUTLINE = Resource(
+    POD_CLIQUE_SET.api_version,
+    POD_CLIQUE_SET.kind,
+    POD_CLIQUE_SET.plural,
+    msgspec.json.Decoder(SetOutline).decode,
+)
+
+
+class Member(NamedTuple):
+    """A PodClique that descends from the set, with the pods that it owns."""
+
+    clique: PodClique
+    group: ScalingGroup | None
+    pods: Collection[Pod]
+
+    @property
+    def copy(self) -> str:
+        """The index of its group replica. Empty for a standalone clique."""
+        return self.clique.metadata.labels.get(labels.GROUP_REPLICA, "") if self.group else ""
+
+    @property
+    def available(self) -> bool:
+        return sum(map(_usable, self.pods)) >= self.clique.spec.minimum
+
+
+def _leaving(pod: Pod) -> bool:
+    return pod.draining or pod.metadata.terminating
+
+
+def _usable(pod: Pod) -> bool:
+    return pod.ready and bool(pod.ip) and not _leaving(pod)
+
+
+def _broken(pod: Pod, once_ready: Container[str]) -> bool:
+    """A failing probe alone is not enough: that is also how a model that is loading looks."""
+    if pod.ready or _leaving(pod):
+        return False
+    if pod.finished or pod.scheduler_message or pod.metadata.uid in once_ready:
+        return True
+    trouble = pod.trouble
+    return trouble is not None and (
+        trouble.exit_code is not None or trouble.reason in LASTING_ERRORS
+    )
+
+
+class _SetReplica:
+    """The cliques of one set replica, found by the names that the template gives them."""
+
+    def __init__(self, outline: SetOutline, index: str, members: Sequence[Member]) -> None:
+        self._template = outline.spec.template
+        self._prefix = f"{outline.metadata.name}-{index}"
+        self._members = {member.clique.metadata.name: member for member in members}
+
+    def serving(self, clique: str, *, gang: bool) -> Iterator[Member]:
+        if gang and not self._available():
+            return
+        for name, member in self._members.items():
+            if member.group is None:
+                if name == f"{self._prefix}-{clique}":
+                    yield member
+            elif name == f"{member.group.metadata.name}-{member.copy}-{clique}" and (
+                not gang or self._copy_available(member.group, member.copy)
+            ):
+                yield member
+
+    def _available(self) -> bool:
+        groups = self._template.pod_clique_scaling_groups
+        grouped = {name for group in groups for name in group.clique_names}
+        return all(
+            self._clique_available(f"{self._prefix}-{clique.name}")
+            for clique in self._template.cliques
+            if clique.name not in grouped
+        ) and all(self._group_available(f"{self._prefix}-{group.name}") for group in groups)
+
+    def _group_available(self, name: str) -> bool:
+        copies = {
+            member.copy: member.group
+            for member in self._members.values()
+            if member.group and member.group.metadata.name == name
+        }
+        if not copies:
+            return False
+        available = sum(self._copy_available(group, copy) for copy, group in copies.items())
+        return available >= next(iter(copies.values())).spec.minimum
+
+    def _copy_available(self, group: ScalingGroup, copy: str) -> bool:
+        prefix = f"{group.metadata.name}-{copy}"
+        return all(self._clique_available(f"{prefix}-{name}") for name in group.spec.clique_names)
+
+    def _clique_available(self, name: str) -> bool:
+        return name in self._members and self._members[name].available
+
+
+def backends_of(
+    target: Target, outline: SetOutline, members: Sequence[Member], once_ready: Container[str]
+) -> Backends:
+    by_replica = defaultdict(list)
+    for member in members:
+        by_replica[member.clique.metadata.labels.get(labels.SET_REPLICA, "")].append(member)
+    usable = sorted(
+        Backend(pod.metadata.uid, pod.ip, target.port)
+        for index, replica in by_replica.items()
+        for member in _SetReplica(outline, index, replica).serving(target.clique, gang=target.gang)
+        for pod in member.pods
+        if _usable(pod)
+    )
+    failing = any(_broken(pod, once_ready) for member in members for pod in member.pods)
+    return Backends(tuple(usable), failing)

@@ -1,0 +1,191 @@
+"""Carries one request to a pod and its response back, at the pace of the slower side."""
+
+import asyncio
+from contextlib import suppress
+
+from aiohttp import ClientError, HttpVersion11, StreamReader, web
+from aiohttp.base_protocol import BaseProtocol
+from aiohttp.http import HttpProcessingError, RawResponseMessage
+
+from controller.router import heads
+from controller.router.limits import BUFFER_BYTES, Limits, Refusal
+from controller.router.upstream import Connection
+
+_UPSTREAM_ERRORS = (ClientError, HttpProcessingError, OSError)
+_LAST_CHUNK = b"0\r\n\r\n"
+
+
+class NeverSent(Exception):
+    """No byte of the request reached the pod, so it is safe to send it again."""
+
+
+def _chunk(data: bytes) -> bytes:
+    return b"%x\r\n%s\r\n" % (len(data), data) if data else b""
+
+
+class Exchange:
+    def __init__(self, request: web.BaseRequest, host: str, target: str, limits: Limits) -> None:
+        self._request = request
+        self._limits = limits
+        self._websocket = request.method == "GET" and heads.wants_websocket(request.headers)
+        self._chunked = "Transfer-Encoding" in request.headers
+        self._opening = heads.request_head(request, host, target, websocket=self._websocket)
+        self._upload_error: Refusal | None = None
+        self.streamed = False  # the body is passed on as it comes, so it can be sent only once
+        self.code = 0  # the pod's, once its response has begun and can no longer be replaced
+        self.reusable = False  # the connection to the pod is at a message boundary
+        self.keep_alive = request.keep_alive
+
+    async def read_small_body(self) -> None:
+        request = self._request
+        if not request.body_exists:
+            return
+        body = request.content
+        if not body.is_eof():
+            expects = request.headers.get("Expect", "").lower() == "100-continue"
+            if expects and request.version >= HttpVersion11:
+                await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            if self._chunked or (request.content_length or 0) > BUFFER_BYTES:
+                self.streamed = True
+                return
+        parts = []
+        while not body.at_eof():
+            parts.append(body.read_nowait() if body.is_eof() else await self._read_body())
+        data = b"".join(parts)
+        self._opening += _chunk(data) + _LAST_CHUNK if self._chunked else data
+
+    async def run(self, connection: Connection, revision: str, *, last: bool) -> None:
+        """With `last`, the client is told to close its connection afterwards."""
+        try:
+            connection.begin(self._opening, head_only=self._request.method == "HEAD")
+        except ConnectionError:
+            raise NeverSent from None
+        if last:
+            self.keep_alive = False
+        if not self.streamed:
+            await self._respond(connection, revision)
+            return
+        # A server may answer before it has read the body, so both directions run at once.
+        upload = asyncio.create_task(self._upload(connection))
+        try:
+            await self._respond(connection, revision)
+        finally:
+            if not (upload.done() and upload.result()):
+                self.reusable = False
+                upload.cancel()
+                await asyncio.wait([upload])
+
+    async def _read_body(self) -> bytes:
+        try:
+            async with asyncio.timeout(self._limits.body_pause_seconds):
+                return await self._request.content.readany()
+        except TimeoutError:
+            raise Refusal(408, "BadRequest", "the request's body stopped arriving") from None
+        except (web.RequestPayloadError, HttpProcessingError):
+            raise Refusal(400, "BadRequest", "the request's body is malformed") from None
+
+    async def _upload(self, connection: Connection) -> bool:
+        try:
+            while data := await self._read_body():
+                await connection.write(_chunk(data) if self._chunked else data)
+            if self._chunked:
+                await connection.write(_LAST_CHUNK)
+        except Refusal as refusal:
+            self._upload_error = refusal
+            connection.abort()
+            return False
+        except OSError:
+            return False
+        return True
+
+    async def _respond(self, connection: Connection, revision: str) -> None:
+        try:
+            message, body = await connection.response()
+        except _UPSTREAM_ERRORS:
+            if connection.unsent and not self.streamed:
+                raise NeverSent from None
+            raise self._upload_error or Refusal(
+                502, "NoResponse", f"a pod of {revision} took the request and gave no valid answer"
+            ) from None
+        if message.code == 101:
+            await self._tunnel(connection, message, revision)
+        else:
+            await self._relay(message, body, revision)
+
+    async def _relay(self, message: RawResponseMessage, body: StreamReader, revision: str) -> None:
+        request = self._request
+        unsized = not (
+            "Content-Length" in message.headers
+            or request.method == "HEAD"
+            or message.code in (204, 304)
+        )
+        chunked = unsized and request.version >= HttpVersion11
+        if unsized and not chunked:
+            self.keep_alive = False
+        pending = heads.response_head(
+            request, message, revision, chunked=chunked, keep_alive=self.keep_alive
+        )
+        # The head goes out with whatever of the body is here, and never waits for more.
+        data = await self._read_response(body, revision) if body.is_eof() else b""
+        self.code = message.code
+        while not body.at_eof():
+            await request.writer.write(pending + (_chunk(data) if chunked else data))
+            pending, data = b"", await self._read_response(body, revision)
+        self.reusable = True
+        await request.writer.write(pending + (_chunk(data) + _LAST_CHUNK if chunked else data))
+
+    async def _read_response(self, body: StreamReader, revision: str) -> bytes:
+        try:
+            return await body.readany()
+        except _UPSTREAM_ERRORS:
+            raise self._upload_error or Refusal(
+                502, "BrokenResponse", f"a pod of {revision} broke off its answer"
+            ) from None
+
+    async def _tunnel(
+        self, connection: Connection, message: RawResponseMessage, revision: str
+    ) -> None:
+        """Passes WebSocket bytes both ways unparsed, so extensions and subprotocols just work."""
+        if not (self._websocket and connection.upgraded) or self.streamed:
+            raise Refusal(502, "NoResponse", f"a pod of {revision} switched protocols unasked")
+        request = self._request
+        self.code, self.keep_alive = message.code, False
+        await request.writer.write(
+            heads.response_head(request, message, revision, chunked=False, keep_alive=False)
+        )
+        from_client, from_pod = _Tap(request.protocol), _Tap(connection)
+        request.protocol.set_parser(from_client)  # type: ignore[arg-type]
+        connection.set_parser(from_pod, None)
+        if not connection.connected:
+            from_pod.feed_eof()
+
+        async def to_pod() -> None:
+            with suppress(OSError):
+                while data := await from_client.reader.readany():
+                    await connection.write(data)
+
+        sending = asyncio.create_task(to_pod())
+        try:
+            while data := await from_pod.reader.readany():
+                await request.writer.write(data)
+        finally:
+            sending.cancel()
+            await asyncio.wait([sending])
+            # A client may leave right behind its closing frame.
+            if connection.transport is not None and connection.is_connected():
+                connection.transport.write(from_client.reader.read_nowait())
+            connection.close()
+
+
+class _Tap:
+    """Stands where aiohttp expects a WebSocket parser, and yields the raw bytes."""
+
+    def __init__(self, protocol: BaseProtocol) -> None:
+        self.reader = StreamReader(protocol, BUFFER_BYTES, loop=asyncio.get_running_loop())
+
+    def feed_data(self, data: bytes) -> tuple[bool, bytes]:
+        self.reader.feed_data(data)
+        return False, b""
+
+    def feed_eof(self) -> None:
+        self.reader.feed_eof()

@@ -1,0 +1,27 @@
+"""What the router accepts, and for how long it waits."""
+
+from dataclasses import dataclass
+
+MAX_TARGET_BYTES = 16 << 10  # the path and query
+MAX_FIELD_BYTES = 32 << 10  # one header; room for a large bearer token
+MAX_FIELDS = 128
+MAX_HEAD_BYTES = 64 << 10
+BUFFER_BYTES = 64 << 10  # a body up to this size is read whole; a larger one is streamed
+CLIENT_IDLE_SECONDS = 620.0  # above cloud load balancers' 600 s, so that they close first
+
+
+@dataclass(frozen=True)
+class Limits:
+    hold_seconds: float = 300.0
+    max_held: int = 1_000  # for each service
+    max_in_flight: int = 10_000  # for each service, held requests included
+    body_pause_seconds: float = 60.0  # the longest silence within a request's body
+
+
+class Refusal(Exception):
+    """A request that the router answers itself. `reason` labels the error metric."""
+
+    def __init__(self, code: int, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason

@@ -1,0 +1,232 @@
+"""The life of a request: find its service, wait for a pod, forward it, count it."""
+
+import asyncio
+import json
+from time import monotonic
+
+from aiohttp import web
+
+from controller.api.routing import REVISION_HEADER
+from controller.router.exchange import Exchange, NeverSent
+from controller.router.heads import destination
+from controller.router.hosts import BadHost, parse_host
+from controller.router.limits import Limits, Refusal
+from controller.router.table import Endpoint, Revision, Service, Table
+
+_CLIENT_LEFT = 499  # as nginx has it; only the metrics see this code
+
+
+class _Written(web.StreamResponse):
+    """Tells aiohttp that the response is on the wire already, with no header added to it."""
+
+    def __init__(self, *, keep_alive: bool) -> None:
+        super().__init__()
+        self._reuse = keep_alive
+
+    @property
+    def keep_alive(self) -> bool:
+        return self._reuse
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        return None
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        return None
+
+
+_WRITTEN = {keep_alive: _Written(keep_alive=keep_alive) for keep_alive in (False, True)}
+
+
+class _Ticket:
+    """A request's place in its service. It is always counted against exactly one revision."""
+
+    __slots__ = ("canary", "deadline", "held", "revision", "service", "target")
+
+    def __init__(self, service: Service, canary: bool, hint: str, now: float) -> None:
+        self.service = service
+        self.canary = canary
+        self.held = False
+        self.deadline: float | None = None
+        self.target, self.revision = service.choose(canary, hint)
+        self.revision.meter.change(1, now)
+        service.in_flight += 1
+
+    @property
+    def servable(self) -> bool:
+        return bool(self.target and self.revision.usable)
+
+    def choose_again(self) -> bool:
+        """Follows the present routing, and says whether that changed the revision."""
+        self.target, revision = self.service.choose(self.canary, self.target)
+        if revision is self.revision:
+            return False
+        now = monotonic()
+        for meter, step in ((self.revision.meter, -1), (revision.meter, 1)):
+            meter.change(step, now)
+            meter.held += step * self.held
+        self.revision = revision
+        return True
+
+    def set_held(self, held: bool) -> None:
+        step = held - self.held
+        self.held = held
+        self.service.held += step
+        self.revision.meter.held += step
+
+    def finish(self, code: int, started: float) -> None:
+        now = monotonic()
+        self.revision.meter.change(-1, now)
+        self.revision.meter.record(code, now - started)
+        self.service.in_flight -= 1
+
+
+class Proxy:
+    def __init__(self, table: Table, limits: Limits) -> None:
+        self._table = table
+        self._limits = limits
+        self.in_flight = 0
+        self.closing = False  # ask each client to reconnect, which leads it to another router
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        self.in_flight += 1
+        try:
+            host, target = destination(request)
+            service, canary = self._find(host)
+            exchange = Exchange(request, host, target, self._limits)
+            await exchange.read_small_body()
+        except Refusal as refusal:
+            self._table.unmatched[refusal.reason] += 1
+            return self._refuse(refusal)
+        else:
+            return await self._serve(request, exchange, service, canary)
+        finally:
+            self.in_flight -= 1
+
+    def _find(self, host: str) -> tuple[Service, bool]:
+        try:
+            key, canary = parse_host(host)
+        except BadHost as error:
+            raise Refusal(404, "BadHost", str(error)) from None
+        service = self._table.services.get(key)
+        if service is None:
+            message = f"there is no KFService {key.name} in namespace {key.namespace}"
+            raise Refusal(404, "UnknownService", message)
+        return service, canary
+
+    async def _serve(
+        self, request: web.BaseRequest, exchange: Exchange, service: Service, canary: bool
+    ) -> web.StreamResponse:
+        started = monotonic()
+        ticket = _Ticket(service, canary, request.headers.get(REVISION_HEADER, ""), started)
+        code = 0
+        try:
+            if service.in_flight > self._limits.max_in_flight:
+                limit = self._limits.max_in_flight
+                raise Refusal(503, "Overloaded", f"{service.key} has {limit} requests in flight")
+            await self._forward(exchange, ticket)
+            return _WRITTEN[exchange.keep_alive]
+        except Refusal as refusal:
+            code = refusal.code
+            ticket.revision.meter.errors[refusal.reason] += 1
+            # Closing with the body unfinished is the only way left to tell the client.
+            return _WRITTEN[False] if exchange.code else self._refuse(refusal)
+        except ConnectionError:  # those of the pod have become refusals by now
+            return _WRITTEN[False]
+        finally:
+            ticket.finish(code or exchange.code or _CLIENT_LEFT, started)
+
+    async def _forward(self, exchange: Exchange, ticket: _Ticket) -> None:
+        table = self._table
+        reuse = not exchange.streamed  # a stale connection must not cost the only copy of a body
+        while True:
+            if not ticket.servable:
+                await self._hold(ticket)
+            # No await lies between the choice and `occupy`, so no report can miss the request.
+            revision = ticket.revision
+            endpoint = revision.least_busy(table.busy)
+            table.occupy(endpoint.uid)
+            try:
+                await self._attempt(exchange, revision, endpoint, reuse=reuse)
+                return
+            except NeverSent:
+                if not reuse:
+                    ticket.service.shun(revision, endpoint)
+                reuse = False
+            except _Unreachable:
+                ticket.service.shun(revision, endpoint)
+            finally:
+                table.release(endpoint.uid)
+            if asyncio.get_running_loop().time() >= self._deadline(ticket):
+                raise self._timed_out(ticket)
+            ticket.choose_again()
+
+    async def _attempt(
+        self, exchange: Exchange, revision: Revision, endpoint: Endpoint, *, reuse: bool
+    ) -> None:
+        connection = endpoint.pool.take() if reuse else None
+        if connection is None:
+            try:
+                connection = await endpoint.pool.connect()
+            except OSError:
+                raise _Unreachable from None
+        try:
+            await exchange.run(connection, revision.name, last=self.closing)
+        finally:
+            if exchange.reusable:
+                endpoint.pool.give_back(connection)
+            else:
+                connection.abort()  # which tells the server that nobody awaits the answer
+
+    async def _hold(self, ticket: _Ticket) -> None:
+        service = ticket.service
+        _require_address(ticket)
+        if service.held >= self._limits.max_held:
+            message = f"{service.key} has no ready pod, and {service.held} requests are waiting"
+            raise Refusal(503, "QueueFull", message)
+        ticket.set_held(True)
+        if ticket.revision.meter.held == 1:
+            self._table.announce()
+        try:
+            async with asyncio.timeout_at(self._deadline(ticket)):
+                while not ticket.servable:
+                    await service.changed()
+                    if ticket.choose_again():
+                        self._table.announce()
+                    _require_address(ticket)
+        except TimeoutError:
+            raise self._timed_out(ticket) from None
+        finally:
+            ticket.set_held(False)
+
+    def _deadline(self, ticket: _Ticket) -> float:
+        if ticket.deadline is None:
+            ticket.deadline = asyncio.get_running_loop().time() + self._limits.hold_seconds
+        return ticket.deadline
+
+    def _timed_out(self, ticket: _Ticket) -> Refusal:
+        seconds = self._limits.hold_seconds
+        message = f"no pod of {ticket.service.key} took the request within {seconds:g}s"
+        return Refusal(504, "HoldTimeout", message)
+
+    def _refuse(self, refusal: Refusal) -> web.Response:
+        response = web.Response(
+            status=refusal.code,
+            text=json.dumps({"error": str(refusal)}) + "\n",
+            content_type="application/json",
+            headers={"Retry-After": "1"} if refusal.code == 503 else None,
+        )
+        if self.closing or refusal.reason == "BadRequest":
+            response.force_close()
+        return response
+
+
+class _Unreachable(Exception):
+    """The pod took no connection."""
+
+
+def _require_address(ticket: _Ticket) -> None:
+    service = ticket.service
+    if service.gone:
+        raise Refusal(404, "UnknownService", f"KFService {service.key} was deleted")
+    if ticket.canary and not ticket.target and service.routing.targets:
+        raise Refusal(404, "NoCanary", f"KFService {service.key} has no canary")

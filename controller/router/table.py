@@ -1,0 +1,194 @@
+"""The routing table: services, their revisions, and the pods that may be sent requests."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from controller.api.routing import Routing
+from controller.kube.objects import Key
+from controller.router.meter import Meter
+from controller.router.split import Split
+from controller.router.upstream import Pool
+
+SHUN_SECONDS = 0.25  # how long a pod that took no connection is left out
+
+
+class Backend(NamedTuple):
+    uid: str
+    host: str
+    port: int
+
+
+class Backends(NamedTuple):
+    """What the cluster says of a target."""
+
+    usable: tuple[Backend, ...] = ()
+    failing: bool = False  # some pod of it is broken, not merely starting
+
+
+class Endpoint:
+    def __init__(self, backend: Backend) -> None:
+        self.uid = backend.uid
+        self.pool = Pool(backend.host, backend.port)
+        self.shunned = False
+
+
+class Revision:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.fallback = ""
+        self.routed = True
+        self.meter = Meter()
+        self.usable: list[Endpoint] = []
+        self._endpoints: dict[Backend, Endpoint] = {}
+        self._broken = False
+        self._turn = 0
+
+    @property
+    def failing(self) -> bool:
+        return not self.usable and (self._broken or bool(self._endpoints))
+
+    def update(self, backends: Backends) -> None:
+        known = self._endpoints
+        self._endpoints = {each: known.get(each) or Endpoint(each) for each in backends.usable}
+        self._broken = backends.failing
+        self.list_usable()
+
+    def list_usable(self) -> None:
+        self.usable = [each for each in self._endpoints.values() if not each.shunned]
+
+    def least_busy(self, busy: Mapping[str, int]) -> Endpoint:
+        """Equally busy pods take turns."""
+        usable = self.usable
+        best, fewest = 0, -1
+        for step in range(self._turn + 1, self._turn + 1 + len(usable)):
+            index = step % len(usable)
+            requests = busy.get(usable[index].uid, 0)
+            if fewest < 0 or requests < fewest:
+                best, fewest = index, requests
+                if not requests:
+                    break
+        self._turn = best
+        return usable[best]
+
+
+class Service:
+    def __init__(self, key: Key, uid: str) -> None:
+        self.key = key
+        self.uid = uid
+        self.gone = False
+        self.routing = Routing()
+        self.digest = self.routing.digest
+        self.revisions: dict[str, Revision] = {}  # the targets, and former ones still in use
+        self.unrouted = Revision("")  # counts the requests that have no target
+        self.in_flight = 0
+        self.held = 0
+        self._split = Split({})
+        self._waiters: dict[asyncio.Future[None], None] = {}  # in order of arrival
+
+    def choose(self, canary: bool, preferred: str) -> tuple[str, Revision]:
+        """The target whose share a request is, and the revision that is to serve it now.
+
+        `preferred` is a gateway's choice, or the target from an earlier call for this request.
+        """
+        if canary:
+            revision = self.revisions.get(self.routing.canary, self.unrouted)
+            return revision.name, revision
+        name = preferred if preferred in self._split.weights else self._split.pick()
+        if not name:
+            targets = self.routing.targets
+            return "", self.revisions[targets[0].revision] if targets else self.unrouted
+        revision = self.revisions[name]
+        if revision.fallback and revision.failing:
+            fallback = self.revisions.get(revision.fallback)
+            if fallback and fallback.routed:
+                return name, fallback
+        return name, revision
+
+    def update(self, routing: Routing, backends: Mapping[str, Backends]) -> None:
+        if routing != self.routing:
+            self.routing, self.digest = routing, routing.digest
+            split = Split({target.revision: target.weight for target in routing.targets})
+            if split.weights != self._split.weights:  # else the split goes on where it was
+                self._split = split
+        targets = {target.revision: target for target in routing.targets}
+        for name in targets.keys() - self.revisions.keys():
+            self.revisions[name] = Revision(name)
+        for name, revision in self.revisions.items():
+            target = targets.get(name)
+            revision.routed = target is not None
+            revision.fallback = target.fallback if target else ""
+            revision.update(backends.get(name, Backends()) if target else Backends())
+        self.forget_retired()
+        self._wake()
+
+    def forget_retired(self) -> None:
+        for revision in list(self.revisions.values()):
+            if not (revision.routed or revision.meter.in_flight):
+                del self.revisions[revision.name]
+
+    def shun(self, revision: Revision, endpoint: Endpoint) -> None:
+        def set_shunned(shunned: bool) -> None:
+            endpoint.shunned = shunned
+            revision.list_usable()
+            self._wake()
+
+        if not endpoint.shunned:
+            set_shunned(True)
+            asyncio.get_running_loop().call_later(SHUN_SECONDS, set_shunned, False)
+
+    async def changed(self) -> None:
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters[waiter] = None
+        try:
+            await waiter
+        finally:
+            del self._waiters[waiter]
+
+    def _wake(self) -> None:
+        for waiter in self._waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
+
+class Table:
+    def __init__(self) -> None:
+        self.services: dict[Key, Service] = {}
+        # By pod UID, apart from the services: a request outlives the route that it took.
+        self.busy: dict[str, int] = {}
+        self.draining: dict[str, str] = {}
+        self.unmatched: Counter[str] = Counter()  # requests for no service, by reason
+        self.listeners: set[Callable[[], None]] = set()
+
+    def set_service(
+        self, key: Key, uid: str, routing: Routing, backends: Mapping[str, Backends]
+    ) -> None:
+        service = self.services.get(key)
+        if service is None or service.uid != uid:
+            self.remove_service(key)
+            service = self.services[key] = Service(key, uid)
+        service.update(routing, backends)
+        self.announce()
+
+    def remove_service(self, key: Key) -> None:
+        if service := self.services.pop(key, None):
+            service.gone = True
+            service.update(Routing(), {})
+            self.announce()
+
+    def occupy(self, uid: str) -> None:
+        self.busy[uid] = self.busy.get(uid, 0) + 1
+
+    def release(self, uid: str) -> None:
+        if left := self.busy[uid] - 1:
+            self.busy[uid] = left
+            return
+        del self.busy[uid]
+        if uid in self.draining:
+            self.announce()
+
+    def announce(self) -> None:
+        """Something happened that the controller is waiting for."""
+        for listener in self.listeners:
+            listener()
