@@ -1,1 +1,1 @@
-"""A controller runtime: client, informers, work queues, leader election. Knows none of our kinds."""
+"""A controller runtime: client, informers, queues, leader election. Knows none of our kinds."""

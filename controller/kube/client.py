@@ -46,7 +46,7 @@ _PATCH_TYPES = {
 }
 
 _encode = msgspec.json.Encoder().encode
-decode_bare = msgspec.json.Decoder(Bare).decode
+_decode_bare = msgspec.json.Decoder(Bare).decode
 
 
 class ListMeta(Model, frozen=True):
@@ -79,6 +79,10 @@ class Document:
 
     metadata: ObjectMeta
     body: Json
+
+
+def decode_bare(raw: bytes | msgspec.Raw) -> Bare:
+    return _parsed(_decode_bare, raw, "object metadata")
 
 
 def untyped(resource: Resource[Any]) -> Resource[Document]:

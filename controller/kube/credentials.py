@@ -61,6 +61,7 @@ class Credentials:
         self.server_name = settings.tls_server_name
         self.tls = _tls_context(settings) if self.server.startswith("https:") else None
         self.headers: list[tuple[str, str]] = []
+        self._fresh_until = 0.0
         self._source = source
         self._lock = asyncio.Lock()
         self._adopt(settings)
