@@ -38,11 +38,17 @@ class Module(Model):
         tensors = {name: self._to_tensor(array, name) for name, array in inputs.items()}
         try:
             return _to_arrays(self._call(tensors))
-        except BadInput:
+        except BadInput as refusal:
             if all(tensor.is_floating_point() for tensor in tensors.values()):
                 raise
+            as_given = str(refusal)
         # JSON writes 1.0 as 1, so whole numbers may be token ids or may be floats.
-        return _to_arrays(self._call({name: x.to(self._float) for name, x in tensors.items()}))
+        try:
+            return _to_arrays(self._call({name: x.to(self._float) for name, x in tensors.items()}))
+        except BadInput as refusal:
+            if str(refusal) == as_given:
+                raise
+            raise BadInput(f"as integers, {as_given}; as floats, {refusal}") from None
 
     def _to_tensor(self, array: Array, name: str) -> Any:
         if array.dtype.kind == "O":

@@ -37,7 +37,7 @@ def locate(uri: str, env: Env) -> Location:
         case "s3":
             location = _s3(bucket, key.strip("/"), env)
         case "gs":
-            location = Location("gcs", bucket, key.strip("/"), _gcs_config(env))
+            location = _gcs(bucket, key.strip("/"), env)
         case _:
             location = _azure(uri, env)
     if not location.bucket:
@@ -84,7 +84,7 @@ def _s3(bucket: str, key: str, env: Env) -> Location:
         scheme, _, host = endpoint.rstrip("/").rpartition("://")
         scheme = scheme or ("https" if _flag(env, "S3_USE_HTTPS", default=True) else "http")
         config["endpoint"] = f"{scheme}://{bucket}.{host}" if virtual_host else f"{scheme}://{host}"
-        options["allow_http"] = scheme == "http"
+        options |= _allow_http(config["endpoint"])
     return Location("s3", bucket, key, config, options)
 
 
@@ -109,10 +109,15 @@ def _s3_credentials(env: Env) -> dict[str, Any]:
     return _without_credentials(env)
 
 
-def _gcs_config(env: Env) -> dict[str, Any]:
+def _gcs(bucket: str, key: str, env: Env) -> Location:
     keys = _together(env, application_credentials="GOOGLE_APPLICATION_CREDENTIALS")
     config = keys or _without_credentials(env)
-    return config | _together(env, base_url="GOOGLE_BASE_URL")
+    config |= _together(env, base_url="GOOGLE_BASE_URL")
+    return Location("gcs", bucket, key, config, _allow_http(config.get("base_url", "")))
+
+
+def _allow_http(endpoint: str) -> dict[str, Any]:
+    return {"allow_http": endpoint.startswith("http://")}
 
 
 def _azure(uri: str, env: Env) -> Location:
@@ -128,8 +133,7 @@ def _azure(uri: str, env: Env) -> Location:
             raise Failure("it names no storage account: set AZURE_STORAGE_ACCOUNT_NAME")
     config = {"sas_key": parts.query} if parts.query else _azure_credentials(env)
     config |= {"account_name": account} | _together(env, endpoint="AZURE_STORAGE_ENDPOINT")
-    options = {"allow_http": config.get("endpoint", "").startswith("http://")}
-    return Location("azure", container, path, config, options)
+    return Location("azure", container, path, config, _allow_http(config.get("endpoint", "")))
 
 
 def _azure_credentials(env: Env) -> dict[str, Any]:

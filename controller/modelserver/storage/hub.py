@@ -5,7 +5,7 @@ import os
 import re
 
 from huggingface_hub import snapshot_download
-from huggingface_hub.utils import disable_progress_bars
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from controller.failure import Failure
 from controller.modelserver.storage.folder import Folder

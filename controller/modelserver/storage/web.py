@@ -1,6 +1,7 @@
 """http:// and https://: one file, which may be an archive."""
 
 import asyncio
+import re
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ from controller.modelserver.storage.folder import CHUNK_BYTES, Folder
 
 # A large model may take any time, but must keep coming.
 TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=120)
+FILE_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")  # not the end of a version, as in /v1.2
 ARCHIVE_TYPES = {
     "application/zip": ".zip",
     "application/x-zip-compressed": ".zip",
@@ -29,6 +31,8 @@ def fetch(uri: str, folder: Folder) -> None:
         asyncio.run(_fetch(url, folder))
     except aiohttp.ClientPayloadError:
         raise Failure("the connection ended before the whole file had arrived") from None
+    except aiohttp.TooManyRedirects:
+        raise Failure("the server redirects too many times") from None
     except aiohttp.InvalidURL:
         raise Failure("it is not a valid URL") from None
     except aiohttp.ClientError as error:
@@ -51,7 +55,7 @@ async def _fetch(url: URL, folder: Folder) -> None:
 
 def _file_name(url: URL, response: aiohttp.ClientResponse) -> str:
     offered = response.content_disposition.filename if response.content_disposition else None
-    candidates = [PurePosixPath(name or "") for name in (offered, url.name, response.url.name)]
-    if named := [candidate.name for candidate in candidates if candidate.suffix]:
-        return named[0]
+    for name in (offered or "", url.name, response.url.name):
+        if FILE_SUFFIX.search(name):
+            return PurePosixPath(name).name
     return (url.name or "model") + ARCHIVE_TYPES.get(response.content_type, "")

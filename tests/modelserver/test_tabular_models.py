@@ -1,0 +1,119 @@
+"""scikit-learn and XGBoost models as people save them, loaded in this process."""
+
+import json
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from controller.failure import Failure
+from controller.modelserver import v1, v2
+from controller.modelserver.frameworks import Framework, SavedModel
+from controller.modelserver.model import BadInput
+from controller.modelserver.tensors import parse_json
+from tests.harness.serving_models import INSTANCES, iris, train
+
+
+def load(framework, folder):
+    return SavedModel(Framework(framework), folder, "").load()
+
+
+def predictions(model, instances):
+    return v1.predict(model, parse_json(json.dumps({"instances": instances}).encode()))[
+        "predictions"
+    ]
+
+
+def test_a_text_pipeline_takes_and_gives_text(tmp_path):
+    pipeline = make_pipeline(CountVectorizer(), LogisticRegression())
+    pipeline.fit(["très bon", "bon film", "mauvais film", "très mauvais"], ["+", "+", "-", "-"])
+    (tmp_path / "reviews.pkl").write_bytes(pickle.dumps(pipeline))
+    model = load("sklearn", tmp_path)
+
+    assert predictions(model, ["bon", "mauvais"]) == ["+", "-"]
+    request = {"inputs": [{"name": "text", "shape": [1], "datatype": "BYTES", "data": ["bon"]}]}
+    (output,) = v2.infer(model, request, name="reviews")["outputs"]
+    assert (output["datatype"], output["data"]) == ("BYTES", ["+"])
+    with pytest.raises(BadInput):
+        predictions(model, [[1.5]])
+
+
+def test_predict_proba_gives_probabilities(tmp_path, monkeypatch):
+    train("sklearn", tmp_path)
+    monkeypatch.setenv("PREDICT_PROBA", "true")
+    own = joblib.load(tmp_path / "model.joblib").predict_proba(INSTANCES).tolist()
+    assert predictions(load("sklearn", tmp_path), INSTANCES) == own
+
+
+@pytest.mark.heavy
+def test_a_pipeline_picks_mixed_columns_by_name(tmp_path):
+    import pandas
+
+    homes = pandas.DataFrame({"rooms": [1, 2, 5, 6], "town": ["Ayr", "Ely", "Ayr", "Ely"]})
+    columns = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    pipeline = make_pipeline(columns, LogisticRegression()).fit(homes, [0, 0, 1, 1])
+    joblib.dump(pipeline, tmp_path / "model.joblib")
+    model = load("sklearn", tmp_path)
+
+    assert predictions(model, homes[["town", "rooms"]].to_dict("records")) == [0, 0, 1, 1]
+    assert predictions(model, homes.to_numpy().tolist()) == [0, 0, 1, 1]
+    with pytest.raises(BadInput, match="Rye"):
+        predictions(model, [{"rooms": 1, "town": "Rye"}])
+
+
+@pytest.mark.parametrize("suffix", [".json", ".ubj"])
+def test_a_booster_takes_named_features_and_missing_values(tmp_path, suffix):
+    names = ["a", "b", "c", "d"]
+    booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(*iris(0), feature_names=names), 3)
+    booster.save_model(tmp_path / f"model{suffix}")
+    (tmp_path / "metrics.json").write_text("{}")
+    model = load("xgboost", tmp_path)
+    row = np.array([[5.1, 3.5, np.nan, 0.2]])
+    own = booster.predict(xgboost.DMatrix(row, feature_names=names)).tolist()
+
+    assert predictions(model, row.tolist()) == own
+    assert predictions(model, [{"d": 0.2, "c": None, "b": 3.5, "a": 5.1}]) == own
+    with pytest.raises(BadInput, match="features are missing: c, d"):
+        predictions(model, [{"a": 1, "b": 1}])
+    with pytest.raises(BadInput, match="unknown to the model: e"):
+        predictions(model, [dict.fromkeys("abcde", 1)])
+
+
+def test_a_model_is_found_inside_the_folder_that_a_mac_zipped(tmp_path):
+    trained = train("sklearn", tmp_path / "iris")
+    (tmp_path / "__MACOSX").mkdir()
+    (trained.folder / "._model.joblib").write_text("attributes")
+    assert predictions(load("sklearn", tmp_path), INSTANCES) == trained.predictions
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (None, "the folder does not exist"),
+        ({}, "the folder is empty"),
+        ({"model.joblib": b""}, "model.joblib is empty"),
+        ({"model.pkl": b"version https://git-lfs.github.com/spec/v1\n"}, "Git LFS pointer"),
+        (
+            {"a.pkl": b".", "b.joblib": b"."},
+            r"several files could be the model \(a.pkl, b.joblib\)",
+        ),
+        ({"model.pkl": pickle.dumps({})}, r"holds a dict, which has no predict\(\)"),
+        ({"model.pkl": pickle.dumps(LogisticRegression())}, "never fitted"),
+        ({"model.pkl": b"cour_features\nScaler\n."}, "package that is missing.*our_features"),
+    ],
+)
+def test_what_is_wrong_with_the_folder_is_named(tmp_path, files, cause):
+    folder = tmp_path / "model"
+    if files is not None:
+        folder.mkdir()
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+    with pytest.raises(Failure, match=cause):
+        load("sklearn", folder)
