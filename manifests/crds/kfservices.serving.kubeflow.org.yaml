@@ -1574,6 +1574,13 @@ spec:
                     replicas:
                       type: integer
                       description: Ready replicas of `toRevision` that complete it.
+                    mostReady:
+                      type: integer
+                      description: The most of them that have counted at once.
+                    lastProgressedAt:
+                      type: string
+                      format: date-time
+                      description: When `mostReady` last rose.
                     withoutSurge:
                       type: boolean
                       description: Whether ContinueWithoutSurge has applied.

@@ -1,0 +1,1 @@
+"""Pure decisions about KFServices: pod specs, rollouts, traffic and autoscaling."""

@@ -1,0 +1,115 @@
+"""A KFService's PodCliqueSets and Services, and the patches that keep them as planned."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from controller.api import labels
+from controller.api.kfservice import KFSERVICE, ModelSpec
+from controller.api.podcliqueset import PodCliqueSet
+from controller.api.routing import ROUTER_NAME
+from controller.kube.objects import Json, ObjectMeta
+from controller.planning.serving.observed import Serving, serving_of, wanted_indices
+from controller.planning.serving.revisions import MODEL_CLIQUE, inherited_by_children
+from controller.planning.serving.templates import port_of
+
+CLUSTER_DOMAIN = "svc.cluster.local"
+_Keys = dict[str, dict[str, str]]  # "labels" and "annotations"
+
+
+def service_names(service: ObjectMeta) -> tuple[str, str]:
+    return service.name, f"{service.name}-canary"
+
+
+def router_service(service: ObjectMeta, name: str, router_namespace: str) -> Json:
+    """An alias, so that the request's Host still says which KFService it is for."""
+    spec = {
+        "type": "ExternalName",
+        "externalName": f"{ROUTER_NAME}.{router_namespace}.{CLUSTER_DOMAIN}",
+        "ports": [{"name": "http", "port": 80}],
+    }
+    return {"metadata": _metadata(service, name), "spec": spec}
+
+
+def revision_set(service: ObjectMeta, name: str, model: ModelSpec, template: Json) -> Json:
+    """With one replica. `sized` gives it its real count."""
+    clique = model.gang.serve.clique if model.gang else MODEL_CLIQUE
+    serving = Serving(clique, port_of(model, template), gang=bool(model.gang))
+    metadata = _metadata(service, name)
+    metadata["annotations"][labels.SERVE] = msgspec.json.encode(serving).decode()
+    return {"metadata": metadata, "spec": {"replicas": 1, "template": template}}
+
+
+def sized(body: Json, replicas: int, *, gang: bool) -> Json:
+    spec = body["spec"]
+    if gang or not replicas:
+        return body | {"spec": spec | {"replicas": replicas}}
+    [clique] = spec["template"]["cliques"]
+    cliques = [clique | {"spec": clique["spec"] | {"replicas": replicas}}]
+    return body | {"spec": spec | {"template": spec["template"] | {"cliques": cliques}}}
+
+
+def resize(owner: PodCliqueSet, indices: Sequence[int]) -> list[Json]:
+    """A JSON patch, as a merge patch would have to repeat the pod templates."""
+    gang = serving_of(owner).gang
+    set_replicas = len(indices) if gang else min(1, len(indices))
+    if wanted_indices(owner, gang=gang) == list(indices) and owner.spec.replicas == set_replicas:
+        return []
+    operations = [_put("/spec/replicas", set_replicas)]
+    if indices and not gang:
+        operations.append(_put("/spec/template/cliques/0/spec/replicas", len(indices)))
+    vacant = ",".join(map(str, sorted(set(range(max(indices, default=0))) - set(indices))))
+    key = labels.VACANT_REPLICAS if gang else labels.VACANT_PODS
+    present = owner.metadata.annotations
+    return operations + _edits("annotations", present, {key: vacant} if vacant else {}, [key])
+
+
+def relabel(service: ObjectMeta, child: ObjectMeta) -> list[Json]:
+    """Keys that others put on the child stay. Its INHERITED annotation says which were ours."""
+    try:
+        earlier = msgspec.json.decode(child.annotations.get(labels.INHERITED, "{}"), type=_Keys)
+    except msgspec.DecodeError:
+        earlier = {}
+    wanted = _own_keys(service)
+    return [
+        operation
+        for part, present in (("labels", child.labels), ("annotations", child.annotations))
+        for operation in _edits(part, present, wanted[part], list(earlier.get(part, ())))
+    ]
+
+
+def encode_inherited(service: ObjectMeta) -> str:
+    return msgspec.json.encode(inherited_by_children(service)).decode()
+
+
+def _own_keys(service: ObjectMeta) -> _Keys:
+    keys = inherited_by_children(service)
+    return {
+        "labels": keys["labels"] | {labels.MANAGED_BY: labels.MANAGER},
+        "annotations": keys["annotations"] | {labels.INHERITED: encode_inherited(service)},
+    }
+
+
+def _metadata(service: ObjectMeta, name: str) -> Json:
+    owners = [KFSERVICE.owner_reference(service)]
+    identity = {"name": name, "namespace": service.namespace, "ownerReferences": owners}
+    return {**identity, **_own_keys(service)}
+
+
+def _edits(
+    part: str, present: dict[str, str], wanted: dict[str, str], removable: list[str]
+) -> list[Json]:
+    if not present:
+        return [_put(f"/metadata/{part}", wanted)] if wanted else []
+
+    def path(key: str) -> str:
+        return f"/metadata/{part}/{key.replace('~', '~0').replace('/', '~1')}"
+
+    stale = [key for key in removable if key in present and key not in wanted]
+    changed = [key for key, value in wanted.items() if present.get(key) != value]
+    removals: list[Json] = [{"op": "remove", "path": path(key)} for key in stale]
+    return removals + [_put(path(key), wanted[key]) for key in changed]
+
+
+def _put(path: str, value: object) -> Json:
+    return {"op": "add", "path": path, "value": value}

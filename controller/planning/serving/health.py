@@ -1,0 +1,159 @@
+"""A KFService's conditions."""
+
+from collections.abc import Iterator
+
+from controller.api.conditions import (
+    AVAILABLE,
+    INVALID_SPEC,
+    READY,
+    RECONCILING,
+    ROLLBACK_STUCK,
+    STALLED,
+    UPDATE_IN_PROGRESS,
+    Finding,
+)
+from controller.api.kfservice_status import CONTAINERS_HEALTHY, RESOURCES_PROVISIONED, Rollout
+from controller.api.times import parse_duration, to_seconds
+from controller.planning.diagnosis import NOT_READY, Cause
+from controller.planning.serving.draft import Draft
+from controller.planning.serving.observed import Replica
+from controller.planning.serving.records import ABORT_REQUESTED
+from controller.planning.serving.supervisor import is_paused
+
+
+def never_valid(problem: str) -> list[Finding]:
+    return [
+        Finding(READY, False, INVALID_SPEC, problem),
+        Finding(AVAILABLE, False, INVALID_SPEC, "nothing runs, as no spec has been valid yet"),
+        Finding(STALLED, True, INVALID_SPEC, problem),
+    ]
+
+
+def findings(draft: Draft, *, available: bool) -> list[Finding]:
+    stall = _stall(draft)
+    progress = None if stall else _progress(draft)
+    unready = stall or progress or _shortcoming(draft)
+    found = [
+        Finding(READY, False, *unready[:2]) if unready else Finding(READY, True, "Serving"),
+        _availability(draft, available=available),
+        _containers(draft),
+        _resources(draft),
+    ]
+    if stall:
+        found.append(Finding(STALLED, True, stall.reason, stall.message))
+    if progress:
+        found.append(Finding(RECONCILING, True, progress.reason, progress.message))
+    if draft.rollouts:
+        found.append(_update_in_progress(draft))
+    return found
+
+
+def _stall(draft: Draft) -> Cause | None:
+    if draft.situation.invalid:
+        return Cause(INVALID_SPEC, draft.situation.invalid)
+    for rollout in draft.rollouts.values():
+        if rollout.blocker and rollout.blocker.expired:
+            reason = ROLLBACK_STUCK if rollout.rollback else rollout.blocker.reason
+            return Cause(reason, f"{rollout.to_revision} is overdue: {rollout.blocker.message}")
+    rolling_back = any(rollout.rollback for rollout in draft.rollouts.values())
+    return None if rolling_back else next(_aborts(draft), None)
+
+
+def _aborts(draft: Draft) -> Iterator[Cause]:
+    for name, record in draft.records.items():
+        if record.abort:
+            yield Cause(record.abort.reason, f"{name} was aborted: {record.abort.message}")
+
+
+def _progress(draft: Draft) -> Cause | None:
+    for rollout in draft.rollouts.values():
+        reason = "RollingBack" if rollout.rollback else "Progressing"
+        return Cause("Paused" if is_paused(draft, rollout) else reason, _describe(draft, rollout))
+    if draft.routing_pending_since:
+        return Cause("RoutingPending", "the new traffic split is not yet in force everywhere")
+    return None
+
+
+def _describe(draft: Draft, rollout: Rollout) -> str:
+    ready = min(draft.counted(rollout.to_revision), rollout.replicas)
+    text = f"{rollout.to_revision} has {ready} of {rollout.replicas} replicas ready"
+    blocker = rollout.blocker
+    return f"{text}; {blocker.message}" if blocker and blocker.message else text
+
+
+def _shortcoming(draft: Draft) -> Cause | None:
+    for name in draft.active:
+        record = draft.records[name]
+        if record.failing or record.ready_replicas < record.min_replicas:
+            return _why_down(draft, name)
+        if not draft.observed(name).uid:
+            return Cause(NOT_READY, f"the PodCliqueSet {name} is missing")
+    conflict = draft.situation.conflict
+    return Cause("ServiceConflict", conflict) if conflict else None
+
+
+def _why_down(draft: Draft, name: str) -> Cause:
+    record = draft.records[name]
+    text = f"{name} has {record.ready_replicas} of {record.replicas} replicas ready"
+    causes = [replica.cause for replica in draft.replicas(name) if replica.cause]
+    cause = min(causes, key=lambda each: each.expected, default=None)
+    return Cause(cause.reason, f"{text}; {cause.message}") if cause else Cause(NOT_READY, text)
+
+
+def _availability(draft: Draft, *, available: bool) -> Finding:
+    if available:
+        return Finding(AVAILABLE, True, "Serving")
+    name = draft.completed or draft.destination
+    name = name if draft.records[name].replicas else draft.destination
+    return Finding(AVAILABLE, False, *_why_down(draft, name)[:2])
+
+
+def _unready(draft: Draft) -> Iterator[tuple[str, Replica]]:
+    for name in draft.active:
+        yield from ((name, replica) for replica in draft.replicas(name) if not replica.ready)
+
+
+def _containers(draft: Draft) -> Finding:
+    for name, replica in _unready(draft):
+        if replica.placed and replica.cause and _is_unhealthy(draft, name, replica):
+            return Finding(CONTAINERS_HEALTHY, False, NOT_READY, f"{name}: {replica.cause.message}")
+    for abort in _aborts(draft):
+        if abort.reason == NOT_READY:
+            return Finding(CONTAINERS_HEALTHY, False, abort.reason, abort.message)
+    for name, _ in _unready(draft):
+        if not draft.records[name].proven:
+            return Finding(CONTAINERS_HEALTHY, None, "Starting", f"{name} is starting")
+    return Finding(CONTAINERS_HEALTHY, True, "Healthy")
+
+
+def _is_unhealthy(draft: Draft, name: str, replica: Replica) -> bool:
+    fell_back = draft.records[name].lost_replicas > 0 and replica.started
+    return replica.broken or fell_back or draft.is_overdue(name, replica)
+
+
+def _resources(draft: Draft) -> Finding:
+    for name, replica in _unready(draft):
+        if replica.cause and not replica.placed:
+            message = f"{name}: {replica.cause.message}"
+            return Finding(RESOURCES_PROVISIONED, False, replica.cause.reason, message)
+    for abort in _aborts(draft):
+        if abort.reason not in (NOT_READY, ABORT_REQUESTED):
+            return Finding(RESOURCES_PROVISIONED, False, abort.reason, abort.message)
+    for name in draft.active:
+        record = draft.records[name]
+        placed = sum(replica.placed for replica in draft.replicas(name))
+        if placed < min(record.replicas, record.min_replicas):
+            return Finding(RESOURCES_PROVISIONED, None, "Placing", f"{name} is being placed")
+    return Finding(RESOURCES_PROVISIONED, True, "Placed")
+
+
+def _update_in_progress(draft: Draft) -> Finding:
+    if allowed := draft.intent.rollout.progress_deadline:
+        for rollout in draft.rollouts.values():
+            due = to_seconds(rollout.last_progressed_at or rollout.started_at)
+            due += parse_duration(allowed)
+            draft.wake(due)
+            if draft.now >= due and not is_paused(draft, rollout):
+                message = f"{rollout.to_revision} has made no progress for {allowed}"
+                return Finding(UPDATE_IN_PROGRESS, None, "ProgressDeadlineExceeded", message)
+    return Finding(UPDATE_IN_PROGRESS, True, "Progressing")

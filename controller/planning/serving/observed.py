@@ -1,0 +1,223 @@
+"""A revision as it is in the cluster, reduced to replicas: single pods, or whole gangs."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count, islice
+
+import msgspec
+
+from controller.api import labels
+from controller.api.conditions import INVALID_SPEC, STALLED, find
+from controller.api.kfservice import DEFAULT_PORT
+from controller.api.pod import Pod
+from controller.api.podcliqueset import PodCliqueSet
+from controller.api.template import CliqueTemplate, Template
+from controller.api.times import to_seconds
+from controller.kube.objects import Json, Model
+from controller.planning.diagnosis import (
+    NOT_READY,
+    UNSCHEDULABLE,
+    Cause,
+    has_lasting_error,
+    has_started,
+    why_unplaced,
+    why_unready,
+)
+from controller.planning.serving.autoscaling import Load
+from controller.planning.serving.revisions import MODEL_CLIQUE
+
+
+class Serving(Model, frozen=True):
+    """The SERVE annotation. It outlives the revision's place in the spec."""
+
+    clique: str
+    port: int
+    gang: bool
+
+
+_ONE_POD = Serving(MODEL_CLIQUE, DEFAULT_PORT, gang=False)
+
+
+@dataclass(frozen=True)
+class Replica:
+    index: int
+    created_at: float | None = None  # None while it has no pod
+    placed_at: float | None = None
+    ready_since: float | None = None
+    cause: Cause | None = None  # why it is not placed, or not ready
+    crashed: bool = False
+    lasting_error: bool = False
+    started: bool = False  # every container is past image and config errors
+    in_flight: int = 0
+
+    @property
+    def ready(self) -> bool:
+        return self.ready_since is not None
+
+    @property
+    def placed(self) -> bool:
+        return self.placed_at is not None
+
+    @property
+    def broken(self) -> bool:
+        """A failing probe alone doesn't count: a model that is loading looks the same."""
+        return self.crashed or self.lasting_error
+
+    @property
+    def refused(self) -> bool:
+        return not self.placed and self.cause is not None
+
+    def counts(self, min_ready_seconds: float, now: float) -> bool:
+        if self.ready_since is None:
+            return False
+        # With no wait asked for, a node whose clock runs ahead must not delay anything.
+        return not min_ready_seconds or now >= self.ready_since + min_ready_seconds
+
+
+@dataclass(frozen=True)
+class Revision:
+    """With no `uid`, its PodCliqueSet does not exist."""
+
+    uid: str = ""
+    serving: Serving = _ONE_POD
+    replicas: tuple[Replica, ...] = ()  # one for each index that its set wants
+    draining: int = 0  # replicas that are no longer wanted, and not yet deleted
+    terminating_until: float = 0.0  # when the last grace period of its placed pods ends
+    has_pods: bool = False
+    pod_specs: tuple[Json, ...] = ()
+    load: Load = field(default_factory=Load)
+    obstacle: Cause | None = None  # why its set can't be made
+
+    def best(self, wanted: int) -> tuple[Replica, ...]:
+        """What it has after scaling to `wanted`. Unready replicas go first, then idle ones."""
+        if wanted < len(self.replicas):
+            return tuple(sorted(self.replicas, key=_worth, reverse=True)[:wanted])
+        taken = {replica.index for replica in self.replicas}
+        free = (index for index in count() if index not in taken)
+        added = islice(free, wanted - len(self.replicas))
+        return (*self.replicas, *(Replica(index, cause=self.obstacle) for index in added))
+
+
+def _worth(replica: Replica) -> tuple[bool, bool, bool, int, int]:
+    return replica.ready, not replica.broken, replica.placed, replica.in_flight, -replica.index
+
+
+def serving_of(owner: PodCliqueSet) -> Serving:
+    try:
+        return msgspec.json.decode(owner.metadata.annotations.get(labels.SERVE, ""), type=Serving)
+    except msgspec.DecodeError:
+        return _ONE_POD
+
+
+def observe_revision(
+    owner: PodCliqueSet, pods: Collection[Pod], busy: Mapping[str, int], load: Load
+) -> Revision:
+    """`busy` has the requests in flight by pod UID."""
+    serving = serving_of(owner)
+    index_label = labels.SET_REPLICA if serving.gang else labels.POD_INDEX
+    by_index: dict[str, list[Pod]] = defaultdict(list)
+    for pod in pods:
+        if not pod.metadata.terminating:
+            by_index[pod.metadata.labels.get(index_label, "")].append(pod)
+    replicas = tuple(
+        _replica(owner, index, by_index.pop(str(index), []), busy, gang=serving.gang)
+        for index in wanted_indices(owner, gang=serving.gang)
+    )
+    grace_ends = (to_seconds(pod.metadata.deletion_timestamp) for pod in pods if pod.node)
+    return Revision(
+        uid=owner.metadata.uid,
+        serving=serving,
+        replicas=replicas,
+        draining=len(by_index),
+        terminating_until=max(grace_ends, default=0.0),
+        has_pods=bool(pods),
+        pod_specs=tuple(clique.spec.pod_spec for clique in owner.spec.template.cliques),
+        load=load,
+    )
+
+
+def wanted_indices(owner: PodCliqueSet, *, gang: bool) -> list[int]:
+    wanted = owner.spec.replicas
+    if wanted and not gang:
+        wanted = max(1, owner.spec.template.cliques[0].spec.replicas)
+    key = labels.VACANT_REPLICAS if gang else labels.VACANT_PODS
+    vacant = set(owner.metadata.annotations.get(key, "").split(","))
+    return list(islice((index for index in count() if str(index) not in vacant), wanted))
+
+
+def _replica(
+    owner: PodCliqueSet, index: int, pods: list[Pod], busy: Mapping[str, int], *, gang: bool
+) -> Replica:
+    def suffice(some: list[Pod]) -> bool:
+        return _is_whole(owner.spec.template, some) if gang else bool(some)
+
+    placed = [pod for pod in pods if pod.node]
+    ready = [pod for pod in placed if pod.ready and not pod.draining]
+    created_at = min((pod.created_at for pod in pods), default=None)
+    in_flight = sum(busy.get(pod.metadata.uid, 0) for pod in pods)
+    if not suffice(placed):
+        cause = _why_not_placed(owner, index, gang=gang) or why_unplaced(pods)
+        return Replica(index, created_at, cause=cause, in_flight=in_flight)
+    placed_at = max(pod.scheduled_at for pod in placed)
+    if suffice(ready):
+        since = _ready_since(owner.spec.template, ready) if gang else ready[0].ready_changed_at
+        return Replica(index, created_at, placed_at, since, started=True, in_flight=in_flight)
+    return Replica(
+        index,
+        created_at,
+        placed_at,
+        cause=why_unready(pods),
+        crashed=any(
+            pod.finished or (pod.trouble is not None and pod.trouble.exit_code is not None)
+            for pod in placed
+        ),
+        lasting_error=any(map(has_lasting_error, placed)),
+        started=all(map(has_started, placed)),
+        in_flight=in_flight,
+    )
+
+
+def _why_not_placed(owner: PodCliqueSet, index: int, *, gang: bool) -> Cause | None:
+    """The set names one unit for each reason, which then speaks for the others too."""
+    stuck = [each for each in owner.status.stuck if each.reason != NOT_READY]
+    stuck.sort(key=lambda each: (each.replica if gang else each.index) != index)
+    if stuck:
+        return Cause(stuck[0].reason, stuck[0].message)
+    stalled = find(owner.status.conditions, STALLED)
+    if stalled and stalled.reason == INVALID_SPEC:  # admission refused our dry run before checking
+        return Cause(INVALID_SPEC, stalled.message)
+    errors = owner.status.last_errors
+    return Cause(UNSCHEDULABLE, errors[0].description) if errors else None
+
+
+def _ready_since(template: Template, ready: list[Pod]) -> float:
+    """A spare pod that got ready later doesn't move it."""
+    ready = sorted(ready, key=lambda pod: pod.ready_changed_at)
+    enough = bisect_left(range(len(ready)), True, key=lambda n: _is_whole(template, ready[: n + 1]))
+    return ready[enough].ready_changed_at
+
+
+def _is_whole(template: Template, pods: Iterable[Pod]) -> bool:
+    """Whether these pods of one set replica meet every minAvailable."""
+    tally = Counter(_place_in_gang(pod) for pod in pods)
+
+    def meets(clique: CliqueTemplate, group: str = "", copy: str = "") -> bool:
+        minimum = clique.spec.min_available or max(1, clique.spec.replicas)
+        return tally[f"{group}-{copy}-{clique.name}" if group else clique.name, copy] >= minimum
+
+    copies = {copy for _, copy in tally if copy}
+    for group in template.pod_clique_scaling_groups:
+        members = [clique for clique in template.cliques if clique.name in group.clique_names]
+        whole = sum(all(meets(clique, group.name, copy) for clique in members) for copy in copies)
+        if whole < group.min_available:
+            return False
+    return all(meets(clique) for clique in template.cliques if not template.group_of(clique.name))
+
+
+def _place_in_gang(pod: Pod) -> tuple[str, str]:
+    """Its PodClique's name without the set replica's, and its group replica if it has one."""
+    keys = pod.metadata.labels
+    prefix = f"{keys.get(labels.PART_OF)}-{keys.get(labels.SET_REPLICA)}-"
+    return keys.get(labels.CLIQUE, "").removeprefix(prefix), keys.get(labels.GROUP_REPLICA, "")

@@ -1,0 +1,114 @@
+"""Times the replicas that a rollout waits for, and decides what happens at a deadline."""
+
+import math
+
+from msgspec.structs import replace
+
+from controller.api.kfservice_status import Blocker, Rollout, TimedReplica
+from controller.api.rolling_update import Clocks, Policy
+from controller.api.times import format_duration, to_datetime, to_seconds
+from controller.planning.clocks import Deadline, Wait, advance, halt, next_deadline
+from controller.planning.diagnosis import NOT_READY, UNSCHEDULABLE
+from controller.planning.serving.draft import Draft
+from controller.planning.serving.observed import Replica
+from controller.planning.serving.records import abort
+
+
+def supervise(draft: Draft) -> None:
+    for slot, rollout in list(draft.rollouts.items()):
+        if rollout.to_revision == (draft.destination if slot == "default" else draft.canary):
+            draft.rollouts[slot] = _enforce(draft, _time(draft, rollout))
+
+
+def is_paused(draft: Draft, rollout: Rollout) -> bool:
+    """A first revision is no update, so it can't be paused."""
+    return draft.situation.steering.paused and rollout.strategy != "Create"
+
+
+def _time(draft: Draft, rollout: Rollout) -> Rollout:
+    name, now = rollout.to_revision, draft.now
+    stored = {each.index: each.clocks for each in rollout.timed}
+    replicas = sorted(draft.replicas(name), key=lambda replica: replica.index)
+    paused, room_is_coming = is_paused(draft, rollout), _room_is_coming(draft, rollout, replicas)
+    timeouts = draft.timeouts(name)
+    timed, blockers = [], []
+    for replica in replicas:
+        if draft.counts(replica):
+            # Kept, or replicas that take turns to fail would never run out of time.
+            if replica.index in stored:
+                timed.append(TimedReplica(replica.index, halt(stored[replica.index], now)))
+            continue
+        still = paused or (room_is_coming and not replica.placed)
+        wait = Wait(now, replica.placed_at, replica.lasting_error, replica.started, still)
+        clocks = advance(stored.get(replica.index, Clocks()), wait, now)
+        timed.append(TimedReplica(replica.index, clocks))
+        if replica.ready_since is None:
+            deadline = next_deadline(clocks, timeouts, lasting_error=replica.lasting_error)
+            blockers.append(_blocker(draft, rollout, replica, deadline))
+        else:
+            draft.wake(replica.ready_since + draft.intent.rollout.min_ready_seconds)
+    return replace(rollout, timed=tuple(timed), blocker=min(blockers, key=_urgency, default=None))
+
+
+def _room_is_coming(draft: Draft, rollout: Rollout, replicas: list[Replica]) -> bool:
+    """Our own pods are on their way out, or will be once a replica that is being timed counts."""
+    revisions = draft.situation.revisions.values()
+    grace_ends = max((each.terminating_until for each in revisions), default=0.0)
+    draft.wake(grace_ends)
+    if grace_ends > draft.now or any(each.draining for each in revisions):
+        return True
+    under_way = any(each.placed and not draft.counts(each) for each in replicas)
+    return rollout.strategy == "HandOver" and under_way
+
+
+def _blocker(
+    draft: Draft, rollout: Rollout, replica: Replica, deadline: Deadline | None
+) -> Blocker:
+    clock = deadline.clock if deadline else "ready" if replica.placed else "schedule"
+    expired = deadline is not None and draft.now >= deadline.at
+    reason, message = "", ""
+    if replica.cause:
+        reason, message = replica.cause.reason, replica.cause.message
+    elif expired:
+        timeouts = draft.timeouts(rollout.to_revision)
+        reason, state, allowed = (
+            (NOT_READY, "ready", timeouts.ready)
+            if clock == "ready"
+            else (UNSCHEDULABLE, "placed", timeouts.schedule)
+        )
+        message = f"replica {replica.index} was not {state} within {format_duration(allowed)}"
+    draft.wake(deadline.at if deadline else None)
+    return Blocker(
+        replica=replica.index,
+        clock="Ready" if clock == "ready" else "Schedule",
+        on_deadline=_policy(rollout, Deadline(0.0, clock).policy(draft.intent.rollout)),
+        deadline=to_datetime(deadline.at) if deadline else None,
+        expired=expired,
+        reason=reason,
+        message=message,
+    )
+
+
+def _policy(rollout: Rollout, asked: Policy) -> Policy:
+    if rollout.strategy == "Create" or rollout.rollback:
+        return "Wait"
+    # A canary replaces nothing, so it can't go on without room of its own.
+    no_way_on = rollout.without_surge or rollout.strategy == "Canary"
+    return "Abort" if asked == "ContinueWithoutSurge" and no_way_on else asked
+
+
+def _urgency(blocker: Blocker) -> tuple[bool, float]:
+    """A deadline that only reports must not hide a later one that acts."""
+    spent = blocker.expired and blocker.on_deadline == "Wait"
+    acts = blocker.expired and not spent
+    return not acts, to_seconds(blocker.deadline) or math.inf
+
+
+def _enforce(draft: Draft, rollout: Rollout) -> Rollout:
+    blocker = rollout.blocker
+    if blocker is None or not blocker.expired or blocker.on_deadline == "Wait":
+        return rollout
+    if blocker.on_deadline == "Abort":
+        abort(draft, rollout.to_revision, blocker.reason, blocker.message)
+        return rollout
+    return replace(rollout, without_surge=True, timed=(), blocker=None)
