@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
-from controller.api import labels
+from controller.api import labels, names
 from controller.api.pod import LASTING_ERRORS, Pod
 from controller.api.podclique import PodClique
 from controller.api.podcliqueset import POD_CLIQUE_SET
@@ -53,13 +54,17 @@ class Member(NamedTuple):
     pods: Collection[Pod]
 
     @property
-    def copy(self) -> str:
-        """The index of its group replica. Empty for a standalone clique."""
-        return self.clique.metadata.labels.get(labels.GROUP_REPLICA, "") if self.group else ""
+    def group_replica(self) -> int:
+        return _index(self.clique, labels.GROUP_REPLICA)
 
     @property
     def available(self) -> bool:
         return sum(map(_usable, self.pods)) >= self.clique.spec.minimum
+
+
+def _index(clique: PodClique, label: str) -> int:
+    text = clique.metadata.labels.get(label, "")
+    return int(text) if text.isdecimal() else -1
 
 
 def _leaving(pod: Pod) -> bool:
@@ -85,9 +90,9 @@ def _broken(pod: Pod, once_ready: Container[str]) -> bool:
 class _SetReplica:
     """The cliques of one set replica, found by the names that the template gives them."""
 
-    def __init__(self, outline: SetOutline, index: str, members: Sequence[Member]) -> None:
+    def __init__(self, outline: SetOutline, index: int, members: Sequence[Member]) -> None:
         self._template = outline.spec.template
-        self._prefix = f"{outline.metadata.name}-{index}"
+        self._component = partial(names.component, outline.metadata.name, index)
         self._members = {member.clique.metadata.name: member for member in members}
 
     def serving(self, clique: str, *, gang: bool) -> Iterator[Member]:
@@ -95,25 +100,25 @@ class _SetReplica:
             return
         for name, member in self._members.items():
             if member.group is None:
-                if name == f"{self._prefix}-{clique}":
+                if name == self._component(clique):
                     yield member
-            elif name == f"{member.group.metadata.name}-{member.copy}-{clique}" and (
-                not gang or self._copy_available(member.group, member.copy)
-            ):
+            elif name == names.member(
+                member.group.metadata.name, member.group_replica, clique
+            ) and (not gang or self._copy_available(member.group, member.group_replica)):
                 yield member
 
     def _available(self) -> bool:
         groups = self._template.pod_clique_scaling_groups
         grouped = {name for group in groups for name in group.clique_names}
         return all(
-            self._clique_available(f"{self._prefix}-{clique.name}")
+            self._clique_available(self._component(clique.name))
             for clique in self._template.cliques
             if clique.name not in grouped
-        ) and all(self._group_available(f"{self._prefix}-{group.name}") for group in groups)
+        ) and all(self._group_available(self._component(group.name)) for group in groups)
 
     def _group_available(self, name: str) -> bool:
         copies = {
-            member.copy: member.group
+            member.group_replica: member.group
             for member in self._members.values()
             if member.group and member.group.metadata.name == name
         }
@@ -122,9 +127,11 @@ class _SetReplica:
         available = sum(self._copy_available(group, copy) for copy, group in copies.items())
         return available >= next(iter(copies.values())).spec.minimum
 
-    def _copy_available(self, group: ScalingGroup, copy: str) -> bool:
-        prefix = f"{group.metadata.name}-{copy}"
-        return all(self._clique_available(f"{prefix}-{name}") for name in group.spec.clique_names)
+    def _copy_available(self, group: ScalingGroup, copy: int) -> bool:
+        return all(
+            self._clique_available(names.member(group.metadata.name, copy, clique))
+            for clique in group.spec.clique_names
+        )
 
     def _clique_available(self, name: str) -> bool:
         return name in self._members and self._members[name].available
@@ -135,7 +142,7 @@ def backends_of(
 ) -> Backends:
     by_replica = defaultdict(list)
     for member in members:
-        by_replica[member.clique.metadata.labels.get(labels.SET_REPLICA, "")].append(member)
+        by_replica[_index(member.clique, labels.SET_REPLICA)].append(member)
     usable = sorted(
         Backend(pod.metadata.uid, pod.ip, target.port)
         for index, replica in by_replica.items()

@@ -12,6 +12,8 @@ from controller.router.limits import BUFFER_BYTES, Limits, Refusal
 from controller.router.upstream import Connection
 
 _UPSTREAM_ERRORS = (ClientError, HttpProcessingError, OSError)
+_CONNECTION_BYTES = 16 << 10
+_PAUSED_BODY_BYTES = 2 * BUFFER_BYTES + (256 << 10)  # the buffer, and the read that overfills it
 _LAST_CHUNK = b"0\r\n\r\n"
 
 
@@ -35,6 +37,11 @@ class Exchange:
         self.code = 0  # the pod's, once its response has begun and can no longer be replaced
         self.reusable = False  # the connection to the pod is at a message boundary
         self.keep_alive = request.keep_alive
+
+    @property
+    def footprint(self) -> int:
+        """About the most memory that it takes while it waits."""
+        return _CONNECTION_BYTES + len(self._opening) + self.streamed * _PAUSED_BODY_BYTES
 
     async def read_small_body(self) -> None:
         request = self._request

@@ -30,13 +30,16 @@ def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+def _options(headers: CIMultiDictProxy[str]) -> set[bytes]:
+    listed = _bytes(",".join(headers.getall("Connection", ())))
+    return {name.strip() for name in listed.lower().split(b",")}
+
+
 def _dropped(headers: CIMultiDictProxy[str], always: frozenset[bytes]) -> frozenset[bytes]:
-    listed = headers.getall("Connection", None)
-    if listed is None or listed == ["keep-alive"]:
+    if "Connection" not in headers:
         return always
-    names = {name.strip() for name in _bytes(",".join(listed)).lower().split(b",")}
     # Without its length, a body would be read as the next message.
-    return always | (names - {b"content-length"})
+    return always | (_options(headers) - {b"content-length"})
 
 
 def _lines(fields: tuple[tuple[bytes, bytes], ...], dropped: frozenset[bytes]) -> list[bytes]:
@@ -56,10 +59,7 @@ def destination(request: web.BaseRequest) -> tuple[str, str]:
 
 
 def wants_websocket(headers: CIMultiDictProxy[str]) -> bool:
-    return (
-        headers.get("Upgrade", "").lower() == "websocket"
-        and "upgrade" in ",".join(headers.getall("Connection", ())).lower()
-    )
+    return headers.get("Upgrade", "").lower() == "websocket" and b"upgrade" in _options(headers)
 
 
 def request_head(request: web.BaseRequest, host: str, target: str, *, websocket: bool) -> bytes:

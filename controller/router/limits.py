@@ -15,6 +15,8 @@ class Limits:
     hold_seconds: float = 300.0
     max_held: int = 1_000  # for each service
     max_in_flight: int = 10_000  # for each service, held requests included
+    held_bytes: int = 256 << 20  # memory for the held requests of all services together
+    assured_held: int = 16  # what each service may hold even so
     body_pause_seconds: float = 60.0  # the longest silence within a request's body
 
 

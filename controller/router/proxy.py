@@ -13,6 +13,10 @@ from controller.router.hosts import BadHost, parse_host
 from controller.router.limits import Limits, Refusal
 from controller.router.table import Endpoint, Revision, Service, Table
 
+# Seconds for which a pod that took no connection is left out. Trying one that refuses costs
+# nothing; trying one on a lost node costs a request the connect timeout.
+_SHUN_REFUSING = 0.25
+_SHUN_SILENT = 5.0
 _CLIENT_LEFT = 499  # as nginx has it; only the metrics see this code
 
 
@@ -84,6 +88,7 @@ class Proxy:
     def __init__(self, table: Table, limits: Limits) -> None:
         self._table = table
         self._limits = limits
+        self._held_bytes = 0
         self.in_flight = 0
         self.closing = False  # ask each client to reconnect, which leads it to another router
 
@@ -140,7 +145,7 @@ class Proxy:
         reuse = not exchange.streamed  # a stale connection must not cost the only copy of a body
         while True:
             if not ticket.servable:
-                await self._hold(ticket)
+                await self._hold(ticket, exchange.footprint)
             # No await lies between the choice and `occupy`, so no report can miss the request.
             revision = ticket.revision
             endpoint = revision.least_busy(table.busy)
@@ -150,10 +155,11 @@ class Proxy:
                 return
             except NeverSent:
                 if not reuse:
-                    ticket.service.shun(revision, endpoint)
+                    ticket.service.shun(revision, endpoint, _SHUN_REFUSING)
                 reuse = False
-            except _Unreachable:
-                ticket.service.shun(revision, endpoint)
+            except _Unreachable as error:
+                silent = isinstance(error.__cause__, TimeoutError)
+                ticket.service.shun(revision, endpoint, _SHUN_SILENT if silent else _SHUN_REFUSING)
             finally:
                 table.release(endpoint.uid)
             if asyncio.get_running_loop().time() >= self._deadline(ticket):
@@ -167,8 +173,8 @@ class Proxy:
         if connection is None:
             try:
                 connection = await endpoint.pool.connect()
-            except OSError:
-                raise _Unreachable from None
+            except OSError as error:
+                raise _Unreachable from error
         try:
             await exchange.run(connection, revision.name, last=self.closing)
         finally:
@@ -177,13 +183,16 @@ class Proxy:
             else:
                 connection.abort()  # which tells the server that nobody awaits the answer
 
-    async def _hold(self, ticket: _Ticket) -> None:
+    async def _hold(self, ticket: _Ticket, footprint: int) -> None:
         service = ticket.service
         _require_address(ticket)
-        if service.held >= self._limits.max_held:
+        limits = self._limits
+        crowded = self._held_bytes >= limits.held_bytes and service.held >= limits.assured_held
+        if crowded or service.held >= limits.max_held:
             message = f"{service.key} has no ready pod, and {service.held} requests are waiting"
             raise Refusal(503, "QueueFull", message)
         ticket.set_held(True)
+        self._held_bytes += footprint
         if ticket.revision.meter.held == 1:
             self._table.announce()
         try:
@@ -197,6 +206,7 @@ class Proxy:
             raise self._timed_out(ticket) from None
         finally:
             ticket.set_held(False)
+            self._held_bytes -= footprint
 
     def _deadline(self, ticket: _Ticket) -> float:
         if ticket.deadline is None:

@@ -11,8 +11,6 @@ from controller.router.meter import Meter
 from controller.router.split import Split
 from controller.router.upstream import Pool
 
-SHUN_SECONDS = 0.25  # how long a pod that took no connection is left out
-
 
 class Backend(NamedTuple):
     uid: str
@@ -128,7 +126,7 @@ class Service:
             if not (revision.routed or revision.meter.in_flight):
                 del self.revisions[revision.name]
 
-    def shun(self, revision: Revision, endpoint: Endpoint) -> None:
+    def shun(self, revision: Revision, endpoint: Endpoint, seconds: float) -> None:
         def set_shunned(shunned: bool) -> None:
             endpoint.shunned = shunned
             revision.list_usable()
@@ -136,7 +134,7 @@ class Service:
 
         if not endpoint.shunned:
             set_shunned(True)
-            asyncio.get_running_loop().call_later(SHUN_SECONDS, set_shunned, False)
+            asyncio.get_running_loop().call_later(seconds, set_shunned, False)
 
     async def changed(self) -> None:
         waiter = asyncio.get_running_loop().create_future()

@@ -1,6 +1,7 @@
 import pytest
 import uvloop
 
+from tests.router.cluster import Cluster
 from tests.router.rig import Rig
 
 
@@ -18,3 +19,9 @@ async def new_rig():
 @pytest.fixture
 async def rig(new_rig):
     return await new_rig()
+
+
+@pytest.fixture
+async def cluster(client, namespace, rig):
+    yield Cluster(client, namespace, rig)
+    await rig.aclose()  # its informers end before their client does

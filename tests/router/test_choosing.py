@@ -160,6 +160,22 @@ async def test_a_full_queue_refuses_only_its_own_service(new_rig):
     assert rig.meter().codes == {503: 1, 499: 1}
 
 
+async def test_held_requests_share_a_memory_budget_that_shuts_no_service_out(new_rig):
+    rig = await new_rig(held_bytes=120_000, assured_held=1)
+    rig.serve()
+    rig.route(target("o"), key=OTHER)
+    for _ in range(2):  # the budget is given back
+        calls = [rig.later("POST", data=b"x" * 30_000) for _ in range(5)]
+        await until(lambda calls=calls: sum(call.done() for call in calls) == 2)
+        assert rig.meter().held == 3
+        calls.append(rig.later(host="other.ns"))
+        await until(lambda: rig.table.services[OTHER].held)
+        for call in calls:
+            call.cancel()
+        await until(lambda: not rig.proxy.in_flight)
+    assert rig.meter().errors == {"QueueFull": 4}
+
+
 async def test_a_slow_service_does_not_starve_another(new_rig):
     rig = await new_rig(max_in_flight=150)
     gate = Gate()
@@ -180,6 +196,15 @@ async def test_a_refused_connection_is_retried_on_another_pod(rig, size):
 
     rig.serve(await rig.pod(measure), rig.dead_pod())
     assert await answers(rig, 4, method="POST", data=b"x" * size) == {str(size): 4}
+
+
+async def test_a_silent_pod_delays_one_request_and_is_then_left_out(rig, monkeypatch):
+    monkeypatch.setattr("controller.router.upstream.CONNECT_SECONDS", 0.3)
+    listening = rig.enter_context(socket.create_server(("127.0.0.1", 0), backlog=0))
+    rig.enter_context(socket.create_connection(listening.getsockname()))  # fills its backlog
+    rig.serve(await rig.pod(saying("ok")), Backend("silent", *listening.getsockname()))
+    assert await answers(rig, 4) == {"ok": 4}
+    assert len(rig.table.services[IRIS].revisions["v1"].usable) == 1
 
 
 async def test_a_pod_that_never_accepts_ends_in_504(new_rig):

@@ -4,6 +4,8 @@ import asyncio
 import gzip
 import hashlib
 import os
+import random
+from contextlib import suppress
 
 import aiohttp
 import pytest
@@ -347,3 +349,31 @@ async def test_shutdown_cuts_what_outlasts_its_timeout(rig):
     await until(lambda: gate.waiting)
     assert await rig.listener.stop(timeout=0.1) == 1
     assert await reader.read() == b""
+
+
+async def test_requests_cut_off_at_any_point_leave_nothing_behind(rig, caplog):
+    chance = random.Random(7)
+    pods = [await rig.pod(echo), await rig.pod(echo), rig.dead_pod()]
+    whole = []
+
+    async def call_and_maybe_leave():
+        body = chance.randbytes(chance.choice([10, 70_000, 600_000]))
+        with suppress(TimeoutError):
+            async with (
+                asyncio.timeout(chance.choice([0.001, 0.01, 0.05, 20])),
+                rig.open("POST", data=body, chunked=chance.choice([None, True])) as response,
+            ):
+                whole.append(await response.read() == body)
+
+    for _ in range(40):
+        rig.serve(*chance.sample(pods, chance.randrange(3)))
+        calls = asyncio.gather(*(call_and_maybe_leave() for _ in range(8)))
+        await asyncio.sleep(chance.random() / 200)
+        rig.serve(*pods)
+        await calls
+
+    await until(lambda: not rig.proxy.in_flight)
+    meter = rig.meter()
+    assert len(whole) > 40 and all(whole) and meter.codes[499]
+    assert (rig.table.busy, meter.in_flight, meter.held, meter.errors) == ({}, 0, 0, {})
+    assert not [each for each in caplog.records if each.name.startswith(("controller", "asyncio"))]
