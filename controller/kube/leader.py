@@ -206,4 +206,5 @@ class LeaderElector:
                     )
                     await self._write(current, vacant)
         except (KubeError, TimeoutError) as error:
-            log.warning("could not release the Lease", lease=str(self._key), error=str(error))
+            cause = str(error) or "no answer in time"
+            log.warning("could not release the Lease", lease=str(self._key), error=cause)

@@ -1,5 +1,6 @@
 """One JSON object a line on stderr, for our own logs and for those of libraries."""
 
+import json
 import logging
 import sys
 from typing import Any
@@ -42,7 +43,7 @@ def _render(_logger: Any, _method: str, entry: structlog.typing.EventDict) -> st
     try:
         return msgspec.json.encode(entry, enc_hook=str).decode()
     except (TypeError, ValueError):  # an odd value must not turn a log line into a crash
-        return msgspec.json.encode({key: ascii(value) for key, value in entry.items()}).decode()
+        return json.dumps(entry, default=str, skipkeys=True)
 
 
 class _LibraryHandler(logging.Handler):

@@ -71,9 +71,11 @@ class Writer:
         resource, metadata = informer.resource, obj.metadata
         with self._doubting(informer, metadata.key):
             if "." in resource.group and not resource.group.endswith(".k8s.io"):
-                body = _with_preconditions({"status": status}, metadata, "apply", guarded=True)
+                # The server keeps metadata that we leave out, but strikes it from the managedFields
+                # of whoever applied it, who then can't remove it.
+                body: Any = {"metadata": metadata, "status": status}
                 updated = await self._client.replace(resource, body, subresource="status")
-            else:  # a built-in kind would lose its labels to a PUT that leaves them out
+            else:  # a built-in kind takes its metadata from a PUT, and we keep only part of it
                 operation = {"op": "add", "path": "/status", "value": status}
                 body = _with_preconditions([operation], metadata, "json", guarded=True)
                 updated = await self._client.patch(
