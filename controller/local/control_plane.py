@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import yaml
 
@@ -112,6 +112,11 @@ class ControlPlane:
         if {"etcd", "kube-apiserver"} <= self._children.keys():
             self._await_api()
 
+    def revive_all(self) -> None:
+        for program in get_args(Program):
+            if program not in self._children or not self._children[program].running:
+                self.revive(program)
+
     def restart(self, program: Program) -> None:
         self.kill(program)
         self.revive(program)
@@ -202,8 +207,14 @@ class ControlPlane:
         context.load_cert_chain(self._probe_certificate())
         connection = HTTPSConnection("127.0.0.1", self._port, timeout=5, context=context)
         try:
-            connection.request("GET", "/readyz")
-            return connection.getresponse().status == 200
+            # /readyz remembers etcd's health for a moment, so also read through to etcd.
+            for path in ("/readyz", "/api/v1/namespaces/default"):
+                connection.request("GET", path)
+                response = connection.getresponse()
+                response.read()
+                if response.status != 200:
+                    return False
+            return True
         except (OSError, HTTPException):
             return False
         finally:
@@ -216,6 +227,9 @@ class ControlPlane:
         return path
 
     def _spawn(self, program: Program) -> None:
+        if program == "etcd":
+            for stale_socket in self._etcd_folder.glob("etcd:*"):
+                stale_socket.unlink()
         package = tools.ETCD if program == "etcd" else tools.KUBERNETES_SERVER
         command = [str(package.prefix / "bin" / program), *self._flags(program)]
         # An empty environment: no proxy, and no ETCD_* or KUBERNETES_* meant for another cluster.

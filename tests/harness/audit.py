@@ -8,6 +8,13 @@ from controller.local.control_plane import ADMINISTRATOR, SYSTEM_NAMESPACE
 CONTROLLER_USER = f"system:serviceaccount:{SYSTEM_NAMESPACE}:tidegate-controller"
 ROUTER_USER = f"system:serviceaccount:{SYSTEM_NAMESPACE}:tidegate-router"
 
+_DELETIONS = {
+    "level": "RequestResponse",  # the response holds the UIDs
+    "resources": [
+        {"group": "", "resources": ["pods"]},
+        {"group": "grove.io", "resources": ["podcliques", "podcliquescalinggroups"]},
+    ],
+}
 POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -15,12 +22,8 @@ POLICY = {
     "omitManagedFields": True,
     "rules": [
         {"level": "Metadata", "users": [CONTROLLER_USER, ROUTER_USER]},
-        {
-            "level": "RequestResponse",  # the response holds the pod's UID
-            "users": [ADMINISTRATOR],
-            "verbs": ["delete", "deletecollection"],
-            "resources": [{"group": "", "resources": ["pods"]}],
-        },
+        {**_DELETIONS, "verbs": ["delete"], "users": [ADMINISTRATOR]},
+        {**_DELETIONS, "verbs": ["deletecollection"]},  # also that of a deleted namespace
     ],
 }
 _WRITES = {"create", "update", "patch", "delete", "deletecollection"}
@@ -55,7 +58,8 @@ class AuditLog:
         self._read()
         return list(dict.fromkeys(self._refusals))
 
-    def pods_deleted_by_test(self):
+    def deleted_by_test(self):
+        """UIDs of pods, PodCliques and PodCliqueScalingGroups."""
         self._read()
         return self._deleted
 
@@ -76,10 +80,12 @@ class AuditLog:
 
     def _note(self, entry):
         user = entry["user"].get("username")
-        if user == ADMINISTRATOR:
+        if user not in (CONTROLLER_USER, ROUTER_USER):
             body = entry.get("responseObject") or {}
-            pods = body.get("items") or [body]
-            self._deleted.update(pod.get("metadata", {}).get("uid") for pod in pods)
+            for each in body.get("items") or [body]:
+                self._deleted.add(
+                    each.get("metadata", {}).get("uid") or each.get("details", {}).get("uid")
+                )
             return
         target, status = entry.get("objectRef", {}), entry.get("responseStatus", {})
         names = (target.get(key, "") for key in ("resource", "subresource", "namespace", "name"))

@@ -1,0 +1,40 @@
+"""How a simulated container behaves, read from words in its image's tag or in its environment."""
+
+import re
+from dataclasses import dataclass
+
+from controller.kube.objects import Json
+
+VARIABLE = "TIDEGATE_SIMULATE"
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    ready_after: float = 0.0  # infinite for one that never gets ready
+    stop_after: float = 0.0
+    crashes: float = 0  # how many of its runs fail; infinite for all
+    pull_error: bool = False
+    config_error: bool = False
+
+
+def behaviour_of(container: Json) -> Behaviour:
+    tag = container["image"].partition("@")[0].rpartition("/")[2].partition(":")[2]
+    chosen = [
+        each.get("value", "") for each in container.get("env", ()) if each["name"] == VARIABLE
+    ]
+    text = " ".join([tag, *chosen])
+
+    def find(word: str) -> re.Match[str] | None:
+        return re.search(rf"(?<![a-z0-9]){word}(?![a-z0-9])", text)
+
+    def seconds(word: str) -> float:
+        found = find(rf"{word}-(\d+(?:\.\d+)?)(ms|s)")
+        return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else 0.0
+
+    return Behaviour(
+        ready_after=float("inf") if find("never-ready") else seconds("ready-after"),
+        stop_after=seconds("stop-after"),
+        crashes=1 if find("crash-once") else float("inf") if find("crash") else 0,
+        pull_error=bool(find("pull-error")),
+        config_error=bool(find("config-error")),
+    )

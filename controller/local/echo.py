@@ -1,0 +1,99 @@
+"""The HTTP server of a simulated container. It answers with who it is and what it was asked."""
+
+import asyncio
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+
+import structlog
+from aiohttp import WSMsgType, web
+
+from controller.kube.objects import Json
+
+_ECHOED_BYTES = 1 << 16
+
+log = structlog.get_logger()
+
+
+class Echo:
+    def __init__(self, identity: Json) -> None:
+        self.loaded = False  # the port opens first, as that of a server still loading its model
+        self._identity = identity
+        self._server = web.Server(self._answer, handler_cancellation=True, access_log=None)
+        self._listeners: list[asyncio.Server] = []
+
+    async def open(self, address: str, ports: Iterable[int]) -> None:
+        loop = asyncio.get_running_loop()
+        for port in ports:
+            try:
+                listener = await loop.create_server(
+                    self._server, address, port, backlog=1024, start_serving=False
+                )
+            except OSError as error:  # a port below 1024, or one the host holds on every address
+                log.warning("simulated pod cannot listen", **self._identity, error=str(error))
+            else:
+                self._listeners.append(listener)
+                await listener.start_serving()
+
+    def cut(self) -> None:
+        """Ends as a killed process does: requests in flight get no reply."""
+        for listener in self._listeners:
+            listener.close()
+        for connection in self._server.connections:
+            if connection.transport:
+                connection.transport.abort()
+
+    async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
+        if not self.loaded:
+            return web.json_response({**self._identity, "error": "not ready yet"}, status=503)
+        if request.headers.get("Upgrade", "").lower() == "websocket":
+            return await self._mirror(request)
+        try:
+            delay = float(request.query.get("delay", 0))
+            status = int(request.query.get("status", 200))
+            events = int(request.query.get("stream", 0))
+            interval = float(request.query.get("interval", 0.1))
+        except ValueError as error:
+            return web.json_response({**self._identity, "error": str(error)}, status=400)
+        reply = {**self._identity, **await _describe(request)}
+        if delay:
+            await asyncio.sleep(delay)
+        if events:
+            return await self._stream(request, events, interval)
+        return web.json_response(reply, status=status)
+
+    async def _stream(
+        self, request: web.BaseRequest, events: int, interval: float
+    ) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            for index in range(events):
+                await asyncio.sleep(interval if index else 0)
+                event = json.dumps({**self._identity, "event": index})
+                await response.write(f"data: {event}\n\n".encode())
+        return response
+
+    async def _mirror(self, request: web.BaseRequest) -> web.StreamResponse:
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        async for message in socket:
+            if message.type is WSMsgType.TEXT:
+                await socket.send_str(message.data)
+            elif message.type is WSMsgType.BINARY:
+                await socket.send_bytes(message.data)
+        return socket
+
+
+async def _describe(request: web.BaseRequest) -> Json:
+    head, size = b"", 0
+    async for chunk in request.content.iter_any():
+        head += chunk[: _ECHOED_BYTES - len(head)]
+        size += len(chunk)
+    return {
+        "method": request.method,
+        "path": request.raw_path,
+        "headers": {name.lower(): value for name, value in request.headers.items()},
+        "body": head.decode(errors="replace"),
+        "size": size,
+    }

@@ -1,0 +1,153 @@
+"""What a kubelet does for one pod: run its containers in order, report, and finish its deletion."""
+
+import asyncio
+import shutil
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from controller.api import labels
+from controller.kube.client import Client
+from controller.kube.errors import ApiError, Conflict, Invalid, NotFound, Unavailable
+from controller.kube.objects import Json, Key
+from controller.local.containers import (
+    Container,
+    Forced,
+    LivePod,
+    SimulatedContainer,
+    StartupWaiter,
+)
+from controller.local.documents import POD
+from controller.local.pod_status import PodStatus
+from controller.local.process_container import ProcessContainer, tidegate_arguments
+from controller.local.sandbox import Sandbox
+
+_RETRY_SECONDS = 0.25
+_COALESCE_SECONDS = 0.002  # lets containers that start together share one write
+
+
+class PodWriter:
+    """The nodes' writes to pods. Each outlasts an outage of the API server."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._turns = asyncio.Semaphore(16)
+
+    async def patch_status(self, pod: Json, status: Json) -> None:
+        body = {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
+        try:
+            await self._insist(
+                lambda: self.client.patch(
+                    POD, _key(pod), body, kind="strategic", subresource="status"
+                )
+            )
+        except Invalid as error:
+            if "metadata.uid" not in str(error):  # otherwise a new pod has taken the name
+                raise
+
+    async def delete(self, pod: Json) -> None:
+        uid = pod["metadata"]["uid"]
+        await self._insist(lambda: self.client.delete(POD, _key(pod), uid=uid, grace_period=0))
+
+    async def _insist(self, write: Callable[[], Awaitable[object]]) -> None:
+        while True:
+            try:
+                async with self._turns:
+                    await write()
+            except (NotFound, Conflict):
+                return  # that pod is gone
+            except Invalid:
+                raise
+            except (Unavailable, ApiError):
+                await asyncio.sleep(_RETRY_SECONDS)
+            else:
+                return
+
+
+def _key(pod: Json) -> Key:
+    return Key(pod["metadata"]["namespace"], pod["metadata"]["name"])
+
+
+def log_file(folder: Path, pod: Json) -> Path:
+    return folder / "logs" / "{namespace}_{name}.log".format_map(pod["metadata"])
+
+
+class PodRunner:
+    """`folder` is the nodes' own. Cancelling `run` kills the containers and writes nothing."""
+
+    def __init__(self, writer: PodWriter, body: Json, address: str, folder: Path) -> None:
+        self._writer = writer
+        self._folder = folder
+        self._unreported = asyncio.Event()
+        self.pod = LivePod(body, address, self._unreported.set)
+        self._sandbox: Sandbox | None = None
+        spec = body["spec"]
+        self._inits = [self._container(each, init=True) for each in spec.get("initContainers", ())]
+        self._mains = [self._container(each, init=False) for each in spec["containers"]]
+        self._status = PodStatus(
+            address, [each.status for each in self._inits], [each.status for each in self._mains]
+        )
+
+    def update(self, body: Json, forced: frozenset[Forced]) -> None:
+        self.pod.body, self.pod.forced = body, forced
+        self.pod.wake()
+        if "readinessGates" in body["spec"]:
+            self.pod.report()
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                reporting = tasks.create_task(self._report())
+                living = tasks.create_task(self._live())
+                await self.pod.until(lambda: self.pod.terminating)
+                reporting.cancel()
+                grace = self.pod.body["metadata"].get("deletionGracePeriodSeconds", 0)
+                for container in (*self._mains, *self._inits):
+                    await container.terminate(grace)
+                living.cancel()
+            await self.pod.until(lambda: "stuck" not in self.pod.forced)
+            await self._writer.delete(self.pod.body)
+        finally:
+            if self._sandbox:
+                shutil.rmtree(self._sandbox.folder, ignore_errors=True)
+
+    def _container(self, spec: Json, *, init: bool) -> Container:
+        if init and spec["name"] == labels.STARTUP_WAITER:
+            return StartupWaiter(self.pod, spec, init=True)
+        if not tidegate_arguments(spec):
+            return SimulatedContainer(self.pod, spec, init=init)
+        if not self._sandbox:
+            own = self._folder / "pods" / self.pod.address
+            self._sandbox = Sandbox(self._writer.client, self.pod, own, self._folder / "claims")
+        log = log_file(self._folder, self.pod.body)
+        return ProcessContainer(self.pod, spec, self._sandbox, log, init=init)
+
+    async def _live(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for container in self._inits:
+                if not container.runs_to_completion:
+                    tasks.create_task(container.run())
+                    await self._await_started(container)
+                    continue
+                await container.run()
+                if container.status.final_code != 0:
+                    self.pod.report()
+                    return
+            for container in self._mains:
+                tasks.create_task(self._run_to_end(container))
+
+    async def _await_started(self, sidecar: Container) -> None:
+        await self.pod.until(lambda: sidecar.status.started)
+
+    async def _run_to_end(self, container: Container) -> None:
+        await container.run()
+        self.pod.report()
+
+    async def _report(self) -> None:
+        written = None
+        while True:
+            await self._unreported.wait()
+            await asyncio.sleep(_COALESCE_SECONDS)
+            self._unreported.clear()
+            if (status := self._status.render(self.pod.body)) != written:
+                await self._writer.patch_status(self.pod.body, status)
+                written = status
