@@ -44,7 +44,7 @@ def metadata(model: Model, name: str) -> dict[str, Any]:
 
 def infer(model: Model, body: Any, *, name: str) -> dict[str, Any]:
     try:
-        request = msgspec.convert(body, InferenceRequest)
+        request = msgspec.convert(body, InferenceRequest, strict=False)
     except msgspec.ValidationError as error:
         raise BadInput(f"the body is not an inference request: {error}") from None
     outputs = _select(model.predict(_read_inputs(request.inputs)), request.outputs)

@@ -6,9 +6,9 @@ import shutil
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
-from obstore.store import S3Store
 
 from controller.failure import Failure
 from controller.local.addresses import free_port
@@ -35,27 +35,29 @@ IDENTITIES = [
 ]
 
 
-def start_seaweedfs(folder, s3_port):
+def start_seaweedfs(folder, s3_port, filer_port):
     (folder / "s3.json").write_text(json.dumps({"identities": IDENTITIES}))
     ports = [f"-{part}.port.grpc={free_port()}" for part in ("master", "volume", "filer", "s3")]
-    ports += [f"-{part}.port={free_port()}" for part in ("master", "volume", "filer")]
+    ports += [f"-{part}.port={free_port()}" for part in ("master", "volume")]
     command = [fetch(SEAWEEDFS) / "weed", "server", "-ip=127.0.0.1", "-master.telemetry=false"]
-    command += [f"-dir={folder}", "-volume.max=40", "-volume.minFreeSpace=10MiB", *ports]
-    command += ["-master.volumeSizeLimitMB=16", "-master.electionTimeout=1s"]
+    command += [f"-dir={folder}", "-volume.minFreeSpace=10MiB", *ports]
+    command += ["-master.electionTimeout=1s"]
     command += ["-s3", f"-s3.port={s3_port}", "-s3.port.iceberg=0", "-s3.config=s3.json"]
     command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
+    # Small files stay in the filer, which spares a wait of 20 s for a new master's volumes.
+    command += [f"-filer.port={filer_port}", "-filer.saveToFilerLimit=65536"]
     return Child(command, folder / "weed.log", cwd=folder, env={"HOME": str(folder)})
 
 
-def put(url):
-    urllib.request.urlopen(urllib.request.Request(url, b"", method="PUT"), timeout=30).close()
+def put(url, content=b""):
+    urllib.request.urlopen(urllib.request.Request(url, content, method="PUT"), timeout=30).close()
 
 
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
     """The server's address. Buckets `private` and `public` each hold MODEL under iris/."""
-    folder, port = tmp_path_factory.mktemp("seaweedfs"), free_port()
-    server, url = start_seaweedfs(folder, port), f"http://127.0.0.1:{port}"
+    folder, port, filer_port = tmp_path_factory.mktemp("seaweedfs"), free_port(), free_port()
+    server, url = start_seaweedfs(folder, port, filer_port), f"http://127.0.0.1:{port}"
 
     def answers():
         assert server.running, server.output()
@@ -70,10 +72,8 @@ def s3(tmp_path_factory):
     try:
         until(answers)
         for bucket in ("private", "public"):
-            config = {"access_key_id": "trainer", "secret_access_key": "trainer-secret"}
-            store = S3Store(bucket, endpoint=url, client_options={"allow_http": True}, **config)
             for key, content in objects.items():
-                store.put(key, content)
+                put(f"http://127.0.0.1:{filer_port}/buckets/{bucket}/{quote(key)}", content)
         for marker in ("iris/", "iris/1/", "iris/1/assets/"):
             put(f"{url}/public/{marker}")
         yield url.removeprefix("http://")

@@ -44,7 +44,7 @@ def test_v1_takes_columns(model, server):
 
 
 def test_v2_takes_nested_data_and_echoes_the_id(model, server):
-    request = {"id": "42", "inputs": [tensor(shape=[3, 4], data=INSTANCES)]}
+    request = {"id": "42", "inputs": [tensor(shape=[3.0, 4], data=INSTANCES)]}
     reply = server.post(V2, request | {"outputs": [{"name": "output-0"}], "parameters": {}})
     assert (reply["id"], reply["model_name"]) == ("42", "iris")
     assert reply["outputs"][0]["data"] == model.flat_predictions
