@@ -1,5 +1,7 @@
 """Every label, annotation and gate key that Tidegate reads or writes. These are public names."""
 
+import re
+
 MANAGED_BY = "app.kubernetes.io/managed-by"
 PART_OF = "app.kubernetes.io/part-of"
 NAME = "app.kubernetes.io/name"
@@ -36,6 +38,7 @@ RETRY = "tidegate.io/retry"
 INHERITED = "tidegate.io/inherited"  # JSON {"labels": {}, "annotations": {}} for every child
 VACANT_REPLICAS = "tidegate.io/vacant-replicas"  # "1,4": set replica indices to skip
 VACANT_PODS = "tidegate.io/vacant-pods"  # "1,4": pod indices of standalone cliques to skip
+SERVE = "tidegate.io/serve"  # JSON {"clique", "port", "gang"}: where a revision takes requests
 
 # Annotations on pods.
 DRAINING = "tidegate.io/draining"  # since when; routers send no new request to the pod
@@ -53,4 +56,21 @@ BASE_REPLICAS = "tidegate.io/base-replicas"  # how many of a group's replicas th
 PLACED = "tidegate.io/placed"  # the epoch and attempts in which a gang was seen placed whole
 UPDATE = "tidegate.io/update"  # the component's part in the set's update, for its status
 
+# Keys that the controller reads back from pods, which a template therefore can't set.
+POD_STATE = frozenset(
+    {SURGE, DRAINING, MAY_START, STAND_IN_FOR, ATTEMPT, RELEASED_AT, COPIED_KEYS, GROUP, BASE_GANG}
+)
+
 STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START
+
+# Tools track what they own by these keys, and would prune or adopt children that had them.
+_NOT_FOR_CHILDREN = re.compile(
+    r"(.+\.)?(tidegate\.io|grove\.io|kubectl\.kubernetes\.io|applyset\.kubernetes\.io"
+    r"|helm\.sh|fluxcd\.io|argocd\.argoproj\.io)/.*"
+    r"|app\.kubernetes\.io/(managed-by|part-of|name|component|instance)"
+    r"|kubernetes\.io/change-cause"
+)
+
+
+def passes_to_children(key: str) -> bool:
+    return _NOT_FOR_CHILDREN.fullmatch(key) is None

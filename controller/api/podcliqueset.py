@@ -81,6 +81,7 @@ class Update(Model, frozen=True):
 
     revision: Annotated[str, doc("The revision that units are moving to.")]
     started_at: Annotated[datetime, doc("When it began.")]
+    creation: Annotated[bool, doc("Whether it makes the first pods and replaces none.")] = False
     replica: Annotated[int, doc("The set replica whose turn it is.")] = 0
     components: Annotated[tuple[ComponentUpdate, ...], doc("The components it changes.")] = ()
     timed: Annotated[tuple[TimedUnit, ...], doc("The units it waits for.")] = ()

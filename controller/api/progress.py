@@ -30,4 +30,5 @@ class LastError(Model, frozen=True):
 
     code: Annotated[str, doc("What was attempted.")]
     description: Annotated[str, doc("The API server's answer.")]
+    subject: Annotated[str, doc("The clique whose pods it keeps from existing, if any.")] = ""
     observed_at: Annotated[datetime | None, doc("When it was first refused.")] = None

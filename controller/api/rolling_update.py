@@ -1,4 +1,4 @@
-"""The budget and deadlines of an update, and the clocks that time it. Both user kinds share them."""
+"""The budget and deadlines of an update, and the clocks that time it, for both user kinds."""
 
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal
@@ -19,7 +19,8 @@ Duration = Annotated[
 _COUNT_OR_PERCENT = doc(
     rules=[
         Rule(
-            "type(self) == int ? self >= 0 && self <= 100000 : self.matches('^(0|[1-9][0-9]?|100)%$')",
+            "type(self) == int ? self >= 0 && self <= 100000 : "
+            "self.matches('^(0|[1-9][0-9]?|100)%$')",
             "must be a count from 0 to 100000, or a percentage from 0% to 100%",
         )
     ],

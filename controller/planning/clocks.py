@@ -1,4 +1,4 @@
-"""The supervisor's clocks. They are stored in status, so nothing that happens to a pod resets them."""
+"""The supervisor's clocks. They live in status, so nothing that befalls a pod resets them."""
 
 from typing import Literal, NamedTuple
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from controller.planning.budget import Budget
 
 
-class Unit(NamedTuple):
+@dataclass(frozen=True, slots=True, order=True)
+class Unit:
     index: int
     updated: bool  # on the target revision
     ready: bool

@@ -595,6 +595,9 @@ spec:
                     description:
                       type: string
                       description: The API server's answer.
+                    subject:
+                      type: string
+                      description: The clique whose pods it keeps from existing, if any.
                     observedAt:
                       type: string
                       format: date-time
@@ -679,6 +682,9 @@ spec:
                     type: string
                     format: date-time
                     description: When it began.
+                  creation:
+                    type: boolean
+                    description: Whether it makes the first pods and replaces none.
                   replica:
                     type: integer
                     description: The set replica whose turn it is.

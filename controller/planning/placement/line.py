@@ -46,6 +46,7 @@ class Line:
         self._unheard: set[Key] = set()
         self._changes = 0
         self._reviewed = 0
+        self._lapses_at: float | None = None
 
     @property
     def needs_review(self) -> bool:
@@ -74,10 +75,15 @@ class Line:
     def next_lapse(self, now: float) -> float | None:
         """When a terminating pod that someone may be counting on overstays its grace period."""
         leaving = self.room.leaving(now) if self._unsettled else []
-        return min((to_seconds(pod.metadata.deletion_timestamp) for pod in leaving), default=None)
+        ends = (to_seconds(pod.metadata.deletion_timestamp) for pod in leaving)
+        self._lapses_at = min(ends, default=None)
+        return self._lapses_at
+
+    def lapsed(self, now: float) -> bool:
+        return self._lapses_at is not None and now >= self._lapses_at
 
     def submit(self, owner: Key, needs: Needs, now: float) -> dict[str, Verdict]:
-        """Replaces the set's needs. New claims are judged at once unless that would jump the line."""
+        """Replaces the set's needs. A new claim is judged at once, unless that jumps the line."""
         before = self._needs.pop(owner, Needs())
         if any(needs):
             self._needs[owner] = needs
@@ -110,9 +116,12 @@ class Line:
         self._reviewed = changes
 
     def _replace_entries(self, owner: Key, claims: Sequence[Claim]) -> list[Entry]:
-        gone, entries, changed = self._entries.pop(owner, {}), {}, []
+        gone = self._entries.pop(owner, {})
+        entries: dict[str, Entry] = {}
+        changed = []
         for claim in claims:
-            entry = entries[claim.name] = gone.pop(claim.name, None) or Entry(owner, claim)
+            entry = gone.pop(claim.name) if claim.name in gone else Entry(owner, claim)
+            entries[claim.name] = entry
             if entry.verdict is UNJUDGED or _substance(entry.claim) != _substance(claim):
                 if entry not in self._unsettled or entry.claim != claim:
                     changed.append(entry)

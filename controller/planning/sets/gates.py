@@ -1,0 +1,138 @@
+"""What becomes of a batch given the line's verdict: hold it, lift its gates, or give it up."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from controller.api import labels
+from controller.api.podcliqueset import Backoff
+from controller.api.times import to_datetime
+from controller.planning.diagnosis import (
+    BASE_GANG_NOT_PLACED,
+    GANG_INCOMPLETE,
+    UNSCHEDULABLE,
+    Cause,
+    why_unplaced,
+)
+from controller.planning.placement.claims import UNJUDGED, Verdict
+from controller.planning.placement.fit import size
+from controller.planning.sets.batches import Batch
+from controller.planning.sets.layout import Seat
+from controller.planning.sets.needs import released_at
+
+
+class Hold(NamedTuple):
+    """Why a seat has no node."""
+
+    cause: Cause | None = None
+    excused: bool | None = False  # None: the line has not said yet
+
+
+@dataclass(slots=True)
+class Outcome:
+    hold: Hold = field(default_factory=Hold)
+    open_seats: dict[Seat, str] = field(
+        default_factory=dict
+    )  # to ungate, each with a node to prefer
+    give_up: Backoff | None = None
+    give_up_at: float | None = None
+
+
+def decide(
+    batch: Batch,
+    verdict: Verdict,
+    *,
+    refusals: Mapping[str, str],
+    backoff: Backoff | None,
+    timeout: float | None,
+    now: float,
+) -> Outcome:
+    """`refusals` is by clique template. `timeout` is None where another scheduler is in charge."""
+    missing = [seat for seat in batch.seats if seat.pod is None]
+    refusal = next(filter(None, (refusals.get(seat.member.template.name) for seat in missing)), "")
+    cause = _cause(batch, verdict, refusal)
+    outcome = Outcome(Hold(cause, None if verdict is UNJUDGED else verdict.excused and not refusal))
+    if backoff and (cause is None or cause.expected):
+        outcome.hold = outcome.hold._replace(cause=Cause(backoff.reason, backoff.message))
+    # Pods beyond the minimum that can't be created don't hold up the rest.
+    complete = all(seat.pod for seat in batch.minimum) and (not missing or bool(refusal))
+    if verdict.admitted and (complete or len(batch.minimum) == 1):
+        outcome.open_seats = _next_to_open(
+            batch, verdict, steer=backoff is not None, by_size=timeout is not None
+        )
+    if timeout is not None and not batch.lone and not outcome.open_seats:
+        outcome.give_up_at = _give_up_at(batch, bool(refusal) and not complete, timeout)
+        if outcome.give_up_at is not None and now >= outcome.give_up_at:
+            outcome.give_up = _back_off(batch, cause, backoff, timeout, now)
+    return outcome
+
+
+def resting(backoff: Backoff) -> Outcome:
+    return Outcome(Hold(Cause(backoff.reason, backoff.message)))
+
+
+def waiting_on_base(base: Batch, hold: Hold) -> Hold:
+    short = next(seat.member.clique for seat in base.minimum if not seat.bound)
+    why = hold.cause.message if hold.cause else f"PodGroup {short} is not placed yet"
+    message = f"waits for base gang {base.name}: {why}"
+    if "PodGroup" not in why:
+        message += f"; PodGroup {short} is short"
+    expected = hold.cause is None or hold.cause.expected
+    return Hold(Cause(BASE_GANG_NOT_PLACED, message, expected), hold.excused)
+
+
+def _cause(batch: Batch, verdict: Verdict, refusal: str) -> Cause | None:
+    if refusal:
+        return Cause(UNSCHEDULABLE, refusal)
+    unplaced = [seat for seat in batch.minimum if not seat.bound]
+    shown = why_unplaced(seat.pod for seat in unplaced if seat.pod)
+    if shown is None or verdict.excused:
+        return verdict.cause
+    if len(unplaced) < len(batch.minimum):
+        short = next(seat for seat in unplaced if seat.pod and why_unplaced([seat.pod]))
+        return Cause(GANG_INCOMPLETE, f"PodGroup {short.member.clique} is short: {shown.message}")
+    if verdict.cause:
+        return Cause(verdict.cause.reason, f"{verdict.cause.message}; {shown.message}")
+    return shown
+
+
+def _next_to_open(batch: Batch, verdict: Verdict, *, steer: bool, by_size: bool) -> dict[Seat, str]:
+    """Largest first, since the scheduler spreads small pods over the nodes that large ones need.
+
+    After a failed attempt, each pod is also steered to the node that the fit chose for it.
+    """
+    unplaced = [seat for seat in batch.minimum if not seat.bound]
+    nodes = dict(zip(unplaced, verdict.nodes if steer else (), strict=False))
+    held = [seat for seat in (unplaced if by_size else batch.seats) if not seat.released]
+    if by_size and len(unplaced) > 1:
+        # A pod that the scheduler turned down may need a smaller one first, by pod affinity.
+        sizes = {
+            seat: size(seat.pod.demand)
+            for seat in unplaced
+            if seat.pod and not seat.pod.scheduler_message
+        }
+        largest = max(sizes.values(), default=None)
+        held = [seat for seat in held if sizes.get(seat) == largest]
+    return {seat: nodes.get(seat, "") for seat in held}
+
+
+def _give_up_at(batch: Batch, partly_created: bool, timeout: float) -> float | None:
+    pods = [seat.pod for seat in batch.seats if seat.pod]
+    bound = [pod.scheduled_at or pod.created_at for pod in pods if pod.node]
+    if batch.released and len(batch.minimum) > 1:
+        if not any(gate != labels.GATE for pod in pods for gate in pod.gates):
+            return released_at(batch.minimum) + 1 + timeout
+        # Behind another controller's gate it holds no node, and deleting it would lose its turn.
+        return min(bound) + 1 + timeout if bound else None
+    if partly_created and pods:
+        return min(pod.created_at for pod in pods) + 1 + timeout
+    return None
+
+
+def _back_off(
+    batch: Batch, cause: Cause | None, before: Backoff | None, timeout: float, now: float
+) -> Backoff:
+    tries = before.tries + 1 if before else 1
+    delay = timeout / 6 * 2 ** min(tries - 1, 5)
+    cause = cause or Cause(UNSCHEDULABLE, "the scheduler did not place it in time")
+    return Backoff(batch.name, tries, to_datetime(now + delay), cause.reason, cause.message)

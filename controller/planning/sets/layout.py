@@ -1,0 +1,166 @@
+"""A set replica as it will be once the steps are taken: a seat for every pod that should exist."""
+
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from controller.api import labels, names
+from controller.api.builtin import PriorityClass
+from controller.api.demand import Demand
+from controller.api.pod import Pod
+from controller.api.revision import Revision
+from controller.kube.objects import ObjectMeta
+from controller.planning.placement.claims import Purpose
+from controller.planning.sets.course import Course
+from controller.planning.sets.rollout import ComponentPlan, ReplicaPlan
+from controller.planning.sets.view import Member, UnitView
+
+
+@dataclass(slots=True, eq=False)
+class Seat:
+    unit: "PlannedUnit" = field(repr=False)
+    member: Member
+    index: int
+    pod: Pod | None
+
+    @property
+    def bound(self) -> bool:
+        return self.pod is not None and bool(self.pod.node)
+
+    @property
+    def released(self) -> bool:
+        return self.pod is not None and not self.pod.held
+
+
+@dataclass(slots=True, eq=False)
+class PlannedUnit:
+    component: ComponentPlan = field(repr=False)
+    view: UnitView
+    gang: str
+    revision: Revision | None  # None if its ControllerRevision is lost; then it can't be repaired
+    pods: list[Pod]  # those of `view` that stay
+    surge: bool = False
+    stand_in: bool = False
+    attempt: str = ""
+    seats: list[Seat] = field(default_factory=list)
+
+    @property
+    def index(self) -> int:
+        return self.view.index
+
+    @property
+    def placed(self) -> bool:
+        return self.view.placed and len(self.pods) == len(self.view.pods)
+
+    @property
+    def ready(self) -> bool:
+        return self.view.ready and len(self.pods) == len(self.view.pods)
+
+    @property
+    def purpose(self) -> Purpose:
+        if self.surge:
+            return Purpose.SURGE
+        steps = self.component.steps
+        replaced = self.index in steps.replace or (
+            self.component.has_turn and self.index in steps.awaited
+        )
+        return Purpose.REPLACEMENT if replaced else Purpose.GROWTH
+
+
+@dataclass(slots=True)
+class Layout:
+    plan: ReplicaPlan
+    epoch: str = ""
+    units: list[PlannedUnit] = field(default_factory=list)
+    removals: list[list[Pod]] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.plan.view.name
+
+    def seats(self) -> Iterator[Seat]:
+        return (seat for unit in self.units for seat in unit.seats)
+
+
+def lay_out(
+    plan: ReplicaPlan, course: Course, history: Mapping[str, Revision], now: float
+) -> Layout:
+    layout = Layout(plan)
+    stamp = f"{int(now * 1000):x}"
+    for position, component in enumerate(plan.components):
+        steps, view = component.steps, component.view
+        gone, fresh = {*steps.remove, *steps.replace}, {*steps.create, *steps.replace}
+        layout.removals += [view.units[index].pods for index in (*steps.remove, *steps.replace)]
+        for index in sorted((view.units.keys() - gone) | fresh):
+            unit = _planned(
+                component, view.unit(index), layout.name, course, history, fresh=index in fresh
+            )
+            if view.group:
+                inherited = unit.view.annotation(labels.ATTEMPT) if unit.pods else ""
+                unit.attempt = inherited or f"{stamp}.{position}.{index}"
+            layout.units.append(unit)
+    epochs = (
+        pod.metadata.annotations.get(labels.EPOCH) for unit in layout.units for pod in unit.pods
+    )
+    layout.epoch = next(filter(None, epochs), stamp)
+    return layout
+
+
+def began_at(epoch_or_attempt: str) -> float:
+    try:
+        return int(epoch_or_attempt.partition(".")[0], 16) / 1000
+    except ValueError:
+        return 0.0
+
+
+def seat_demand(seat: Seat, priorities: Mapping[str, PriorityClass]) -> Demand:
+    """A pod that doesn't exist yet asks for what its template does."""
+    if seat.pod:
+        return seat.pod.demand
+    assert seat.unit.revision is not None
+    name = seat.member.template.name
+    demand = seat.unit.revision.demands[name]
+    chosen = priorities.get(
+        seat.unit.revision.data.cliques[name].pod_spec.get("priorityClassName", "")
+    )
+    if chosen is None:
+        return demand
+    return demand._replace(priority=chosen.value, preempts=chosen.preemption_policy != "Never")
+
+
+def seat_name(seat: Seat, owner: ObjectMeta, taken: Container[str]) -> str:
+    assert seat.unit.revision is not None
+    unit_hash = seat.unit.revision.unit_hash(seat.unit.component.view.clique_names)
+    return names.pod(owner.uid, seat.member.clique, seat.index, unit_hash, taken)
+
+
+def _planned(
+    component: ComponentPlan,
+    view: UnitView,
+    base_gang: str,
+    course: Course,
+    history: Mapping[str, Revision],
+    *,
+    fresh: bool,
+) -> PlannedUnit:
+    index, owner = view.index, component.view
+    stand_in = index in component.steps.stand_in
+    revision: Revision | None
+    if stand_in:
+        revision = course.completed
+    elif fresh or not view.pods or view.label(labels.UNIT_HASH) == component.target_hash:
+        revision = course.target
+    else:
+        revision = history.get(view.label(labels.REVISION))
+        stand_in = view.annotation(labels.STAND_IN_FOR) == component.target_hash
+    scaled = owner.group is not None and index >= owner.base_replicas
+    gang = names.scaled_gang(owner.object_name, index, owner.base_replicas) if scaled else base_gang
+    pods = [] if fresh else view.pods
+    unit = PlannedUnit(
+        component, view, gang, revision, pods, index in component.steps.surge, stand_in
+    )
+    for member in view.members:
+        for pod_index in member.indices:
+            pod = None if fresh else member.pods.get(pod_index)
+            if pod or revision:
+                unit.seats.append(Seat(unit, member, pod_index, pod))
+    return unit

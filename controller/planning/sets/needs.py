@@ -1,0 +1,116 @@
+"""Turns a set's batches into claims on the cluster's room."""
+
+from collections.abc import Mapping, Sequence
+
+from controller.api import labels
+from controller.api.builtin import PriorityClass
+from controller.api.demand import Demand
+from controller.api.podcliqueset import Update
+from controller.api.revision import Revision
+from controller.api.times import to_seconds
+from controller.planning.placement.claims import Claim, Holding, Purpose
+from controller.planning.sets.batches import Batch
+from controller.planning.sets.course import Course
+from controller.planning.sets.layout import Layout, PlannedUnit, Seat, began_at, seat_demand
+
+
+def claim_for(
+    batch: Batch,
+    course: Course,
+    update: Update | None,
+    priorities: Mapping[str, PriorityClass],
+    now: float,
+) -> Claim:
+    unplaced = [seat for seat in batch.minimum if not seat.bound]
+    pods = tuple((seat.member.clique, seat_demand(seat, priorities)) for seat in unplaced)
+    purpose = batch.purpose
+    first = batch.minimum[0].pod
+    since = began_at(batch.stamp) if batch.stamp else first.created_at if first else now
+    if update and purpose is not Purpose.GROWTH:
+        since = _joined_at(update)
+    gang_class = course.target.data.priority_class_name
+    priority = max(demand.priority for _, demand in pods)
+    if gang_class and gang_class in priorities:
+        priority = priorities[gang_class].value
+    replacing = purpose is Purpose.REPLACEMENT
+    rollback = _rollback(batch.minimum, course) if replacing else ()
+    placed = (
+        tuple(seat.pod for seat in batch.minimum if seat.pod and seat.bound) if rollback else ()
+    )
+    component = batch.unit.component.view.name
+    return Claim(
+        batch.name,
+        pods,
+        purpose,
+        component,
+        since,
+        priority,
+        batch.lone,
+        batch.released,
+        rollback,
+        placed,
+    )
+
+
+def keep_room(batch: Batch, course: Course) -> Claim:
+    """While a replacement backs off, the room that it freed stays its rollback's."""
+    demands = _demands(batch.minimum, course.completed or course.target)
+    return Claim(batch.name, (), Purpose.REPLACEMENT, rollback=demands)
+
+
+def rollback_claims(layout: Layout, course: Course) -> list[Claim]:
+    """A placed replacement that has yet to count keeps the room that its rollback would need."""
+    return [
+        Claim(
+            _rollback_name(unit), (), Purpose.REPLACEMENT, rollback=demands, placed=tuple(unit.pods)
+        )
+        for unit in layout.units
+        if unit.placed
+        and unit.purpose is Purpose.REPLACEMENT
+        and (demands := _rollback(unit.seats, course))
+    ]
+
+
+def holdings(layout: Layout, update: Update) -> tuple[Holding, ...]:
+    return tuple(
+        Holding(
+            component.view.name,
+            _joined_at(update),
+            tuple(
+                pod
+                for unit in layout.units
+                if unit.component is component and unit.surge
+                for pod in unit.pods
+                if pod.node
+            ),
+        )
+        for component in layout.plan.components
+        if component.has_turn
+    )
+
+
+def released_at(seats: Sequence[Seat]) -> float:
+    """When the first of their gates lifted. A pod born without one has no note of it."""
+    pods = [seat.pod for seat in seats if seat.pod and seat.released]
+    notes = [(pod.metadata.annotations.get(labels.RELEASED_AT, ""), pod) for pod in pods]
+    return min(int(note) if note.isdecimal() else pod.created_at for note, pod in notes)
+
+
+def _joined_at(update: Update) -> float:
+    return to_seconds(update.components[0].joined_at)
+
+
+def _rollback_name(unit: PlannedUnit) -> str:
+    return f"{unit.component.view.object_name}/{unit.index}/rollback"
+
+
+def _rollback(seats: Sequence[Seat], course: Course) -> tuple[Demand, ...]:
+    """Nothing if the old pods ask for the same as the new ones, whose room is then theirs."""
+    if not course.may_abort or course.completed is None:
+        return ()
+    demands = _demands(seats, course.completed)
+    return () if demands == _demands(seats, course.target) else demands
+
+
+def _demands(seats: Sequence[Seat], revision: Revision) -> tuple[Demand, ...]:
+    return tuple(revision.demands[seat.member.template.name] for seat in seats)

@@ -1,0 +1,245 @@
+"""Runs the update planner over a set: whose turn it is, and how components keep in step."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from msgspec.structs import replace
+
+from controller.api import labels
+from controller.api.podcliqueset import ComponentUpdate, Update
+from controller.api.times import to_datetime
+from controller.planning.budget import Budget, budget_for
+from controller.planning.sets.course import Course
+from controller.planning.sets.view import ComponentView, ReplicaView, SetView, UnitView
+from controller.planning.steps import Leeway, Steps, Unit, is_done, plan_steps
+
+
+@dataclass(slots=True)
+class ComponentPlan:
+    view: ComponentView
+    target_hash: str
+    units: list[Unit]
+    budget: Budget
+    has_turn: bool = False
+    steps: Steps = field(default_factory=Steps)
+
+    @property
+    def outdated(self) -> bool:
+        return not all(unit.updated for unit in self.units)
+
+    @property
+    def done(self) -> bool:
+        return is_done(self.view.wanted, self.units)
+
+    @property
+    def has_new_ready(self) -> bool:
+        return any(unit.updated and unit.counted for unit in self.units)
+
+    @property
+    def progress(self) -> Fraction:
+        wanted = self.view.wanted
+        begun = sum(unit.updated and unit.index in wanted for unit in self.units)
+        return Fraction(begun, len(wanted)) if wanted else Fraction(1)
+
+
+@dataclass(slots=True)
+class ReplicaPlan:
+    view: ReplicaView
+    components: list[ComponentPlan]
+
+
+@dataclass(slots=True)
+class Rollout:
+    replicas: list[ReplicaPlan]
+    update: Update | None  # None once it is complete; its `timed` is the supervisor's to renew
+    active: ReplicaPlan | None
+    wake_at: list[float]
+
+    @property
+    def replacing_pods(self) -> bool:
+        return self.update is not None and not self.update.creation
+
+
+def plan_rollout(
+    view: SetView, course: Course, *, on_delete: bool, in_line: Collection[str], now: float
+) -> Rollout:
+    """`in_line` names the components that wait for room which another of this set holds."""
+    states = {each.name: each for each in course.update.components} if course.update else {}
+    rollout = Rollout([], None, None, [])
+    for replica in view.replicas:
+        components = [
+            _assess(each, course, states.get(each.name), now, rollout.wake_at)
+            for each in replica.components
+        ]
+        rollout.replicas.append(ReplicaPlan(replica, components))
+    if not on_delete:
+        _open_update(rollout, course, now)
+    states = {each.name: each for each in rollout.update.components} if rollout.update else {}
+    for plan in rollout.replicas:
+        for component in plan.components:
+            component.has_turn = (
+                rollout.replacing_pods and plan is rollout.active and component.view.name in states
+            )
+        for component in plan.components:
+            leeway = _leeway(component, plan, course, states.get(component.view.name), in_line)
+            component.steps = plan_steps(
+                component.view.wanted, component.units, component.budget, leeway
+            )
+            if on_delete:
+                _finish_deleted_replicas(component)
+    if rollout.update and rollout.active:
+        rollout.update = _note_replacements(rollout.update, rollout.active)
+    return rollout
+
+
+def _assess(
+    view: ComponentView,
+    course: Course,
+    state: ComponentUpdate | None,
+    now: float,
+    wake_at: list[float],
+) -> ComponentPlan:
+    target = course.target.unit_hash(view.clique_names)
+    # Timestamps on pods are cut to the second, so one more makes sure of the full time.
+    soak = view.settings.min_ready_seconds and view.settings.min_ready_seconds + 1
+    units = []
+    for unit in view.units.values():
+        if unit.vacant:
+            continue
+        updated = not unit.pods or unit.label(labels.UNIT_HASH) == target
+        counted = unit.ready
+        if soak and updated and unit.ready_since is not None and now < unit.ready_since + soak:
+            counted = False
+            wake_at.append(unit.ready_since + soak)
+        surge, stand_in = _is_surge(unit), unit.annotation(labels.STAND_IN_FOR) == target
+        units.append(Unit(unit.index, updated, unit.ready, counted, unit.placed, surge, stand_in))
+    without_surge = state is not None and state.without_surge
+    budget = budget_for(
+        view.settings, len(view.wanted), view.min_available, without_surge=without_surge
+    )
+    return ComponentPlan(view, target, units, budget)
+
+
+def _is_surge(unit: UnitView) -> bool:
+    return unit.label(labels.SURGE) == "true"
+
+
+def _open_update(rollout: Rollout, course: Course, now: float) -> None:
+    """Finds the components that the update concerns, and the set replica whose turn it is."""
+    stored = course.update
+    components = [each for replica in rollout.replicas for each in replica.components]
+    outdated = {each.view.name for each in components if each.outdated}
+    concerned = outdated | {each.name for each in (stored.components if stored else ())}
+    concerned |= {each.view.name for each in components if _changed(each, course)}
+    unfinished = [
+        replica
+        for replica in rollout.replicas
+        if not all(each.done for each in replica.components if each.view.name in concerned)
+    ]
+    if not unfinished:
+        return
+    current = [each for each in unfinished if stored and each.view.index == stored.replica]
+    active = rollout.active = current[0] if current else min(unfinished, key=_urgency)
+    before = {each.name: each for each in stored.components} if stored else {}
+    # A replica that takes its turn joins the line at the back, like any other update.
+    known = [each.joined_at for each in before.values() if each.joined_at and current]
+    joined_at = known[0] if known else to_datetime(now)
+    states = []
+    for name in sorted(concerned):
+        state = before.get(name, ComponentUpdate(name))
+        proven = state.proven or any(
+            each.has_new_ready or course.completed is None or not _changed(each, course)
+            for each in components
+            if each.view.name == name
+        )
+        replacing = state.replacing if current and not proven else ()
+        states.append(ComponentUpdate(name, joined_at, proven, state.without_surge, replacing))
+    creation = not outdated and (stored.creation if stored else course.completed is None)
+    rollout.update = Update(
+        revision=course.target.hash,
+        started_at=stored.started_at if stored else to_datetime(now),
+        creation=creation,
+        replica=active.view.index,
+        components=tuple(states),
+        timed=stored.timed if stored and current else (),
+    )
+
+
+def _changed(component: ComponentPlan, course: Course) -> bool:
+    if course.completed is None:
+        return True
+    return course.completed.unit_hash(component.view.clique_names) != component.target_hash
+
+
+def _urgency(replica: ReplicaPlan) -> tuple[bool, bool, int]:
+    """Replicas that serve nothing are the cheapest to try a revision on."""
+    scheduled = any(pod.node for pod in replica.view.pods())
+    return scheduled, replica.view.available, replica.view.index
+
+
+def _leeway(
+    component: ComponentPlan,
+    replica: ReplicaPlan,
+    course: Course,
+    state: ComponentUpdate | None,
+    in_line: Collection[str],
+) -> Leeway:
+    if state is None:
+        return Leeway(has_turn=False)
+    leeway = Leeway(
+        has_turn=component.has_turn,
+        paused=course.paused,
+        rolling_back=course.abort is not None,
+        proven=state.proven,
+        replacing=state.replacing if component.has_turn else (),
+        first_surge_index=component.view.base_replicas,
+    )
+    if not component.has_turn or course.abort:
+        return leeway
+    peers = [
+        each
+        for each in replica.components
+        if each.has_turn
+        and each is not component
+        and not each.done
+        and each.view.name not in in_line
+    ]
+    return _in_step_with(peers, component, leeway)
+
+
+def _in_step_with(peers: list[ComponentPlan], component: ComponentPlan, leeway: Leeway) -> Leeway:
+    """Limits version skew. The least updated component is never held, so one can always move."""
+    if not peers:
+        return leeway
+    slowest = min(peer.progress for peer in peers)
+    unproven = [peer for peer in peers if not peer.has_new_ready and peer.view.wanted]
+    return leeway._replace(
+        max_updated=int(slowest * len(component.view.wanted)) + 1,
+        keep_last_old=any(not _must_go_dark(peer) for peer in unproven),
+    )
+
+
+def _must_go_dark(component: ComponentPlan) -> bool:
+    """Its budget allows no new unit beside its last old one."""
+    return component.budget.floor == 0
+
+
+def _finish_deleted_replicas(component: ComponentPlan) -> None:
+    """Under OnDelete a deleted pod returns on the target, and so must the rest of its replica."""
+    for unit in component.units:
+        members = component.view.units[unit.index].members
+        lost = any(len(member.pods) < member.minimum for member in members)
+        if lost and not unit.updated and unit.index in component.view.wanted:
+            component.steps.replace.append(unit.index)
+
+
+def _note_replacements(update: Update, active: ReplicaPlan) -> Update:
+    """Stored before the old units go, so their gaps are not mistaken for lost units."""
+    plans = {each.view.name: each for each in active.components}
+    states = []
+    for state in update.components:
+        plan = plans[state.name]
+        indices = [index for index in plan.steps.awaited if index in plan.view.wanted]
+        states.append(state if state.proven else replace(state, replacing=tuple(sorted(indices))))
+    return replace(update, components=tuple(states))

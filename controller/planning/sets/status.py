@@ -1,0 +1,286 @@
+"""A set's status: its counts, its conditions, and the decisions that must be stored."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from controller.api import conditions, labels
+from controller.api.conditions import Finding
+from controller.api.limits import MAX_PODS_PER_SET
+from controller.api.podcliqueset import (
+    Backoff,
+    SetProgress,
+    SetStatus,
+    Stuck,
+    Update,
+    UpdatingReplica,
+)
+from controller.api.progress import Surge
+from controller.api.times import parse_duration, to_datetime, to_seconds
+from controller.kube.objects import ObjectMeta
+from controller.planning.diagnosis import Cause
+from controller.planning.sets.draft import Draft
+from controller.planning.sets.layout import Layout, PlannedUnit
+from controller.planning.sets.metadata import selector
+from controller.planning.sets.rollout import ComponentPlan, ReplicaPlan
+
+PROGRESSING = "Progressing"
+WAITING = "Waiting"
+DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
+_OVERSIZED = (
+    f"spec.replicas: with its children's /scale the set would pass {MAX_PODS_PER_SET} pods, "
+    "so they are not growing; scale them back"
+)
+
+
+@dataclass(slots=True)
+class Findings:
+    """What the pass saw of units that are not ready."""
+
+    stuck: dict[tuple[str, str], tuple[Stuck, bool]] = field(default_factory=dict)
+    all_ready: bool = True
+    surge: list[PlannedUnit] = field(default_factory=list)
+    stall: Cause | None = None
+
+    def note(self, layout: Layout, unit: PlannedUnit, cause: Cause | None) -> None:
+        self.all_ready &= unit.ready and all(seat.pod for seat in unit.seats)
+        if unit.surge and unit.pods:
+            self.surge.append(unit)
+        if cause is None:
+            return
+        key = unit.component.view.name, cause.reason
+        if key not in self.stuck or (self.stuck[key][1] and not cause.expected):
+            message = cause.message[: conditions.MAX_MESSAGE]
+            stuck = Stuck(key[0], layout.plan.view.index, unit.index, cause.reason, message)
+            self.stuck[key] = stuck, cause.expected
+
+    @property
+    def worst(self) -> Cause | None:
+        """The first cause that is more than a normal wait, else the first of any kind."""
+        causes = [
+            Cause(each.reason, each.message, expected) for each, expected in self.stuck.values()
+        ]
+        return min(causes, key=lambda cause: cause.expected, default=None)
+
+
+def build_status(
+    draft: Draft,
+    update: Update | None,
+    findings: Findings,
+    backoffs: Sequence[Backoff],
+    wake_at: list[float],
+) -> SetStatus:
+    situation, course, replicas = draft.situation, draft.course, draft.rollout.replicas
+    available = [each for each in replicas if each.view.available]
+    progress = _progress(draft, update)
+    surge = findings.surge
+    status = replace(
+        situation.status,
+        observed_generation=situation.owner.generation,
+        replicas=situation.spec.replicas,
+        available_replicas=len(available),
+        updated_replicas=sum(_on_spec_revision(each, draft) for each in available),
+        surge=Surge(
+            len(surge), sum(each.placed for each in surge), sum(each.ready for each in surge)
+        )
+        if surge
+        else None,
+        hpa_pod_selector=selector(situation.owner.name),
+        current_generation_hash=course.revision.hash,
+        completed_revision=_completed(draft, bool(available)),
+        aborted_revision=course.revision.hash if course.abort else "",
+        abort=course.abort,
+        update=update,
+        update_progress=progress,
+        stuck=tuple(each for each, _ in findings.stuck.values()),
+        backoffs=tuple(backoffs),
+        observed_retry=course.observed_retry,
+        overruled_abort=course.overruled_abort,
+    )
+    found = [
+        *_readiness(draft, findings),
+        _availability(draft),
+        _in_progress(draft, progress, wake_at),
+    ]
+    stamped = conditions.stamp(found, status.conditions, situation.owner.generation, situation.now)
+    return replace(status, conditions=stamped)
+
+
+def refused_status(
+    owner: ObjectMeta, status: SetStatus, reason: str, message: str, now: float
+) -> SetStatus:
+    """For a set that we can do nothing with."""
+    found = [
+        Finding(conditions.READY, False, reason, message),
+        Finding(conditions.STALLED, True, reason, message),
+        Finding(conditions.AVAILABLE, False if reason == conditions.INVALID_SPEC else None, reason),
+    ]
+    stamped = conditions.stamp(found, status.conditions, owner.generation, now)
+    return replace(status, observed_generation=owner.generation, conditions=stamped)
+
+
+def update_state(status: SetStatus) -> str:
+    """What the components whose turn it is should report."""
+    progress = conditions.find(status.conditions, conditions.UPDATE_IN_PROGRESS)
+    reconciling = conditions.find(status.conditions, conditions.RECONCILING)
+    if progress and progress.reason == DEADLINE_EXCEEDED:
+        return DEADLINE_EXCEEDED
+    return PROGRESSING if reconciling and reconciling.reason != "Paused" else WAITING
+
+
+def decisions(status: SetStatus) -> tuple[object, ...]:
+    """What must be stored before it is acted on."""
+    update = status.update
+    course = update and not update.creation and (update.revision, update.replica, update.components)
+    return status.abort, status.observed_retry, status.backoffs, course or None
+
+
+def headline(status: SetStatus) -> tuple[object, ...]:
+    """What people and tools wait on, and so is written without delay."""
+    states = [(each.type, each.status, each.reason) for each in status.conditions]
+    return status.observed_generation, status.completed_revision, len(status.last_errors), states
+
+
+def _components(draft: Draft) -> Iterator[ComponentPlan]:
+    return (each for replica in draft.rollout.replicas for each in replica.components)
+
+
+def _on_spec_revision(replica: ReplicaPlan, draft: Draft) -> bool:
+    revision = draft.course.revision
+    return all(
+        unit.label(labels.UNIT_HASH) == revision.unit_hash(each.view.clique_names)
+        for each in replica.components
+        for unit in each.view.units.values()
+        if unit.pods
+    )
+
+
+def _completed(draft: Draft, available: bool) -> str:
+    """A first revision is worth returning to as soon as it serves, even if some pods never fit."""
+    course = draft.course
+    finished = draft.rollout.update is None or (course.completed is None and available)
+    if finished and not any(each.outdated for each in _components(draft)):
+        return course.target.hash
+    return draft.situation.status.completed_revision
+
+
+def _progress(draft: Draft, update: Update | None) -> SetProgress | None:
+    status, now = draft.situation.status, to_datetime(int(draft.situation.now))
+    progress = status.update_progress
+    if update and not update.creation:
+        started = to_datetime(int(to_seconds(update.started_at)))
+        if progress is None or progress.update_ended_at or progress.update_started_at != started:
+            progress = SetProgress(started, None, started)
+        turn = UpdatingReplica(update.replica, update.components[0].joined_at)
+        progress = replace(progress, currently_updating=(turn,))
+    elif status.current_generation_hash not in ("", draft.course.revision.hash):
+        progress = SetProgress(now, now)
+    elif progress:
+        progress = replace(
+            progress, update_ended_at=progress.update_ended_at or now, currently_updating=()
+        )
+    else:
+        return None
+    cliques = [each for each in _components(draft) if not each.view.group]
+    groups = [each for each in _components(draft) if each.view.group]
+    updated = progress.updated_units
+    if progress.update_ended_at is None:
+        updated = sum(
+            unit.updated and unit.counted for each in cliques + groups for unit in each.units
+        )
+    moved = updated > progress.updated_units
+    return replace(
+        progress,
+        last_progressed_at=now if moved else progress.last_progressed_at,
+        updated_units=max(updated, progress.updated_units),
+        updated_pod_cliques_count=sum(not each.outdated for each in cliques),
+        total_pod_cliques_count=len(cliques),
+        updated_pod_clique_scaling_groups_count=sum(not each.outdated for each in groups),
+        total_pod_clique_scaling_groups_count=len(groups),
+    )
+
+
+def _readiness(draft: Draft, findings: Findings) -> list[Finding]:
+    if stall := _stall(draft, findings):
+        reason, message, _ = stall
+        return [
+            Finding(conditions.READY, False, reason, message),
+            Finding(conditions.STALLED, True, reason, message),
+        ]
+    activity = _activity(draft, findings)
+    if activity is None:
+        return [Finding(conditions.READY, True, "AllReplicasReady")]
+    reason, message, _ = activity
+    errors = draft.situation.status.last_errors
+    worst = findings.worst
+    if errors and (worst is None or worst.expected):
+        worst = Cause(errors[0].code, errors[0].description)
+    detail = f"{message}: {worst.message}" if worst else message
+    plain = worst is None or worst.expected or draft.course.paused
+    return [
+        Finding(conditions.READY, False, reason if plain or not worst else worst.reason, detail),
+        Finding(conditions.RECONCILING, True, reason, message),
+    ]
+
+
+def _stall(draft: Draft, findings: Findings) -> Cause | None:
+    course = draft.course
+    if invalid := draft.situation.invalid or (draft.view.oversized and _OVERSIZED):
+        return Cause(conditions.INVALID_SPEC, invalid)
+    if course.abort and draft.rollout.update is None:
+        outcome = f"revision {course.revision.hash} was rolled back to {course.target.hash}"
+        return Cause(course.abort.reason, f"{outcome}: {course.abort.message}")
+    return findings.stall
+
+
+def _activity(draft: Draft, findings: Findings) -> Cause | None:
+    course, update = draft.course, draft.rollout.update
+    if update is None:
+        settled = (
+            findings.all_ready and not draft.removals and not draft.situation.status.last_errors
+        )
+        return None if settled else Cause("ReplicasNotReady", "not all pods are as the spec asks")
+    if update.creation:
+        return Cause("Creating", f"starting revision {update.revision}")
+    if course.paused:
+        return Cause("Paused", f"the move to revision {update.revision} is paused")
+    if course.abort:
+        return Cause(
+            "RollingBack", f"returning to revision {update.revision}, as {course.abort.message}"
+        )
+    return Cause("Updating", f"updating to revision {update.revision}")
+
+
+def _availability(draft: Draft) -> Finding:
+    def serves(component: ComponentPlan) -> bool:
+        needed = component.view.minimum
+        if component.has_turn:  # with no surge, an update may dip one below minAvailable
+            needed = min(needed, max(1, component.budget.floor))
+        return component.view.ready_units >= needed
+
+    replicas = draft.rollout.replicas
+    if any(all(map(serves, each.components)) and any(each.view.pods()) for each in replicas):
+        return Finding(conditions.AVAILABLE, True, "MinimumAvailable")
+    if not any(each.view.wanted for each in _components(draft)):
+        return Finding(conditions.AVAILABLE, False, "ScaledToZero")
+    return Finding(
+        conditions.AVAILABLE, False, "MinimumUnavailable", "no replica meets its minAvailable"
+    )
+
+
+def _in_progress(draft: Draft, progress: SetProgress | None, wake_at: list[float]) -> Finding:
+    kind, active = conditions.UPDATE_IN_PROGRESS, draft.rollout.active
+    if not draft.rollout.replacing_pods or progress is None or active is None:
+        return Finding(kind, False, "NoActiveUpdate")
+    limits = [
+        parse_duration(limit)
+        for each in active.components
+        if each.has_turn and not each.done and (limit := each.view.settings.progress_deadline)
+    ]
+    if limits and not draft.course.paused:
+        due_at = to_seconds(progress.last_progressed_at) + 1 + min(limits)
+        if draft.situation.now >= due_at:
+            return Finding(kind, None, DEADLINE_EXCEEDED, "no new unit has become ready in time")
+        wake_at.append(due_at)
+    return Finding(kind, True, PROGRESSING)

@@ -1,0 +1,120 @@
+"""What all reconcilers share: the client, the caches and their indexes, and the settings."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from prometheus_client import CollectorRegistry
+
+from controller.api import labels
+from controller.api.builtin import AUTOSCALER, CONTROLLER_REVISION, NODE, PRIORITY_CLASS, SERVICE
+from controller.api.pod import POD, Pod
+from controller.api.podclique import POD_CLIQUE, PodClique
+from controller.api.podcliqueset import POD_CLIQUE_SET
+from controller.api.podgang import POD_GANG
+from controller.api.scalinggroup import SCALING_GROUP
+from controller.kube.client import Client
+from controller.kube.clock import Clock
+from controller.kube.controller import Controller, Reconcile
+from controller.kube.informer import Informer
+from controller.kube.metrics import RuntimeMetrics
+from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
+from controller.kube.recorder import Recorder
+from controller.kube.store import Index
+from controller.planning.sets.draft import PlacementSettings
+from controller.reconcilers.metrics import UpdateMetrics
+from controller.reconcilers.routers import Routers
+
+T = TypeVar("T", bound=HasMetadata)
+
+
+@dataclass(frozen=True)
+class Settings:
+    namespace: str = "tidegate-system"  # of the Lease, the routers and the runtime catalog
+    image: str = "tidegate:0.1.0"  # runs the startup waiter
+    domain: str = "example.com"
+    routers: Sequence[str] = ()
+    drain_timeout: float = 300.0
+    placement: PlacementSettings = PlacementSettings()
+
+
+class Cluster:
+    def __init__(
+        self,
+        client: Client,
+        registry: CollectorRegistry,
+        settings: Settings,
+        clock: Clock = time.time,
+    ) -> None:
+        self.client, self.settings, self.clock = client, settings, clock
+        self.runtime_metrics = RuntimeMetrics(registry)
+        self.update_metrics = UpdateMetrics()
+        registry.register(self.update_metrics)
+        self.recorder = Recorder(client, "tidegate-controller")
+        self._informers: dict[Resource[Any], Informer[Any]] = {}
+        self._by_owner: dict[Resource[Any], Index[Any]] = {}
+
+        self.sets = self._watch(POD_CLIQUE_SET)
+        # Unfiltered, so that children which another operator manages are seen.
+        self.cliques = self._watch(POD_CLIQUE)
+        self.groups = self._watch(SCALING_GROUP)
+        self.gangs = self._watch(POD_GANG)
+        # Everyone's pods, as they all take room.
+        self.pods = self._watch(POD)
+        self.services = self._watch(SERVICE, labels.MANAGED_SELECTOR)
+        self.autoscalers = self._watch(AUTOSCALER, labels.MANAGED_SELECTOR)
+        self.revisions = self._watch(CONTROLLER_REVISION, labels.MANAGED_SELECTOR)
+        self.nodes = self._watch(NODE)
+        self.priority_classes = self._watch(PRIORITY_CLASS)
+        self.routers = Routers(settings.routers, self.pods, settings.namespace)
+
+    @property
+    def informers(self) -> Collection[Informer[Any]]:
+        return self._informers.values()
+
+    def informer(self, resource: Resource[T]) -> Informer[T]:
+        return self._informers[resource]
+
+    def owned(self, resource: Resource[T], owner: ObjectMeta) -> Collection[T]:
+        """By the owner's UID, so that no label or name can make a stranger's object ours."""
+        return self._by_owner[resource].get((owner.namespace, owner.uid))
+
+    def live_pods(self, clique: PodClique) -> list[Pod]:
+        return [pod for pod in self.owned(POD, clique.metadata) if not pod.metadata.terminating]
+
+    def cliques_of_set(self, owner: ObjectMeta) -> list[PodClique]:
+        owners = (owner, *(group.metadata for group in self.owned(SCALING_GROUP, owner)))
+        return [clique for each in owners for clique in self.owned(POD_CLIQUE, each)]
+
+    def clique_of(self, pod: Pod) -> PodClique | None:
+        return owner_in(self.cliques, pod.metadata)
+
+    def controller(self, name: str, reconcile: Reconcile, workers: int) -> Controller:
+        return Controller(
+            name, reconcile, workers=workers, client=self.client, metrics=self.runtime_metrics
+        )
+
+    def _watch(self, resource: Resource[T], selector: str = "") -> Informer[T]:
+        informer = self._informers[resource] = Informer(self.client, resource, labels=selector)
+        if resource.namespaced:
+            self._by_owner[resource] = informer.add_index(_owner)
+        return informer
+
+
+def owner_in(informer: Informer[T], child: ObjectMeta) -> T | None:
+    """The child's controlling owner, if it is of the informer's kind."""
+    reference = child.controller
+    if reference is None or reference.kind != informer.resource.kind:
+        return None
+    owner = informer.get(Key(child.namespace, reference.name))
+    return owner if owner and owner.metadata.uid == reference.uid else None
+
+
+def is_ours(metadata: ObjectMeta) -> bool:
+    return metadata.labels.get(labels.MANAGED_BY) == labels.MANAGER
+
+
+def _owner(obj: HasMetadata) -> Iterable[tuple[str, str]]:
+    reference = obj.metadata.controller
+    return ((obj.metadata.namespace, reference.uid),) if reference else ()

@@ -1,0 +1,23 @@
+"""Coalesces writes that only report. The API server is the bottleneck, so each one saved counts."""
+
+from controller.kube.objects import Key
+
+_SHORTEST_WAIT = 0.25
+_WAIT_PER_OBJECT = 0.03
+_LONGEST_WAIT = 5.0
+
+
+class Pacer:
+    """A change waits a moment for the next one, and longer the more objects are changing."""
+
+    def __init__(self) -> None:
+        self._due_at: dict[Key, float] = {}
+
+    def wait(self, key: Key, now: float) -> float | None:
+        """Seconds until the object's pending change should be written, or None if that is now."""
+        patience = min(_SHORTEST_WAIT + _WAIT_PER_OBJECT * len(self._due_at), _LONGEST_WAIT)
+        remaining = self._due_at.setdefault(key, now + patience) - now
+        return remaining if 0.001 < remaining <= _LONGEST_WAIT + 1 else None
+
+    def forget(self, key: Key) -> None:
+        self._due_at.pop(key, None)

@@ -1,0 +1,77 @@
+"""The shape shared by the reconcilers of a set's children: they report, and decide nothing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Generic, NamedTuple, TypeVar
+
+from controller.api.pod import Pod
+from controller.api.podclique import PodClique
+from controller.kube.errors import NotFound
+from controller.kube.informer import Informer
+from controller.kube.objects import HasMetadata, Key
+from controller.kube.watch_events import Updated, WatchEvent
+from controller.kube.writer import Writer
+from controller.planning.child_status import Staffed
+from controller.reconcilers.cluster import Cluster, is_ours
+from controller.reconcilers.pacing import Pacer
+
+T = TypeVar("T", bound=HasMetadata)
+
+_DEBOUNCE = 0.02  # a burst of pod events makes one pass
+
+
+class Change(NamedTuple):
+    write: Callable[[Writer], Awaitable[object]]
+    settled: bool  # no further change is expected, so there is nothing to wait for
+
+
+class Reporter(ABC, Generic[T]):
+    def __init__(self, cluster: Cluster, informer: Informer[T]) -> None:
+        self.cluster, self.informer = cluster, informer
+        self._pacer = Pacer()
+        self._controller = cluster.controller(
+            informer.resource.kind.lower(), self._reconcile, workers=8
+        )
+        informer.subscribe(
+            lambda event: self._controller.enqueue(event.obj.metadata.key, low_priority=True)
+        )
+        cluster.cliques.subscribe(self._on_clique)
+        cluster.pods.subscribe(self._on_pod)
+
+    @abstractmethod
+    def name_for(self, clique: PodClique) -> str | None:
+        """The object of this kind that the clique is part of."""
+
+    @abstractmethod
+    def change(self, obj: T, now: float) -> Change | None:
+        """What to write, if the object is out of date."""
+
+    async def run(self) -> None:
+        await self._controller.run()
+
+    def staffed(self, clique: PodClique) -> Staffed:
+        return Staffed(clique, self.cluster.live_pods(clique))
+
+    def _on_pod(self, event: WatchEvent[Pod]) -> None:
+        if clique := self.cluster.clique_of(event.obj):
+            self._enqueue_for(clique)
+
+    def _on_clique(self, event: WatchEvent[PodClique]) -> None:
+        if not isinstance(event, Updated) or event.old.spec != event.obj.spec:
+            self._enqueue_for(event.obj)
+
+    def _enqueue_for(self, clique: PodClique) -> None:
+        if name := self.name_for(clique):
+            self._controller.enqueue_after(Key(clique.metadata.namespace, name), _DEBOUNCE)
+
+    async def _reconcile(self, key: Key) -> float | None:
+        obj, now = self.informer.get(key), self.cluster.clock()
+        ours = obj is not None and is_ours(obj.metadata) and not obj.metadata.terminating
+        if obj and ours and (change := self.change(obj, now)):
+            if not change.settled and (wait := self._pacer.wait(key, now)):
+                return wait
+            with suppress(NotFound):
+                await change.write(self._controller.writer(key))
+        self._pacer.forget(key)
+        return None

@@ -1,0 +1,120 @@
+"""Decides which spec a set runs on: the one written if it is valid, else the last that was."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from controller.api.builtin import AUTOSCALER
+from controller.api.pod import POD
+from controller.api.podcliqueset import Accepted, PodCliqueSet, SetSpec
+from controller.api.revision import Revision, accept, restore, with_defaults
+from controller.api.template import AutoScaling, Template
+from controller.api.validation import TEMPLATE, problems
+from controller.kube.client import Client
+from controller.kube.errors import ApiError, Invalid
+from controller.kube.objects import Json, ObjectMeta, Resource
+from controller.kube.writer import run_all
+from controller.planning.sets.children import autoscaler_spec
+from controller.planning.sets.pods import trial_pod
+from controller.reconcilers.sets.history import History
+
+
+@dataclass(frozen=True, slots=True)
+class Valid:
+    spec: SetSpec
+    revision: Revision
+    accepted: Accepted
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    valid: Valid | None  # None if no spec ever was
+    problem: str = ""
+
+
+class Trial(NamedTuple):
+    """An object for the API server to check, and where its fields are in the set."""
+
+    resource: Resource[Any]
+    body: Json
+    spec_path: str
+    metadata_path: str
+
+
+async def admit(
+    client: Client, owner: PodCliqueSet, stored: Accepted | None, history: History
+) -> Admission:
+    earlier = history.find(owner.metadata, stored.revision) if stored else None
+    previous = Valid(restore(stored, earlier), earlier, stored) if stored and earlier else None
+    spec = with_defaults(owner.spec, stored)
+    if problem := next(problems(owner.metadata, spec, previous.spec if previous else None), None):
+        return Admission(previous, problem)
+    revision = Revision.of(spec.template)
+    trials = _trials(owner.metadata, spec.template, revision, previous)
+    for problem in await run_all([partial(_dry_run, client, trial) for trial in trials]):
+        if problem:
+            return Admission(previous, problem)
+    return Admission(Valid(spec, revision, accept(spec, revision)))
+
+
+def _trials(
+    owner: ObjectMeta, template: Template, revision: Revision, previous: Valid | None
+) -> Iterator[Trial]:
+    """Only what changed is tried, so a restart or a scale sends nothing."""
+    known = previous.revision.clique_hashes if previous else {}
+    for position, clique in enumerate(template.cliques):
+        if known.get(clique.name) != revision.clique_hashes[clique.name]:
+            path = f"{TEMPLATE}.cliques[{position}]"
+            yield Trial(POD, trial_pod(owner, clique), f"{path}.spec.podSpec", path)
+    tried = list(_autoscalers(previous.spec.template)) if previous else []
+    for path, scaling, replicas in _autoscalers(template):
+        if (path, scaling, replicas) not in tried:
+            body = {
+                "metadata": {"generateName": f"{owner.name}-", "namespace": owner.namespace},
+                "spec": autoscaler_spec("PodClique", owner.name, scaling, replicas),
+            }
+            yield Trial(AUTOSCALER, body, path, path)
+
+
+def _autoscalers(template: Template) -> Iterator[tuple[str, AutoScaling, int]]:
+    for position, clique in enumerate(template.cliques):
+        if scaling := clique.spec.auto_scaling_config:
+            yield (
+                f"{TEMPLATE}.cliques[{position}].spec.autoScalingConfig",
+                scaling,
+                clique.spec.replicas,
+            )
+    for position, group in enumerate(template.pod_clique_scaling_groups):
+        if scaling := group.scale_config:
+            yield (
+                f"{TEMPLATE}.podCliqueScalingGroups[{position}].scaleConfig",
+                scaling,
+                group.replicas,
+            )
+
+
+async def _dry_run(client: Client, trial: Trial) -> str | None:
+    try:
+        await client.create(trial.resource, trial.body, dry_run=True, strict=True)
+    except Invalid as error:
+        return _located(error, trial)
+    except ApiError:
+        pass  # a quota or a missing ServiceAccount is the cluster's state, not the spec's fault
+    return None
+
+
+def _located(error: Invalid, trial: Trial) -> str:
+    def in_set(field: str) -> str:
+        root, _, rest = field.partition(".")
+        prefix = trial.metadata_path if root == "metadata" else trial.spec_path
+        return f"{prefix}.{rest}" if rest else prefix
+
+    if unknown := re.findall(r'unknown field "([^"]*)"', error.message):
+        return "; ".join(f"{in_set(field)}: unknown field" for field in unknown)
+    if causes := sorted(
+        f"{in_set(each.field)}: {each.message}" for each in error.causes if each.field
+    ):
+        return "; ".join(causes)
+    return f"{trial.spec_path}: {error.message}"

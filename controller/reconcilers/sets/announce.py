@@ -1,0 +1,58 @@
+"""Events and abort counts for what a status write has just made true."""
+
+from collections.abc import Iterator
+
+from controller.api import conditions
+from controller.api.podcliqueset import POD_CLIQUE_SET, SetStatus
+from controller.kube.objects import ObjectMeta
+from controller.reconcilers.cluster import Cluster
+
+
+def announce(cluster: Cluster, owner: ObjectMeta, before: SetStatus, after: SetStatus) -> None:
+    for reason, message in _news(before, after):
+        cluster.recorder.normal(POD_CLIQUE_SET, owner, reason, message)
+    for reason, message in _warnings(before, after):
+        cluster.recorder.warning(POD_CLIQUE_SET, owner, reason, message)
+    if after.abort and after.abort != before.abort:
+        cluster.update_metrics.count_abort(POD_CLIQUE_SET.kind, owner.key, after.abort.reason)
+
+
+def _target(status: SetStatus) -> str:
+    return status.update.revision if status.update and not status.update.creation else ""
+
+
+def _without_surge(status: SetStatus) -> set[str]:
+    components = status.update.components if status.update else ()
+    return {each.name for each in components if each.without_surge}
+
+
+def _news(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
+    if _target(after) and _target(after) != _target(before) and not after.abort:
+        yield "UpdateStarted", f"updating to revision {_target(after)}"
+    if _target(before) and not _target(after):
+        reason = "RolledBack" if after.abort else "UpdateCompleted"
+        yield reason, f"all units are on revision {after.completed_revision}"
+
+
+def _warnings(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
+    if after.abort and after.abort != before.abort:
+        yield "UpdateAborted", f"aborted revision {after.aborted_revision}: {after.abort.message}"
+    for name in sorted(_without_surge(after) - _without_surge(before)):
+        yield "ContinuingWithoutSurge", f"the surge of {name} timed out; replacing units in place"
+    tries = {each.name: each.tries for each in before.backoffs}
+    for each in after.backoffs:
+        if each.tries > tries.get(each.name, 0):
+            yield (
+                "GangReleased",
+                f"{each.name} gave its nodes back and will try again: {each.message}",
+            )
+    was, stalled = (
+        conditions.find(each.conditions, conditions.STALLED) for each in (before, after)
+    )
+    said_at_abort = after.abort and stalled and stalled.reason == after.abort.reason
+    if stalled and not said_at_abort and (was is None or was.reason != stalled.reason):
+        yield stalled.reason, stalled.message
+    known = {(each.code, each.subject) for each in before.last_errors}
+    for error in after.last_errors:
+        if (error.code, error.subject) not in known:
+            yield error.code, error.description

@@ -1,0 +1,127 @@
+"""Carries out a set's plan: children, then removals, then new pods, then patches to pods."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+from controller.api.pod import Pod
+from controller.api.podclique import POD_CLIQUE
+from controller.api.podcliqueset import POD_CLIQUE_SET
+from controller.api.scalinggroup import SCALING_GROUP
+from controller.kube.errors import Conflict, KubeError, NotFound, NotLeader
+from controller.kube.objects import Json, ObjectMeta
+from controller.kube.writer import Writer, run_all
+from controller.planning.sets.children import Create, Patch
+from controller.planning.sets.plan import Birth, SetPlan
+from controller.planning.sets.view import Children
+from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.sets.drain import Drain
+
+T = TypeVar("T")
+
+_LARGEST_BATCH = 32
+_POD_OWNERS = (SCALING_GROUP, POD_CLIQUE)
+
+
+class Application:
+    """A refused write is noted in `refusals` and holds up only what depends on it."""
+
+    def __init__(
+        self, cluster: Cluster, writer: Writer, owner: ObjectMeta, children: Children
+    ) -> None:
+        self._cluster, self._writer, self._owner = cluster, writer, owner
+        self._groups = {name: each.metadata for name, each in children.groups.items()}
+        self._cliques = {name: each.metadata for name, each in children.cliques.items()}
+        self._drain = Drain(cluster, writer, owner)
+        self.refusals: dict[tuple[str, str], str] = {}  # by code and subject
+
+    @property
+    def wake_at(self) -> list[float]:
+        return self._drain.deadlines
+
+    async def apply(self, plan: SetPlan) -> None:
+        creates = plan.children.creates
+        await _each(self._patch, plan.children.patches)
+        for resource in _POD_OWNERS:
+            await _each(self._create, [each for each in creates if each.resource is resource])
+        all_removed = await self._remove(plan.removals)
+        await self._give_birth([each for each in plan.births if all_removed or not each.replaces])
+        await _each(self._patch_pod, plan.pod_patches)
+        await _each(self._create, [each for each in creates if each.resource not in _POD_OWNERS])
+        await _each(
+            lambda each: self._writer.delete(self._cluster.informer(each.resource), each.live),
+            plan.children.deletes,
+        )
+
+    async def _create(self, create: Create) -> None:
+        resource, metadata = create.resource, create.body["metadata"]
+        owner = self._groups.get(create.group) if create.group else self._owner
+        if owner is None or owner.terminating:
+            return
+        kind = SCALING_GROUP if create.group else POD_CLIQUE_SET
+        metadata["ownerReferences"] = [kind.owner_reference(owner)]
+        with self._noting(f"{resource.kind}CreateFailed", create.template):
+            created = await self._writer.create(self._cluster.informer(resource), create.body)
+            if resource in _POD_OWNERS:
+                made = self._groups if resource is SCALING_GROUP else self._cliques
+                made[metadata["name"]] = created.metadata
+
+    async def _patch(self, patch: Patch) -> None:
+        informer = self._cluster.informer(patch.resource)
+        with self._noting(f"{patch.resource.kind}UpdateFailed"), suppress(NotFound):
+            await self._writer.patch(informer, patch.live, patch.operations, kind="json")
+
+    async def _remove(self, bundles: list[list[Pod]]) -> bool:
+        doomed = await self._drain.ready_to_go(bundles)
+        # A pod that goes because it is not ready must still be so: those go first, and guarded.
+        with self._noting("PodDeleteFailed"):
+            for ready in (False, True):
+                delete = partial(self._writer.delete, self._cluster.pods, guarded=not ready)
+                await _each(delete, [pod for pod in doomed if pod.ready == ready])
+            return len(doomed) == sum(map(len, bundles))
+        return False
+
+    async def _give_birth(self, births: list[Birth]) -> None:
+        """In batches of 1, 2, 4 and so on, so that a quota's refusal costs few requests."""
+        refused: set[tuple[str, str]] = set()
+
+        async def create(birth: Birth) -> None:
+            clique = self._cliques[birth.clique]
+            birth.body["metadata"]["ownerReferences"] = [POD_CLIQUE.owner_reference(clique)]
+            with self._noting("PodCreateFailed", birth.template):
+                await self._writer.create(self._cluster.pods, birth.body, strict=True)
+                return
+            refused.add((birth.template, birth.revision))
+
+        if any(code == "PodDeleteFailed" for code, _ in self.refusals):
+            return
+        size = 1
+        births = [each for each in births if self._has_clique(each)]
+        while births:
+            await _each(create, births[:size])
+            births = [
+                each for each in births[size:] if (each.template, each.revision) not in refused
+            ]
+            size = 1 if refused else min(2 * size, _LARGEST_BATCH)
+
+    def _has_clique(self, birth: Birth) -> bool:
+        return birth.clique in self._cliques and not self._cliques[birth.clique].terminating
+
+    async def _patch_pod(self, change: tuple[Pod, Json]) -> None:
+        with self._noting("PodUpdateFailed"), suppress(NotFound):
+            await self._writer.patch(self._cluster.pods, *change, kind="strategic")
+
+    @contextmanager
+    def _noting(self, code: str, subject: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (Conflict, NotLeader):
+            raise
+        except KubeError as error:
+            self.refusals.setdefault((code, subject), str(error))
+
+
+async def _each(act: Callable[[T], Awaitable[object]], items: Sequence[T]) -> None:
+    if items:
+        await run_all([partial(act, item) for item in items])

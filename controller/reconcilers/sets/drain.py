@@ -1,0 +1,57 @@
+"""Keeps a pod that a router may be using until every router has let go of it."""
+
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+
+from controller.api import labels
+from controller.api.kfservice import KFSERVICE
+from controller.api.pod import Pod
+from controller.api.times import to_datetime
+from controller.kube.errors import NotFound
+from controller.kube.objects import ObjectMeta
+from controller.kube.writer import Writer, run_all
+from controller.reconcilers.cluster import Cluster
+
+
+class Drain:
+    def __init__(self, cluster: Cluster, writer: Writer, owner: ObjectMeta) -> None:
+        self._cluster, self._writer = cluster, writer
+        self._routed = owner.controller is not None and owner.controller.kind == KFSERVICE.kind
+        self.deadlines: list[float] = []
+
+    async def ready_to_go(self, bundles: list[list[Pod]]) -> list[Pod]:
+        """The pods of each bundle that is wholly drained. Starts the drain of the others."""
+        doomed, unmarked = [], []
+        for bundle in bundles:
+            busy = [pod for pod in bundle if self._routed and not self._is_drained(pod)]
+            unmarked += [pod for pod in busy if not pod.draining]
+            doomed += [] if busy else bundle
+        if unmarked:
+            await run_all([partial(self._mark, pod) for pod in unmarked])
+        return doomed
+
+    def _is_drained(self, pod: Pod) -> bool:
+        if not pod.ip or pod.finished:
+            return True
+        if not pod.draining:
+            return False
+        gives_up_at = _began_at(pod) + self._cluster.settings.drain_timeout
+        if self._cluster.routers.drained(pod) or self._cluster.clock() >= gives_up_at:
+            return True
+        self.deadlines.append(gives_up_at)
+        return False
+
+    async def _mark(self, pod: Pod) -> None:
+        since = to_datetime(self._cluster.clock()).isoformat()
+        with suppress(NotFound):
+            await self._writer.patch(
+                self._cluster.pods, pod, {"metadata": {"annotations": {labels.DRAINING: since}}}
+            )
+
+
+def _began_at(pod: Pod) -> float:
+    try:
+        return datetime.fromisoformat(pod.metadata.annotations[labels.DRAINING]).timestamp()
+    except ValueError:
+        return 0.0

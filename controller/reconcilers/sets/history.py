@@ -1,0 +1,77 @@
+"""A set's revisions, stored as ControllerRevisions."""
+
+from collections.abc import Collection, Iterable
+from functools import partial
+
+import msgspec
+
+from controller.api import labels, names
+from controller.api.builtin import CONTROLLER_REVISION, ControllerRevision
+from controller.api.limits import REVISION_HISTORY
+from controller.api.podcliqueset import POD_CLIQUE_SET
+from controller.api.revision import Revision
+from controller.kube.objects import Json, ObjectMeta
+from controller.kube.writer import Writer, run_all
+from controller.planning.sets.metadata import Wanted, common_labels
+from controller.reconcilers.cluster import Cluster
+
+
+class History:
+    """Holds those in use decoded, which also lets it put back one that somebody deletes."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self.in_use: dict[str, Revision] = {}
+
+    def find(self, owner: ObjectMeta, wanted: str) -> Revision | None:
+        if wanted in self.in_use:
+            return self.in_use[wanted]
+        stored = self._stored(owner).get(wanted)
+        try:
+            revision = Revision.decode(stored.encoded) if stored else None
+        except msgspec.DecodeError:
+            return None
+        return revision if revision and revision.hash == wanted else None
+
+    def load(self, owner: ObjectMeta, current: Revision, others: Iterable[str]) -> None:
+        found = filter(None, (self.find(owner, each) for each in others if each))
+        self.in_use = {each.hash: each for each in found} | {current.hash: current}
+
+    async def store(self, writer: Writer, owner: ObjectMeta, current: str) -> None:
+        """The spec's revision gets the highest number, also when it is an old one come back."""
+        informer, stored = self._cluster.revisions, self._stored(owner)
+        latest = max((each.revision for each in stored.values()), default=0)
+        if current in stored and stored[current].revision < latest:
+            await writer.patch(informer, stored[current], {"revision": latest + 1})
+        bodies = [
+            _body(owner, revision, latest + 1 if revision.hash == current else 0)
+            for revision in self.in_use.values()
+            if revision.hash not in stored
+        ]
+        if bodies:
+            await run_all(partial(writer.create, informer, body) for body in bodies)
+
+    async def prune(self, writer: Writer, owner: ObjectMeta) -> None:
+        stored = self._stored(owner)
+        newest_first = sorted(stored, key=lambda each: -stored[each].revision)
+        for each in newest_first[REVISION_HISTORY:]:
+            if each not in self.in_use:
+                await writer.delete(self._cluster.revisions, stored[each])
+
+    def _stored(self, owner: ObjectMeta) -> dict[str, ControllerRevision]:
+        owned: Collection[ControllerRevision] = self._cluster.owned(CONTROLLER_REVISION, owner)
+        return {each.metadata.labels.get(labels.REVISION, ""): each for each in owned}
+
+
+def _body(owner: ObjectMeta, revision: Revision, number: int) -> Json:
+    own = common_labels(owner, "pcs-revision", None, None) | {labels.REVISION: revision.hash}
+    return {
+        "metadata": {
+            "name": names.revision(owner.name, revision.hash),
+            "namespace": owner.namespace,
+            "ownerReferences": [POD_CLIQUE_SET.owner_reference(owner)],
+            **Wanted(own).for_create(),
+        },
+        "revision": number,
+        "data": revision.data,
+    }

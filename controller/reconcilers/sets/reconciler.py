@@ -1,0 +1,271 @@
+"""One pass over a PodCliqueSet: admit its spec, observe, plan, store decisions, act, report."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from controller.api import labels
+from controller.api.builtin import AUTOSCALER, SERVICE
+from controller.api.conditions import INVALID_SPEC, MAX_MESSAGE
+from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
+from controller.api.podgang import POD_GANG
+from controller.api.progress import LastError
+from controller.api.scalinggroup import SCALING_GROUP
+from controller.api.times import to_datetime, to_seconds
+from controller.kube.errors import NotFound
+from controller.kube.objects import Key, ObjectMeta
+from controller.kube.watch_events import Updated, WatchEvent
+from controller.kube.writer import Writer
+from controller.planning.placement.claims import Needs
+from controller.planning.sets.draft import Draft, Situation, draft_plan
+from controller.planning.sets.plan import SetPlan, finish_plan
+from controller.planning.sets.status import decisions, headline, refused_status
+from controller.planning.sets.summary import summarize
+from controller.planning.sets.view import Children
+from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.metrics import Report
+from controller.reconcilers.pacing import Pacer
+from controller.reconcilers.placement import PlacementReconciler
+from controller.reconcilers.sets.admission import Admission, Valid, admit
+from controller.reconcilers.sets.announce import announce
+from controller.reconcilers.sets.apply import Application
+from controller.reconcilers.sets.history import History
+from controller.reconcilers.sets.triggers import Triggers
+
+MANAGED_ELSEWHERE = "ManagedByAnotherOperator"
+_FIRST_RETRY, _LAST_RETRY = 0.1, 10.0
+
+
+@dataclass(slots=True)
+class Memory:
+    """Saves work between passes. All of it can be lost."""
+
+    uid: str
+    history: History
+    admitted: tuple[object, Admission] | None = None  # with what it was based on
+    unsaved: SetStatus | None = None  # a status that is waiting to be written
+    written_version: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class _PodNames:
+    cluster: Cluster
+    namespace: str
+
+    def __contains__(self, name: object) -> bool:
+        return self.cluster.pods.get(Key(self.namespace, str(name))) is not None
+
+
+class SetReconciler:
+    def __init__(self, cluster: Cluster, placement: PlacementReconciler) -> None:
+        self._cluster, self._placement = cluster, placement
+        self._memories: dict[Key, Memory] = {}
+        self._pacer = Pacer()
+        self._controller = cluster.controller("podcliqueset", self._reconcile, workers=32)
+        placement.on_verdict = self._controller.enqueue
+        cluster.sets.subscribe(self._on_set)
+        Triggers(cluster, self._controller.enqueue)
+
+    async def run(self) -> None:
+        self._placement.line.wait_for(each.metadata.key for each in self._cluster.sets.all())
+        await self._controller.run()
+
+    def _on_set(self, event: WatchEvent[PodCliqueSet]) -> None:
+        metadata = event.obj.metadata
+        memory = self._memories.get(metadata.key)
+        own_write = memory is not None and memory.written_version == metadata.resource_version
+        if not (own_write and isinstance(event, Updated)):
+            self._controller.enqueue(metadata.key)
+
+    async def _reconcile(self, key: Key) -> float | None:
+        owner, memory = self._cluster.sets.get(key), self._memories.get(key)
+        if owner is None or owner.metadata.terminating:
+            self._forget(key)
+            return None
+        if memory and memory.uid != owner.metadata.uid:
+            self._forget(key)
+        if key not in self._memories:
+            self._memories[key] = Memory(owner.metadata.uid, History(self._cluster))
+        try:
+            return await self._pass(owner, self._memories[key], self._controller.writer(key))
+        except NotFound:
+            return None  # the set was deleted under us, and that event is on its way
+        finally:
+            self._placement.heard(key)
+
+    async def _pass(self, owner: PodCliqueSet, memory: Memory, writer: Writer) -> float | None:
+        metadata = owner.metadata
+        admission = await self._admit(owner, memory)
+        children = self._observe(metadata)
+        if manager := _other_manager(children):
+            message = f"its children are managed by {manager}; Tidegate leaves them alone"
+            return await self._refuse(owner, memory, writer, MANAGED_ELSEWHERE, message)
+        if admission.valid is None:
+            return await self._refuse(owner, memory, writer, INVALID_SPEC, admission.problem)
+
+        draft, plan = self._plan(
+            self._situation(owner, memory, admission.valid, admission.problem, children)
+        )
+        memory.unsaved = status = plan.status
+        stuck = [(each.component, each.reason) for each in status.stuck]
+        self._cluster.update_metrics.report(
+            POD_CLIQUE_SET.kind, metadata.key, Report(stuck, summarize(draft))
+        )
+
+        await memory.history.store(writer, metadata, admission.valid.revision.hash)
+        if decisions(status) != decisions(owner.status):
+            owner = await self._save(owner, memory, writer, status)
+        application = Application(self._cluster, writer, metadata, children)
+        await application.apply(plan)
+        await memory.history.prune(writer, metadata)
+        for name in draft.terminated:
+            message = f"recreating {name}, which stayed below minAvailable past terminationDelay"
+            self._cluster.recorder.warning(POD_CLIQUE_SET, metadata, "GangTerminated", message)
+
+        waits = [at - self._cluster.clock() for at in (*plan.wake_at, *application.wake_at)]
+        waits += await self._report(owner, memory, writer, status, application.refusals)
+        return max(0.001, min(waits)) if waits else None
+
+    async def _admit(self, owner: PodCliqueSet, memory: Memory) -> Admission:
+        basis = owner.metadata.generation, owner.metadata.annotations.get(labels.MNNVL_GROUP)
+        if memory.admitted is None or memory.admitted[0] != basis:
+            accepted = (memory.unsaved or owner.status).accepted
+            memory.admitted = (
+                basis,
+                await admit(self._cluster.client, owner, accepted, memory.history),
+            )
+        return memory.admitted[1]
+
+    def _observe(self, owner: ObjectMeta) -> Children:
+        cluster = self._cluster
+        cliques = {each.metadata.name: each for each in cluster.cliques_of_set(owner)}
+        return Children(
+            cliques=cliques,
+            groups={each.metadata.name: each for each in cluster.owned(SCALING_GROUP, owner)},
+            gangs={each.metadata.name: each for each in cluster.owned(POD_GANG, owner)},
+            pods={name: cluster.live_pods(each) for name, each in cliques.items()},
+            services={each.metadata.name: each for each in cluster.owned(SERVICE, owner)},
+            autoscalers={each.metadata.name: each for each in cluster.owned(AUTOSCALER, owner)},
+            pod_names=_PodNames(cluster, owner.namespace),
+        )
+
+    def _situation(
+        self, owner: PodCliqueSet, memory: Memory, valid: Valid, problem: str, children: Children
+    ) -> Situation:
+        status = replace(memory.unsaved or owner.status, accepted=valid.accepted)
+        running = {
+            pod.metadata.labels.get(labels.REVISION, "")
+            for pods in children.pods.values()
+            for pod in pods
+        }
+        memory.history.load(owner.metadata, valid.revision, running | {status.completed_revision})
+        return Situation(
+            owner.metadata,
+            valid.spec,
+            valid.revision,
+            status,
+            memory.history.in_use,
+            children,
+            self._cluster.clock(),
+            invalid=problem,
+            priorities={each.metadata.name: each for each in self._cluster.priority_classes.all()},
+            in_line=self._placement.line.behind_own_set(owner.metadata.key),
+            placement=self._cluster.settings.placement,
+        )
+
+    def _plan(self, situation: Situation) -> tuple[Draft, SetPlan]:
+        """Has no await: the line must see claims in the order in which they joined it."""
+        key = situation.owner.key
+        while True:
+            draft = draft_plan(situation)
+            verdicts = self._placement.submit(key, draft.needs, situation.now)
+            plan = finish_plan(draft, verdicts, self._cluster.settings.image)
+            if plan.ruling is None:
+                break
+            situation = dataclasses.replace(situation, status=plan.ruling)
+        if self._placement.line.behind_own_set(key) != situation.in_line:
+            plan.wake_at.append(situation.now)
+        return draft, plan
+
+    async def _report(
+        self,
+        owner: PodCliqueSet,
+        memory: Memory,
+        writer: Writer,
+        status: SetStatus,
+        refusals: Mapping[tuple[str, str], str],
+    ) -> list[float]:
+        """Writes the status now or soon. Returns the seconds until any further passes it needs."""
+        now = self._cluster.clock()
+        errors = _last_errors(refusals, status, now)
+        # The plan was made without knowing of a new refusal.
+        waits = [0.0] if _kinds(errors) != _kinds(status.last_errors) else []
+        if errors:
+            refused_for = now - min(to_seconds(each.observed_at) for each in errors)
+            waits.append(min(max(_FIRST_RETRY, refused_for / 2), _LAST_RETRY))
+        memory.unsaved = status = replace(status, last_errors=errors)
+        if status != owner.status:
+            if headline(status) == headline(owner.status) and (
+                wait := self._pacer.wait(owner.metadata.key, now)
+            ):
+                return [*waits, wait]
+            await self._save(owner, memory, writer, status)
+        memory.unsaved = None
+        self._pacer.forget(owner.metadata.key)
+        return waits
+
+    async def _refuse(
+        self, owner: PodCliqueSet, memory: Memory, writer: Writer, reason: str, message: str
+    ) -> float | None:
+        now = self._cluster.clock()
+        self._placement.submit(owner.metadata.key, Needs(), now)
+        status = refused_status(owner.metadata, owner.status, reason, message, now)
+        if status != owner.status:
+            await self._save(owner, memory, writer, status)
+        memory.unsaved = None
+        return None
+
+    async def _save(
+        self, owner: PodCliqueSet, memory: Memory, writer: Writer, status: SetStatus
+    ) -> PodCliqueSet:
+        saved = await writer.update_status(self._cluster.sets, owner, status)
+        memory.written_version = saved.metadata.resource_version
+        announce(self._cluster, owner.metadata, owner.status, status)
+        return saved
+
+    def _forget(self, key: Key) -> None:
+        self._memories.pop(key, None)
+        self._pacer.forget(key)
+        self._placement.submit(key, Needs(), self._cluster.clock())
+        self._cluster.update_metrics.forget(POD_CLIQUE_SET.kind, key)
+
+
+def _other_manager(children: Children) -> str | None:
+    for kind in (children.cliques, children.groups, children.gangs):
+        for child in kind.values():
+            if (
+                manager := child.metadata.labels.get(labels.MANAGED_BY, labels.MANAGER)
+            ) != labels.MANAGER:
+                return manager
+    return None
+
+
+def _last_errors(
+    refusals: Mapping[tuple[str, str], str], before: SetStatus, now: float
+) -> tuple[LastError, ...]:
+    first_seen = {(each.code, each.subject): each.observed_at for each in before.last_errors}
+    return tuple(
+        LastError(
+            code,
+            text[:MAX_MESSAGE],
+            subject,
+            first_seen.get((code, subject), to_datetime(int(now))),
+        )
+        for (code, subject), text in sorted(refusals.items())
+    )
+
+
+def _kinds(errors: tuple[LastError, ...]) -> list[tuple[str, str]]:
+    return [(each.code, each.subject) for each in errors]

@@ -1,0 +1,70 @@
+"""Which events call for a pass over which set."""
+
+from collections.abc import Callable
+
+from controller.api import labels
+from controller.api.builtin import PriorityClass
+from controller.api.conditions import MIN_AVAILABLE_BREACHED, find
+from controller.api.pod import Pod
+from controller.api.podclique import PodClique
+from controller.api.podcliqueset import POD_CLIQUE_SET
+from controller.api.scalinggroup import ScalingGroup
+from controller.kube.objects import HasMetadata, Key, ObjectMeta
+from controller.kube.watch_events import Added, Updated, WatchEvent
+from controller.reconcilers.cluster import Cluster
+
+
+class Triggers:
+    def __init__(self, cluster: Cluster, enqueue: Callable[[Key], None]) -> None:
+        self._cluster, self._enqueue = cluster, enqueue
+        cluster.pods.subscribe(self._on_pod)
+        cluster.cliques.subscribe(self._on_scalable)
+        cluster.groups.subscribe(self._on_scalable)
+        for informer in (cluster.gangs, cluster.services, cluster.autoscalers, cluster.revisions):
+            informer.subscribe(self._on_other_child)
+        cluster.priority_classes.subscribe(self._on_priority_class)
+        cluster.routers.subscribe(on_drain=enqueue)
+
+    def _on_pod(self, event: WatchEvent[Pod]) -> None:
+        if isinstance(event, Updated) and event.old.metadata.terminating:
+            return
+        clique = self._cluster.clique_of(event.obj)
+        self._enqueue_set_of(clique.metadata if clique else event.obj.metadata)
+
+    def _on_scalable(self, event: WatchEvent[PodClique | ScalingGroup]) -> None:
+        if not isinstance(event, Updated) or _read_by_set(event.old) != _read_by_set(event.obj):
+            self._enqueue_set_of(event.obj.metadata)
+
+    def _on_other_child(self, event: WatchEvent[HasMetadata]) -> None:
+        if not isinstance(event, Updated) or _marks(event.old.metadata) != _marks(
+            event.obj.metadata
+        ):
+            self._enqueue_set_of(event.obj.metadata)
+
+    def _on_priority_class(self, event: WatchEvent[PriorityClass]) -> None:
+        if not (isinstance(event, Added) and event.initial):
+            for each in self._cluster.sets.all():
+                if each.status.stuck:
+                    self._enqueue(each.metadata.key)
+
+    def _enqueue_set_of(self, child: ObjectMeta) -> None:
+        """A label may lie, but all that it can get here is a pass that finds nothing to do."""
+        owner = child.controller
+        if owner and owner.kind == POD_CLIQUE_SET.kind:
+            self._enqueue(Key(child.namespace, owner.name))
+        elif (
+            owner
+            and owner.api_version == POD_CLIQUE_SET.api_version
+            and (name := child.labels.get(labels.PART_OF))
+        ):
+            self._enqueue(Key(child.namespace, name))
+
+
+def _marks(metadata: ObjectMeta) -> tuple[object, ...]:
+    return metadata.labels, metadata.annotations, metadata.owner_references, metadata.terminating
+
+
+def _read_by_set(child: PodClique | ScalingGroup) -> tuple[object, ...]:
+    breach = find(child.status.conditions, MIN_AVAILABLE_BREACHED)
+    breached_at = breach.last_transition_time if breach and breach.status == "True" else None
+    return *_marks(child.metadata), child.spec, breached_at
