@@ -12,7 +12,7 @@ from controller.kube.objects import Model, ObjectMeta, Resource
 
 class ConfigMap(Model, frozen=True):
     metadata: ObjectMeta
-    data: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
+    data: dict[str, str] = {}
 
 
 MAPS = Resource("v1", "ConfigMap", "configmaps", msgspec.json.Decoder(ConfigMap).decode)
