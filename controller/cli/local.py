@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
+from controller.failure import Failure
 from controller.kube.process import run
 from controller.local import tools
+from controller.local.addresses import can_bind
 from controller.local.cluster import LocalCluster
 from controller.local.control_plane import PACKAGES
 
@@ -29,6 +31,8 @@ def up(
     ] = None,
 ) -> None:
     """Run Kubernetes' control plane, simulated nodes and Tidegate until Ctrl-C."""
+    if not can_bind(port):
+        raise Failure(f"cannot listen on 127.0.0.1:{port}: choose another --port")
     fetch_kubernetes()
     typer.echo("Starting the cluster...", err=True)
 

@@ -26,8 +26,9 @@ def _reserve(name: str) -> socket.socket | None:
     return lock
 
 
-def _can_bind(port: int) -> bool:
+def can_bind(port: int) -> bool:
     with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind(("127.0.0.1", port))
         except OSError:
@@ -37,7 +38,7 @@ def _can_bind(port: int) -> bool:
 
 def free_port() -> int:
     for port in _random.sample(_PORTS, 200):
-        if _can_bind(port) and (lock := _reserve(f"port-{port}")):
+        if can_bind(port) and (lock := _reserve(f"port-{port}")):
             _reserved_ports.append(lock)
             if len(_reserved_ports) > _MOST_RESERVED_PORTS:
                 _reserved_ports.popleft().close()
