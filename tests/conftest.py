@@ -35,7 +35,27 @@ def namespace(control_plane):
     """
     control_plane.kubectl("apply", "--server-side", "--validate=false", "-f-", stdin=objects)
     yield name
+    control_plane.revive_all()
     # Left to the namespace controller, these would linger for seconds into the next test.
-    kinds = "podcliquesets,podcliquescalinggroups,podcliques,podgangs,pods"
+    kinds = "kfservices,podcliquesets,podcliquescalinggroups,podcliques,podgangs,pods"
     control_plane.kubectl("delete", kinds, "--all", "-n", name, "--force", "--wait=false")
     control_plane.kubectl("delete", "namespace", name, "--wait=false")
+
+
+@pytest.fixture
+async def world(control_plane):
+    from tests.harness.world import open_world
+
+    async with open_world(control_plane) as world:
+        yield world
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    world = getattr(item, "funcargs", None) and item.funcargs.get("world")
+    if report.failed:
+        for program in getattr(world, "programs", ()):
+            if log := program.recent_log():
+                report.sections.append((f"{program.command} on {program.admin_address}", log))
+    return report

@@ -103,13 +103,17 @@ class ControlPlane:
         shutil.rmtree(self._etcd_folder, ignore_errors=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    @property
+    def serves_api(self) -> bool:
+        return {"etcd", "kube-apiserver"} <= self._children.keys()
+
     def kill(self, program: Program) -> None:
         self._children.pop(program).kill()
 
     def revive(self, program: Program) -> None:
         """Starts a killed program on its old data and address, and waits for the API."""
         self._spawn(program)
-        if {"etcd", "kube-apiserver"} <= self._children.keys():
+        if self.serves_api:
             self._await_api()
 
     def revive_all(self) -> None:

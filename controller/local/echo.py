@@ -37,6 +37,7 @@ class Echo:
 
     def cut(self) -> None:
         """Ends as a killed process does: requests in flight get no reply."""
+        self.loaded = False  # for a connection that was accepted and is not yet listed
         for listener in self._listeners:
             listener.close()
         for connection in self._server.connections:

@@ -39,6 +39,13 @@ def _predicate(which: Which) -> Callable[[Json], object]:
     return which
 
 
+def _holds(predicate: Callable[[Json], object], pod: Json) -> bool:
+    try:
+        return bool(predicate(pod))
+    except KeyError:  # it asks about a label that this pod lacks
+        return False
+
+
 class Override:
     """Forces a state on the pods that it matches, now and later, until it is released."""
 
@@ -51,7 +58,7 @@ class Override:
         self._changed = changed
 
     def applies_to(self, pod: Json) -> bool:
-        return not any(released(pod) for released in self._released) and bool(self._matches(pod))
+        return _holds(self._matches, pod) and not any(_holds(each, pod) for each in self._released)
 
     def release(self, which: Which = lambda _: True) -> None:
         self._released.append(_predicate(which))
@@ -224,7 +231,11 @@ class Nodes:
             running[1].cancel()
 
     def _forced_on(self, pod: Json) -> frozenset[Forced]:
-        return frozenset(each.state for each in self._overrides if each.applies_to(pod))
+        try:
+            return frozenset(each.state for each in self._overrides if each.applies_to(pod))
+        except Exception as fault:  # in a caller's predicate, and an informer would only log it
+            self.faults.append(fault)
+            return frozenset()
 
     def _apply_overrides(self) -> None:
         for runner, _ in self._runners.values():

@@ -254,8 +254,9 @@ class World:
             value, remark = await _evaluate(predicate)
             if value:
                 # So that what made the predicate true can be seen in the other kinds too.
-                with suppress(KubeError):
-                    await self.mirror.catch_up()
+                if self.control_plane.serves_api:
+                    with suppress(KubeError):
+                        await self.mirror.catch_up()
                 return value
             if dead := next((program for program in self.programs if program.died), None):
                 raise self._failure(

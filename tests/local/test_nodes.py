@@ -6,6 +6,7 @@ import pytest
 
 from controller.local.behaviours import Behaviour, behaviour_of
 from tests.harness.objects import condition, is_ready, is_terminating, is_true, ready_pods
+from tests.harness.world import open_world
 from tests.local.pods import container_status, pod, ready_pod, url
 
 INFINITE = float("inf")
@@ -187,6 +188,7 @@ async def test_overrides_change_a_running_pod(world):
 async def test_a_hold_can_be_released_pod_by_pod(world):
     await world.nodes.add()
     hold = world.nodes.hold(lambda pod: True)
+    world.nodes.override(lambda pod: pod["metadata"]["labels"]["absent"], "crash")
     for name in "ab":
         await world.create(pod(name))
     hold.release("b")
@@ -227,6 +229,19 @@ async def test_a_lost_node_strands_its_pods_until_it_recovers(world):
     await world.until(lambda: is_ready(world.get("pod", "a")) and not world.get("pod", "b"))
     async with world.http.get(url(world.get("pod", "a"))) as response:
         assert response.status == 200
+
+
+async def test_kubectl_can_drain_a_node(world):
+    [node] = await world.nodes.add()
+    await ready_pod(world, pod())
+    await world.kubectl("drain", node, "--force", "--timeout=30s")
+    await world.until(lambda: not world.get("pod", "p"))
+
+
+async def test_the_pod_network_can_be_chosen(control_plane):
+    async with open_world(control_plane, pod_network="127.8.9.0/24") as world:
+        await world.nodes.add()
+        assert (await ready_pod(world, pod()))["status"]["podIP"] == "127.8.9.1"
 
 
 @pytest.mark.parametrize("with_kubectl", [False, True])
