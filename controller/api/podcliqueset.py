@@ -170,8 +170,9 @@ class PodCliqueSet(Model, frozen=True):
         Rule(
             "self.spec.template.cliques.all(c, "
             f"size(self.metadata.name) + size(c.name) <= {MAX_NAME_PARTS}) && "
-            "self.spec.template.?podCliqueScalingGroups.orValue([]).all(g, g.cliqueNames.all(n, "
-            f"size(self.metadata.name) + size(g.name) + size(n) <= {MAX_NAME_PARTS}))",
+            "(!has(self.spec.template.podCliqueScalingGroups) || "
+            "self.spec.template.podCliqueScalingGroups.all(g, g.cliqueNames.all(n, "
+            f"size(self.metadata.name) + size(g.name) + size(n) <= {MAX_NAME_PARTS})))",
             NAME_TOO_LONG,
         ),
     ]

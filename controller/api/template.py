@@ -27,14 +27,17 @@ _MIN_AVAILABLE_FITS = Rule(
 )
 
 
+# These spell out `has`, since the API server's cost estimate loses a size bound in `orValue`.
 def _scheduler_of(pod_spec: str) -> str:
-    return f"{pod_spec}.?schedulerName.orValue('{DEFAULT_SCHEDULER}')"
+    name = f"{pod_spec}.schedulerName"
+    return f"(has({name}) && {name} != '' ? {name} : '{DEFAULT_SCHEDULER}')"
 
 
 def _same_names(field: str) -> Rule:
-    new, old = f"self.?{field}.orValue([])", f"oldSelf.?{field}.orValue([])"
+    new, old = f"self.{field}", f"oldSelf.{field}"
     return Rule(
-        f"size({new}) == size({old}) && {new}.all(n, {old}.exists(o, o.name == n.name))",
+        f"(has({new}) ? size({new}) : 0) == (has({old}) ? size({old}) : 0) && "
+        f"(!has({new}) || {new}.all(n, {old}.exists(o, o.name == n.name)))",
         f"{field} cannot be added, removed or renamed after creation",
     )
 
@@ -143,7 +146,7 @@ class Template(Model, frozen=True):
         _same_names("cliques"),
         _same_names("podCliqueScalingGroups"),
         Rule(
-            "self.?podCliqueScalingGroups.orValue([]).all(g, "
+            "!has(self.podCliqueScalingGroups) || self.podCliqueScalingGroups.all(g, "
             "g.cliqueNames.all(n, self.cliques.exists(c, c.name == n)))",
             "podCliqueScalingGroups[].cliqueNames must name cliques of this template",
         ),

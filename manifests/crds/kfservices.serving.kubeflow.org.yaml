@@ -670,8 +670,8 @@ spec:
                         required:
                         - cliques
                         x-kubernetes-validations:
-                        - rule: self.?podCliqueScalingGroups.orValue([]).all(g, g.cliqueNames.all(n, self.cliques.exists(c,
-                            c.name == n)))
+                        - rule: '!has(self.podCliqueScalingGroups) || self.podCliqueScalingGroups.all(g,
+                            g.cliqueNames.all(n, self.cliques.exists(c, c.name == n)))'
                           message: podCliqueScalingGroups[].cliqueNames must name cliques of this template
                       serve:
                         type: object
@@ -1315,8 +1315,8 @@ spec:
                         required:
                         - cliques
                         x-kubernetes-validations:
-                        - rule: self.?podCliqueScalingGroups.orValue([]).all(g, g.cliqueNames.all(n, self.cliques.exists(c,
-                            c.name == n)))
+                        - rule: '!has(self.podCliqueScalingGroups) || self.podCliqueScalingGroups.all(g,
+                            g.cliqueNames.all(n, self.cliques.exists(c, c.name == n)))'
                           message: podCliqueScalingGroups[].cliqueNames must name cliques of this template
                       serve:
                         type: object

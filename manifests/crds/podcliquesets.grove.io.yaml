@@ -103,7 +103,9 @@ spec:
                                   maxLength: 253
                                   description: Picks who places the gangs. The same in all cliques.
                               x-kubernetes-validations:
-                              - rule: self.?schedulerName.orValue('default-scheduler') == oldSelf.?schedulerName.orValue('default-scheduler')
+                              - rule: '(has(self.schedulerName) && self.schedulerName != '''' ? self.schedulerName
+                                  : ''default-scheduler'') == (has(oldSelf.schedulerName) && oldSelf.schedulerName
+                                  != '''' ? oldSelf.schedulerName : ''default-scheduler'')'
                                 message: schedulerName cannot be changed after creation
                               description: A core/v1 PodSpec. Changing it starts an update.
                             roleName:
@@ -510,15 +512,17 @@ spec:
                 required:
                 - cliques
                 x-kubernetes-validations:
-                - rule: size(self.?cliques.orValue([])) == size(oldSelf.?cliques.orValue([])) && self.?cliques.orValue([]).all(n,
-                    oldSelf.?cliques.orValue([]).exists(o, o.name == n.name))
+                - rule: '(has(self.cliques) ? size(self.cliques) : 0) == (has(oldSelf.cliques) ? size(oldSelf.cliques)
+                    : 0) && (!has(self.cliques) || self.cliques.all(n, oldSelf.cliques.exists(o, o.name
+                    == n.name)))'
                   message: cliques cannot be added, removed or renamed after creation
-                - rule: size(self.?podCliqueScalingGroups.orValue([])) == size(oldSelf.?podCliqueScalingGroups.orValue([]))
-                    && self.?podCliqueScalingGroups.orValue([]).all(n, oldSelf.?podCliqueScalingGroups.orValue([]).exists(o,
-                    o.name == n.name))
+                - rule: '(has(self.podCliqueScalingGroups) ? size(self.podCliqueScalingGroups) : 0) ==
+                    (has(oldSelf.podCliqueScalingGroups) ? size(oldSelf.podCliqueScalingGroups) : 0) &&
+                    (!has(self.podCliqueScalingGroups) || self.podCliqueScalingGroups.all(n, oldSelf.podCliqueScalingGroups.exists(o,
+                    o.name == n.name)))'
                   message: podCliqueScalingGroups cannot be added, removed or renamed after creation
-                - rule: self.?podCliqueScalingGroups.orValue([]).all(g, g.cliqueNames.all(n, self.cliques.exists(c,
-                    c.name == n)))
+                - rule: '!has(self.podCliqueScalingGroups) || self.podCliqueScalingGroups.all(g, g.cliqueNames.all(n,
+                    self.cliques.exists(c, c.name == n)))'
                   message: podCliqueScalingGroups[].cliqueNames must name cliques of this template
               replicas:
                 type: integer
@@ -928,7 +932,8 @@ spec:
         x-kubernetes-validations:
         - rule: self.metadata.name.matches('^[a-z]([-a-z0-9]*[a-z0-9])?$')
           message: metadata.name must start with a letter and have no dots, as it names a Service
-        - rule: self.spec.template.cliques.all(c, size(self.metadata.name) + size(c.name) <= 45) && self.spec.template.?podCliqueScalingGroups.orValue([]).all(g,
-            g.cliqueNames.all(n, size(self.metadata.name) + size(g.name) + size(n) <= 45))
+        - rule: self.spec.template.cliques.all(c, size(self.metadata.name) + size(c.name) <= 45) && (!has(self.spec.template.podCliqueScalingGroups)
+            || self.spec.template.podCliqueScalingGroups.all(g, g.cliqueNames.all(n, size(self.metadata.name)
+            + size(g.name) + size(n) <= 45)))
           message: the set's, group's and clique's names may have 45 characters together, so that pod
             hostnames fit; shorten one
