@@ -40,9 +40,9 @@ def revision_set(service: ObjectMeta, name: str, model: ModelSpec, template: Jso
     return {"metadata": metadata, "spec": {"replicas": 1, "template": template}}
 
 
-def sized(body: Json, replicas: int, *, gang: bool) -> Json:
+def sized(body: Json, replicas: int) -> Json:
     spec = body["spec"]
-    if gang or not replicas:
+    if serving_of(body["metadata"]["annotations"]).gang or not replicas:
         return body | {"spec": spec | {"replicas": replicas}}
     [clique] = spec["template"]["cliques"]
     cliques = [clique | {"spec": clique["spec"] | {"replicas": replicas}}]
@@ -51,7 +51,7 @@ def sized(body: Json, replicas: int, *, gang: bool) -> Json:
 
 def resize(owner: PodCliqueSet, indices: Sequence[int]) -> list[Json]:
     """A JSON patch, as a merge patch would have to repeat the pod templates."""
-    gang = serving_of(owner).gang
+    gang = serving_of(owner.metadata.annotations).gang
     set_replicas = len(indices) if gang else min(1, len(indices))
     if wanted_indices(owner, gang=gang) == list(indices) and owner.spec.replicas == set_replicas:
         return []

@@ -48,6 +48,15 @@ def findings(draft: Draft, *, available: bool) -> list[Finding]:
     return found
 
 
+def stuck(draft: Draft) -> frozenset[tuple[str, str]]:
+    """Each slot with a replica at fault, and why. One that is merely starting is not stuck."""
+    return frozenset(
+        ("canary" if name == draft.canary else "default", replica.cause.reason)
+        for name, replica in _unready(draft)
+        if replica.cause and (replica.refused or not replica.cause.expected)
+    )
+
+
 def _stall(draft: Draft) -> Cause | None:
     if draft.situation.invalid:
         return Cause(INVALID_SPEC, draft.situation.invalid)

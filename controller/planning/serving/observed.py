@@ -104,9 +104,9 @@ def _worth(replica: Replica) -> tuple[bool, bool, bool, int, int]:
     return replica.ready, not replica.broken, replica.placed, replica.in_flight, -replica.index
 
 
-def serving_of(owner: PodCliqueSet) -> Serving:
+def serving_of(annotations: Mapping[str, str]) -> Serving:
     try:
-        return msgspec.json.decode(owner.metadata.annotations.get(labels.SERVE, ""), type=Serving)
+        return msgspec.json.decode(annotations.get(labels.SERVE, ""), type=Serving)
     except msgspec.DecodeError:
         return _ONE_POD
 
@@ -115,7 +115,7 @@ def observe_revision(
     owner: PodCliqueSet, pods: Collection[Pod], busy: Mapping[str, int], load: Load
 ) -> Revision:
     """`busy` has the requests in flight by pod UID."""
-    serving = serving_of(owner)
+    serving = serving_of(owner.metadata.annotations)
     index_label = labels.SET_REPLICA if serving.gang else labels.POD_INDEX
     by_index: dict[str, list[Pod]] = defaultdict(list)
     for pod in pods:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from controller.api.conditions import stamp
+from controller.api.kfservice import KFService
 from controller.api.kfservice_status import ServiceStatus
 from controller.api.routing import Routing
 from controller.planning.serving import health, records, slots, traffic
@@ -21,6 +22,7 @@ class Plan:
     indices: Mapping[str, tuple[int, ...]]  # the replicas of each set; missing sets are made
     delete: tuple[str, ...]
     panics: Mapping[str, float]  # for the next pass's `Load.panicked_at`
+    stuck: frozenset[tuple[str, str]]  # slots and reasons, for the metrics
     wake_at: float | None
 
 
@@ -38,7 +40,13 @@ def plan_service(situation: Situation) -> Plan:
     routing = traffic.route(draft)
     status = _status(draft, routing)
     indices, delete = _sets(draft, routing)
-    return Plan(status, indices, delete, draft.panics, draft.wake_at)
+    return Plan(status, indices, delete, draft.panics, health.stuck(draft), draft.wake_at)
+
+
+def never_valid_status(service: KFService, problem: str, now: float) -> ServiceStatus:
+    generation = service.metadata.generation
+    conditions = stamp(health.never_valid(problem), service.status.conditions, generation, now)
+    return ServiceStatus(generation, conditions)
 
 
 def _status(draft: Draft, routing: Routing) -> ServiceStatus:

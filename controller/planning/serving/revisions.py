@@ -24,7 +24,6 @@ from controller.kube.objects import Json, ObjectMeta
 
 MODEL_CLIQUE = "model"  # the only clique of a one-pod model
 HASH_LENGTH = 8
-SHORTEST_NAME = HASH_LENGTH + 2
 
 # Tools track what they own by these keys, and would prune or adopt children that had them.
 _NOT_INHERITED = re.compile(
@@ -57,11 +56,12 @@ def intent_of(service: KFService) -> Intent:
 def revision_name(service: ObjectMeta, model: ModelSpec) -> str:
     """The hash covers the service's name too, as the prefix may be cut short."""
     digest = content_hash([service.name, accelerator_of(service), _content(model)], HASH_LENGTH)
-    room = name_room(model.gang.template) if model.gang else MAX_NAME_PARTS - len(MODEL_CLIQUE)
-    return f"{service.name[: room - HASH_LENGTH - 1].rstrip('-')}-{digest}"
+    room = _name_room(model.gang.template) if model.gang else MAX_NAME_PARTS - len(MODEL_CLIQUE)
+    prefix = service.name[: max(1, room - HASH_LENGTH - 1)].rstrip("-")
+    return f"{prefix}-{digest}"
 
 
-def name_room(template: Template) -> int:
+def _name_room(template: Template) -> int:
     """The longest name that a set with this template may have."""
     lengths = (
         len(clique.name) + (len(group.name) if (group := template.group_of(clique.name)) else 0)

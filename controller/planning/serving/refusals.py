@@ -1,0 +1,43 @@
+"""Puts the refusal of a generated set or pod in the terms of the ModelSpec that it came from."""
+
+import re
+
+import msgspec
+
+from controller.api.catalog import CatalogError
+from controller.api.kfservice import ModelSpec
+from controller.api.kfservice_validation import InvalidField
+from controller.api.podcliqueset import SetSpec
+from controller.api.revision import with_defaults
+from controller.api.validation import problems
+from controller.kube.objects import Json, ObjectMeta
+
+_POD_FIELDS = re.compile(r"nodeSelector|tolerations|serviceAccountName|priorityClassName")
+_POD_SPEC = "spec.template.cliques[0].spec.podSpec."
+_SERVER = "containers[0]"
+
+
+def check_set(model: ModelSpec, body: Json) -> None:
+    """Raises what `blame` gives, if the set's own reconciler would refuse it."""
+    spec = with_defaults(msgspec.convert(body["spec"], SetSpec), None)
+    for problem in problems(ObjectMeta(name=body["metadata"]["name"]), spec):
+        path, _, message = problem.partition(": ")
+        raise blame(model, path, message)
+
+
+def blame(model: ModelSpec, path: str, problem: str) -> InvalidField | CatalogError:
+    """`path` is in the revision's PodCliqueSet."""
+    if model.gang:
+        inside = path.startswith("spec.template")
+        return InvalidField(f"gang{path.removeprefix('spec') if inside else ''}", problem)
+    field, kind = path.removeprefix(_POD_SPEC), model.kinds[0]
+    if _POD_FIELDS.match(field):
+        return InvalidField(field, problem)
+    if field.startswith("volumes") and model.framework:
+        return InvalidField(f"{kind}.modelUri", problem)
+    in_server = field.removeprefix(_SERVER) if field.startswith(_SERVER) else ""
+    if model.custom and not field.startswith("initContainers"):
+        return InvalidField(f"custom.container{in_server}", problem)
+    if in_server.startswith(".resources"):
+        return InvalidField(f"{kind}{in_server}", problem)
+    return CatalogError(f"the runtime catalog makes a pod that is refused: {field}: {problem}")

@@ -1,0 +1,59 @@
+"""The writes to a KFService's children."""
+
+from collections.abc import Mapping
+
+from controller.api.builtin import SERVICE
+from controller.api.kfservice import KFSERVICE
+from controller.api.podcliqueset import PodCliqueSet
+from controller.kube.errors import Forbidden, Foreign, Invalid
+from controller.kube.objects import Json, Key, ObjectMeta
+from controller.kube.writer import Writer
+from controller.planning.serving import children
+from controller.planning.serving.plan import Plan
+from controller.reconcilers.cluster import Cluster
+
+
+class Application:
+    def __init__(
+        self, cluster: Cluster, writer: Writer, service: ObjectMeta, *, relabel: bool
+    ) -> None:
+        self._cluster, self._writer = cluster, writer
+        self._service, self._relabel = service, relabel
+
+    async def keep_services(self) -> str:
+        """Returns why one of them can't be made, if so."""
+        cluster, service = self._cluster, self._service
+        owned = {each.metadata.name: each for each in cluster.owned(SERVICE, service)}
+        conflict = ""
+        for name in children.service_names(service):
+            if existing := owned.get(name):
+                if edits := self._new_labels(existing.metadata):
+                    await self._writer.patch(cluster.services, existing, edits, kind="json")
+            else:
+                body = children.router_service(service, name, cluster.settings.namespace)
+                try:
+                    await self._writer.create(cluster.services, body)
+                except (Forbidden, Foreign, Invalid) as error:
+                    conflict = conflict or f"the Service {name} can't be made: {error}"
+        return conflict
+
+    async def size_sets(
+        self, plan: Plan, sets: Mapping[str, PodCliqueSet], bodies: Mapping[str, Json]
+    ) -> None:
+        informer = self._cluster.sets
+        for name, indices in plan.indices.items():
+            if owner := sets.get(name):
+                if edits := children.resize(owner, indices) + self._new_labels(owner.metadata):
+                    await self._writer.patch(informer, owner, edits, kind="json")
+            elif name in bodies and not informer.get(Key(self._service.namespace, name)):
+                await self._writer.create(informer, children.sized(bodies[name], len(indices)))
+                self._announce("RevisionCreated", f"made the PodCliqueSet {name}")
+        for name in plan.delete:
+            await self._writer.delete(informer, sets[name])
+            self._announce("RevisionRetired", f"deleted the PodCliqueSet {name}")
+
+    def _new_labels(self, child: ObjectMeta) -> list[Json]:
+        return children.relabel(self._service, child) if self._relabel else []
+
+    def _announce(self, reason: str, message: str) -> None:
+        self._cluster.recorder.normal(KFSERVICE, self._service, reason, message)

@@ -1,0 +1,173 @@
+"""One pass over a KFService: admit its spec, observe, plan, store the decisions, then act."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from controller.api.catalog import CATALOG, CATALOG_NAME, Catalog
+from controller.api.kfservice import KFSERVICE, KFService
+from controller.api.kfservice_status import Intent, ServiceStatus
+from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.kube.informer import Informer
+from controller.kube.objects import Key, ObjectMeta
+from controller.kube.watch_events import Added, WatchEvent
+from controller.kube.writer import Writer
+from controller.planning.diagnosis import UNSCHEDULABLE, Cause
+from controller.planning.serving.children import service_names
+from controller.planning.serving.draft import Situation, Steering
+from controller.planning.serving.events import events_between, new_aborts
+from controller.planning.serving.observed import Revision
+from controller.planning.serving.plan import never_valid_status, plan_service
+from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.metrics import Report
+from controller.reconcilers.serving.admission import Verdict, admit
+from controller.reconcilers.serving.apply import Application
+from controller.reconcilers.serving.observe import Observer
+
+# We may not watch Secrets, nor other people's Services, so what waits for one has to ask again.
+_MISSING_OBJECT_SECONDS = 3.0
+_TAKEN_NAME_SECONDS = 10.0
+
+
+@dataclass(slots=True)
+class Memory:
+    """Saves work between passes. All of it can be lost."""
+
+    uid: str
+    basis: object = None  # what `verdict` was reached on
+    verdict: Verdict = field(default_factory=lambda: Verdict(None))
+    verdict_expires_at: float = math.inf
+    conflict: str = ""
+    conflict_expires_at: float = 0.0
+    panics: Mapping[str, float] = field(default_factory=dict)
+
+
+class ServiceReconciler:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._memories: dict[Key, Memory] = {}
+        self._controller = cluster.controller("kfservice", self._reconcile, workers=16)
+        self._observer = Observer(cluster, self._controller.enqueue)
+        self._catalog_key = Key(cluster.settings.namespace, CATALOG_NAME)
+        self.services = Informer(cluster.client, KFSERVICE)
+        self._catalogs = Informer(
+            cluster.client,
+            CATALOG,
+            namespace=self._catalog_key.namespace,
+            fields=f"metadata.name={CATALOG_NAME}",
+        )
+        self.informers: list[Informer[Any]] = [self.services, self._catalogs]
+        self.services.subscribe(self._on_service)
+        self._catalogs.subscribe(self._on_catalog)
+
+    async def run(self) -> None:
+        await self._controller.run()
+
+    def _on_service(self, event: WatchEvent[KFService]) -> None:
+        initial = isinstance(event, Added) and event.initial
+        self._controller.enqueue(event.obj.metadata.key, low_priority=initial)
+
+    def _on_catalog(self, event: WatchEvent[Catalog]) -> None:
+        for key, memory in self._memories.items():
+            if memory.verdict.invalid or memory.verdict.obstacles:
+                self._controller.enqueue(key)
+
+    async def _reconcile(self, key: Key) -> float | None:
+        service, memory = self.services.get(key), self._memories.get(key)
+        if service is None or service.metadata.terminating:
+            self._forget(key)
+            return None
+        if memory is None or memory.uid != service.metadata.uid:
+            self._forget(key)
+            memory = self._memories[key] = Memory(service.metadata.uid)
+        wake_at = await self._pass(service, memory, self._controller.writer(key))
+        wake_at = min(wake_at, memory.verdict_expires_at)
+        if memory.conflict:
+            wake_at = min(wake_at, memory.conflict_expires_at)
+        return None if wake_at == math.inf else max(0.001, wake_at - self._cluster.clock())
+
+    async def _pass(self, service: KFService, memory: Memory, writer: Writer) -> float:
+        cluster, metadata = self._cluster, service.metadata
+        verdict = await self._admit(service, memory)
+        intent = verdict.intent or service.status.accepted
+        if intent is None:
+            status = never_valid_status(service, verdict.invalid, cluster.clock())
+            await self._save(service, status, writer)
+            return math.inf
+
+        application = Application(cluster, writer, metadata, relabel=not verdict.invalid)
+        if cluster.clock() >= memory.conflict_expires_at:
+            memory.conflict = await application.keep_services()
+            if memory.conflict:
+                memory.conflict_expires_at = cluster.clock() + _TAKEN_NAME_SECONDS
+        sets = self._sets(metadata)
+        plan = plan_service(self._situation(service, intent, sets, memory))
+        memory.panics = plan.panics
+        await self._save(service, plan.status, writer)
+        cluster.update_metrics.report(KFSERVICE.kind, metadata.key, Report(plan.stuck))
+        await application.size_sets(plan, sets, verdict.bodies)
+        return plan.wake_at or math.inf
+
+    async def _admit(self, service: KFService, memory: Memory) -> Verdict:
+        metadata, now = service.metadata, self._cluster.clock()
+        catalog = self._catalogs.get(self._catalog_key) or Catalog(
+            ObjectMeta(name=CATALOG_NAME, namespace=self._catalog_key.namespace)
+        )
+        aborted = {record.name for record in service.status.revisions if record.abort}
+        need_no_set = aborted | self._sets(metadata).keys()
+        version = catalog.metadata.resource_version
+        basis = metadata.generation, metadata.labels, metadata.annotations, need_no_set, version
+        if basis != memory.basis or now >= memory.verdict_expires_at:
+            verdict = await admit(self._cluster.client, service, need_no_set, catalog)
+            memory.basis, memory.verdict = basis, verdict
+            lifetime = _MISSING_OBJECT_SECONDS if verdict.obstacles else math.inf
+            memory.verdict_expires_at = now + lifetime
+        return memory.verdict
+
+    def _sets(self, service: ObjectMeta) -> dict[str, PodCliqueSet]:
+        owned = self._cluster.owned(POD_CLIQUE_SET, service)
+        return {each.metadata.name: each for each in owned if not each.metadata.terminating}
+
+    def _situation(
+        self, service: KFService, intent: Intent, sets: dict[str, PodCliqueSet], memory: Memory
+    ) -> Situation:
+        cluster, metadata = self._cluster, service.metadata
+        blocked = {
+            name: Revision(obstacle=Cause(UNSCHEDULABLE, message))
+            for name, message in memory.verdict.obstacles.items()
+        }
+        url, canary_url = (
+            f"http://{name}.{metadata.namespace}.{cluster.settings.domain}"
+            for name in service_names(metadata)
+        )
+        return Situation(
+            intent=intent,
+            previous=service.status,
+            revisions=blocked
+            | self._observer.revisions(sets, intent.window_seconds, memory.panics),
+            now=cluster.clock(),
+            steering=Steering.of(metadata.annotations),
+            routing_obeyed=cluster.routers.have_seen(metadata.key, service.status.routing),
+            routing_timeout=cluster.settings.drain_timeout,
+            generation=metadata.generation,
+            invalid=memory.verdict.invalid,
+            conflict=memory.conflict,
+            url=url,
+            canary_url=canary_url,
+        )
+
+    async def _save(self, service: KFService, status: ServiceStatus, writer: Writer) -> None:
+        if status == service.status:
+            return
+        await writer.update_status(self.services, service, status)
+        cluster, metadata = self._cluster, service.metadata
+        for event in events_between(service.status, status):
+            record = cluster.recorder.warning if event.warning else cluster.recorder.normal
+            record(KFSERVICE, metadata, event.reason, event.message)
+        for reason in new_aborts(service.status, status):
+            cluster.update_metrics.count_abort(KFSERVICE.kind, metadata.key, reason)
+
+    def _forget(self, key: Key) -> None:
+        self._memories.pop(key, None)
+        self._cluster.update_metrics.forget(KFSERVICE.kind, key)
