@@ -7,17 +7,19 @@ from collections.abc import Coroutine
 from typing import Any, Protocol
 
 import structlog
-from prometheus_client import CollectorRegistry
+from prometheus_client import CollectorRegistry, Gauge
 
 from controller.api.crds import CRDS
 from controller.kube.admin import Address, serve_admin
 from controller.kube.client import Client
 from controller.kube.leader import LeaderElector
 from controller.reconcilers.cluster import Cluster, Settings
+from controller.reconcilers.gauges.collector import WorkloadGauges
 from controller.reconcilers.placement import PlacementReconciler
 from controller.reconcilers.podclique import CliqueReconciler
 from controller.reconcilers.podgang import GangReconciler
 from controller.reconcilers.scalinggroup import GroupReconciler
+from controller.reconcilers.serving.service import ServiceReconciler
 from controller.reconcilers.sets.reconciler import SetReconciler
 
 LEASE_NAME = "tidegate-controller"
@@ -37,17 +39,25 @@ class Manager:
         self._registry = registry
         cluster = self._cluster = Cluster(client, registry, settings)
         placement = PlacementReconciler(cluster)
+        services = ServiceReconciler(cluster)
         self._leaders_work: list[Runnable] = [
             SetReconciler(cluster, placement),
             placement,
             CliqueReconciler(cluster),
             GroupReconciler(cluster),
             GangReconciler(cluster),
+            services,
             cluster.recorder,
             cluster.routers,
         ]
-        self._informers = [*cluster.informers]
+        self._informers = [*cluster.informers, *services.informers]
         self._leading = lease is None
+        registry.register(WorkloadGauges(cluster, services.services, placement.line))
+        Gauge(
+            "tidegate_controller_leading",
+            "1 in the replica that reconciles, with or without a Lease.",
+            registry=registry,
+        ).set_function(lambda: self._leading)
         self._elector = None
         if lease is not None:
             identity = f"{socket.gethostname()}_{uuid.uuid4()}"

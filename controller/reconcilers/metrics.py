@@ -1,4 +1,4 @@
-"""Metrics about updates. They are built at scrape time, so a deleted object's series disappear."""
+"""What passes find out and status doesn't keep. A deleted object's series disappear with it."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -34,22 +34,28 @@ class UpdateMetrics(Collector):
         self._reports.pop((kind, key), None)
         self._aborts.pop((kind, key), None)
 
+    def components(self, kind: str, key: Key) -> Mapping[str, ComponentSummary]:
+        report = self._reports.get((kind, key))
+        return report.components if report else {}
+
     def collect(self) -> Iterable[Metric]:
         stuck = GaugeMetricFamily(
             "tidegate_update_stuck",
-            "1 while a unit of the component can't be placed or is not ready.",
+            "1 while a unit of the component is not placed or not ready, if only for a moment.",
             labels=("namespace", "name", "component", "reason"),
         )
-        for series in {
-            (*key, *each) for (_, key), report in self._reports.items() for each in report.stuck
-        }:
-            stuck.add_metric(series, 1)
         aborts = CounterMetricFamily(
             "tidegate_update_aborts",
-            "Revisions that were aborted.",
+            "Revisions that this process aborted.",
             labels=("namespace", "name", "reason"),
         )
         totals: Counter[tuple[str, ...]] = Counter()
+        for key, component, reason in {
+            (key, *each) for (_, key), report in self._reports.items() for each in report.stuck
+        }:
+            stuck.add_metric((*key, component, reason), 1)
+            # A series that begins at 1 hides its first abort from increase().
+            totals[*key, reason] = 0
         for (_, key), reasons in self._aborts.items():
             totals.update({(*key, reason): count for reason, count in reasons.items()})
         for labels, count in totals.items():

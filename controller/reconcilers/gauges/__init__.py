@@ -1,0 +1,1 @@
+"""Gauges about workloads, read from the leader's caches at scrape time."""

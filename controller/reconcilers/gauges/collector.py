@@ -1,0 +1,88 @@
+"""Walks the caches once for each scrape. A standby's are empty, so only the leader has series."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import partial
+
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from controller.api import labels
+from controller.api.kfservice import KFSERVICE, KFService
+from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.kube.informer import Informer
+from controller.kube.objects import Key
+from controller.planning.placement.line import Entry, Line
+from controller.planning.serving.observed import serving_of
+from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.gauges.families import Family, Sheet, Subject
+from controller.reconcilers.gauges.services import note_service
+from controller.reconcilers.gauges.sets import note_set
+
+IN_LINE = "InLine"
+
+
+class WorkloadGauges(Collector):
+    """A workload is what a user wrote: a revision's set counts as part of its KFService."""
+
+    def __init__(self, cluster: Cluster, services: Informer[KFService], line: Line) -> None:
+        self._cluster, self._services, self._line = cluster, services, line
+
+    def collect(self) -> Iterable[Metric]:
+        sheet, kind = Sheet(), POD_CLIQUE_SET.kind
+        for owner in self._cluster.sets.all():
+            key = owner.metadata.key
+            if not owner.metadata.terminating and _service_of(owner) is None:
+                components = self._cluster.update_metrics.components(kind, key)
+                note_set(sheet.about(kind, key), owner.status, components)
+        for service in self._services.all():
+            metadata = service.metadata
+            if not metadata.terminating:
+                placed = partial(self._placed_replicas, metadata.namespace)
+                note_service(sheet.about(KFSERVICE.kind, metadata.key), service.status, placed)
+        for workload, entries in self._waiting().items():
+            _note_waiting(sheet.about(*workload), entries)
+        return sheet.families()
+
+    def _waiting(self) -> dict[tuple[str, Key], list[Entry]]:
+        waiting = defaultdict(list)
+        for entry in self._line.waiting():
+            if entry.claim.pods and (owner := self._cluster.sets.get(entry.owner)):
+                service = _service_of(owner)
+                kind = KFSERVICE.kind if service else POD_CLIQUE_SET.kind
+                waiting[kind, service or entry.owner].append(entry)
+        return waiting
+
+    def _placed_replicas(self, namespace: str, revision: str) -> int:
+        owner = self._cluster.sets.get(Key(namespace, revision))
+        if owner is None:
+            return 0
+        gang = serving_of(owner.metadata.annotations).gang
+        placed: dict[str, bool] = {}
+        for clique in self._cluster.cliques_of_set(owner.metadata):
+            for pod in self._cluster.live_pods(clique):
+                metadata = pod.metadata
+                replica = metadata.labels.get(labels.SET_REPLICA, "") if gang else metadata.name
+                placed[replica] = placed.get(replica, True) and bool(pod.node)
+        return sum(placed.values())
+
+
+def _service_of(owner: PodCliqueSet) -> Key | None:
+    reference = owner.metadata.controller
+    owned = reference is not None and reference.kind == KFSERVICE.kind
+    return Key(owner.metadata.namespace, reference.name) if reference and owned else None
+
+
+def _note_waiting(workload: Subject, entries: Iterable[Entry]) -> None:
+    gangs: Counter[str] = Counter()
+    needed: Counter[str] = Counter()
+    for entry in entries:
+        cause = entry.verdict.cause
+        gangs[IN_LINE if cause is None or cause.expected else cause.reason] += 1
+        for _, demand in entry.claim.pods:
+            # Only extended resources, which is what device plugins offer, have a domain.
+            needed.update({name: milli for name, milli in demand.requests if "/" in name})
+    for reason, count in gangs.items():
+        workload.set(Family.GANGS_WAITING, count, reason=reason)
+    for resource, milli in needed.items():
+        workload.set(Family.GANGS_WAITING_ACCELERATORS, milli / 1000, resource=resource)

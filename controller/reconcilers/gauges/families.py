@@ -1,0 +1,64 @@
+"""The gauges' names, and the sheet on which one scrape's samples are gathered."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import Enum
+
+from prometheus_client.core import GaugeMetricFamily, Sample
+
+from controller.kube.objects import Key
+
+
+class Family(Enum):
+    """Each has the labels `kind`, `namespace` and `name`. docs/metrics.md lists the others."""
+
+    WORKLOAD_STATE = "1 for the state that the workload is in."
+    WORKLOAD_SERVING = "Whether it is available. Absent until it first serves, and at zero."
+    WORKLOAD_CONTAINERS_FAILING = "1 while a container crashes or can't be pulled or configured."
+    UNITS_WANTED = "Units that the component should have."
+    UNITS_FLOOR = "Ready units that an update never goes below."
+    UNITS_CEILING = "Units that an update never goes above."
+    UNITS_READY = "Ready units, on the spec's revision (new) or another (old)."
+    UNITS_SURGE = "Extra units of the update under way."
+    COMPONENT_BELOW_FLOOR = "Set replicas in which the component is below its floor, if any are."
+    UPDATE_PROGRESS_RATIO = "Share of the wanted units that are ready on the spec's revision."
+    UPDATE_START_TIMESTAMP_SECONDS = "When the update under way began."
+    UPDATE_CLOCK_START_TIMESTAMP_SECONDS = "When the clock began, plus any time it stood still."
+    UPDATE_DEADLINE_TIMESTAMP_SECONDS = "When the clock runs out. Absent while it stands still."
+    UPDATE_ABORTED = "1 while a revision in the spec is aborted."
+    GANGS_WAITING = "Gangs that are held until they fit."
+    GANGS_WAITING_ACCELERATORS = "Extended resources that the held gangs need."
+    TRAFFIC_REQUESTED_RATIO = "Share of shared traffic that the spec asks for."
+    TRAFFIC_ROUTED_RATIO = "Share of shared traffic in the routing in force."
+
+    @property
+    def metric(self) -> str:
+        return f"tidegate_{self.name.lower()}"
+
+
+class Sheet:
+    def __init__(self) -> None:
+        self.rows: defaultdict[Family, list[tuple[dict[str, str], float]]] = defaultdict(list)
+
+    def about(self, kind: str, key: Key) -> "Subject":
+        return Subject(self, {"kind": kind, "namespace": key.namespace, "name": key.name})
+
+    def families(self) -> Iterator[GaugeMetricFamily]:
+        for family in Family:
+            name = family.metric
+            built = GaugeMetricFamily(name, family.value)
+            built.samples = [Sample(name, labels, value) for labels, value in self.rows[family]]
+            yield built
+
+
+class Subject:
+    """A workload or one of its components, as the labels that its samples share."""
+
+    def __init__(self, sheet: Sheet, labels: dict[str, str]) -> None:
+        self._sheet, self._labels = sheet, labels
+
+    def component(self, name: str) -> "Subject":
+        return Subject(self._sheet, self._labels | {"component": name})
+
+    def set(self, family: Family, value: float, **labels: str) -> None:
+        self._sheet.rows[family].append((self._labels | labels, value))

@@ -1,0 +1,121 @@
+"""A KFService's samples. Its components are its slots, and its units are replicas."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from controller.api import conditions
+from controller.api.kfservice_status import (
+    CONTAINERS_HEALTHY,
+    Intent,
+    RevisionStatus,
+    Rollout,
+    ServiceStatus,
+    Slot,
+)
+from controller.planning.budget import budget_for
+from controller.planning.sets.summary import ComponentSummary
+from controller.reconcilers.gauges.common import note_clock, note_progress, note_state, note_units
+from controller.reconcilers.gauges.families import Family, Subject
+
+PlacedReplicas = Callable[[str], int]  # of the revision with that name
+
+
+def note_service(workload: Subject, status: ServiceStatus, placed: PlacedReplicas) -> None:
+    aborts = {each.abort.reason for each in status.revisions if each.abort}
+    note_state(
+        workload,
+        status.conditions,
+        has_served=bool(status.completed_revision),
+        timing=any(each.blocker and each.blocker.expired for each in status.rollouts),
+        aborted=bool(aborts),
+    )
+    for reason in aborts:
+        workload.set(Family.UPDATE_ABORTED, 1, reason=reason)
+    containers = conditions.find(status.conditions, CONTAINERS_HEALTHY)
+    if containers and containers.status == "False":
+        workload.set(Family.WORKLOAD_CONTAINERS_FAILING, 1)
+    if status.rollouts:
+        began = min(each.started_at for each in status.rollouts)
+        workload.set(Family.UPDATE_START_TIMESTAMP_SECONDS, began.timestamp())
+    if intent := status.accepted:
+        _note_traffic(workload, status, intent)
+        _note_slot(workload, "default", status, intent, placed)
+        if intent.canary and intent.canary.revision != intent.default.revision:
+            _note_slot(workload, "canary", status, intent, placed)
+
+
+def _note_traffic(workload: Subject, status: ServiceStatus, intent: Intent) -> None:
+    requested = {intent.default.revision: 100}
+    if intent.canary and intent.canary.revision not in requested:
+        percent = intent.canary_traffic_percent
+        requested = {intent.default.revision: 100 - percent, intent.canary.revision: percent}
+    for revision, percent in requested.items():
+        workload.set(Family.TRAFFIC_REQUESTED_RATIO, percent / 100, revision=revision)
+    for record in status.revisions:
+        workload.set(Family.TRAFFIC_ROUTED_RATIO, record.traffic / 100, revision=record.name)
+
+
+def _note_slot(
+    workload: Subject, slot: Slot, status: ServiceStatus, intent: Intent, placed: PlacedReplicas
+) -> None:
+    component, rollout = workload.component(slot), status.rollout(slot)
+    canary = intent.canary.revision if intent.canary else ""
+    newest = canary if slot == "canary" else intent.default.revision
+    names = {newest}
+    if slot == "default":
+        names |= {status.completed_revision}
+        names |= {each.name for each in status.revisions if each.shares_default}
+    members = [each for each in status.revisions if each.name in names]
+    if not members:
+        return
+    units = _size(members, status.completed_revision, rollout, intent)
+    units.new_ready = sum(each.ready_replicas for each in members if each.name == newest)
+    units.old_ready = sum(each.ready_replicas for each in members) - units.new_ready
+    units.replicas_below_floor = int(units.new_ready + units.old_ready < units.floor)
+    if rollout:
+        _count_surge(units, members, rollout, placed)
+        note_progress(component, units.new_ready, rollout.replicas)
+        _note_blocker(component, rollout)
+    note_units(component, units, updating=rollout is not None)
+
+
+def _size(
+    members: Sequence[RevisionStatus], completed: str, rollout: Rollout | None, intent: Intent
+) -> ComponentSummary:
+    """Outside a hand-over the floor is the `minReplicas` of the revision that serves."""
+    if rollout and rollout.strategy == "HandOver":
+        settings = intent.rollout
+        settings = replace(settings, max_surge="100%") if settings.max_surge is None else settings
+        budget = budget_for(settings, rollout.replicas, 1, without_surge=rollout.without_surge)
+        return ComponentSummary(budget.replicas, budget.floor, budget.ceiling)
+    serving = next((each for each in members if each.name == completed), members[0])
+    floor = serving.min_replicas if serving.proven and not serving.abort else 0
+    return ComponentSummary(serving.replicas, floor, sum(each.replicas for each in members))
+
+
+def _count_surge(
+    units: ComponentSummary,
+    members: Sequence[RevisionStatus],
+    rollout: Rollout,
+    placed: PlacedReplicas,
+) -> None:
+    """Replicas beyond the wanted count are the incoming revision's least advanced ones."""
+    surge = sum(each.replicas for each in members) - units.wanted
+    incoming = next((each for each in members if each.name == rollout.to_revision), None)
+    if incoming and surge > 0:
+        unready = min(surge, max(0, incoming.replicas - incoming.ready_replicas))
+        units.surge_pending = min(unready, max(0, incoming.replicas - placed(incoming.name)))
+        units.surge_placed = unready - units.surge_pending
+        units.surge_ready = surge - unready
+
+
+def _note_blocker(component: Subject, rollout: Rollout) -> None:
+    blocker = rollout.blocker
+    if blocker is None or blocker.deadline is None:
+        return
+    clock = blocker.clock.lower()
+    for each in rollout.timed:
+        watch = each.clocks.schedule if clock == "schedule" else each.clocks.ready
+        if each.index == blocker.replica and watch:
+            note_clock(component, clock, watch, blocker.deadline, blocker.on_deadline)
