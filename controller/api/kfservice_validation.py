@@ -18,6 +18,7 @@ STORAGE_URI = "STORAGE_URI"
 SCHEMES = ("s3", "gs", "az", "abfs", "abfss", "http", "https", "hf", "pvc", "file")
 WINDOW_SECONDS = (6, 3600)
 _GPU = "nvidia.com/gpu"
+_OBJECT_NAME = r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?"
 _MAX_INHERITED_BYTES = 100_000  # children hold them twice, and annotations end at 256 KiB
 
 _Shape = TypeVar("_Shape", bound=Model)
@@ -106,6 +107,8 @@ def _check_window(text: str) -> None:
 
 
 def _check_model(model: ModelSpec, *, has_target: bool) -> None:
+    if not re.fullmatch(_OBJECT_NAME, model.service_account_name or "default"):
+        raise InvalidField("serviceAccountName", "must be a lower-case DNS subdomain")
     if model.framework:
         _check_framework(model.kinds[0], model.framework)
     elif model.custom:

@@ -86,7 +86,7 @@ async def _secrets(client: Client, namespace: str, model: ModelSpec) -> list[Sec
         try:
             if reference.name:
                 secrets.append(await client.get(SECRET_KEYS, Key(namespace, reference.name)))
-        except NotFound:
+        except (NotFound, Invalid):  # an account may list any text as a name
             if remote:
                 text = (
                     f"the Secret {reference.name}, listed by ServiceAccount {key}, does not exist"

@@ -1,0 +1,12 @@
+apiVersion: serving.kubeflow.org/v1alpha1
+kind: KFService
+metadata:
+  name: iris
+spec:
+  default:
+    scikitlearn:
+      modelUri: pvc://models/iris/v1
+  canary:
+    scikitlearn:
+      modelUri: pvc://models/iris/v2
+  canaryTrafficPercent: 20

@@ -1,0 +1,140 @@
+"""What counts as a revision's content, and the pods that it gets."""
+
+from pathlib import Path
+
+import msgspec
+import pytest
+import yaml
+
+from controller.api.catalog import Catalog
+from controller.api.kfservice import KFService
+from controller.api.kfservice_credentials import SECRET_KEYS
+from controller.planning.serving.credentials import credentials_from
+from controller.planning.serving.revisions import inherited_by_children, revision_name
+from controller.planning.serving.templates import template_of
+from tests.harness.serving import custom, framework, gang, kfservice
+
+RUNTIMES = Path(__file__).parents[2] / "manifests" / "base" / "runtimes.yaml"
+CATALOG = msgspec.convert(yaml.safe_load(RUNTIMES.read_text()), Catalog)
+IRIS = framework("scikitlearn", "s3://models/iris", resources={"limits": {"cpu": 2}})
+T4 = {"serving.kubeflow.org/gke-accelerator": "t4"}
+
+
+def parsed(model, **options):
+    service = msgspec.convert(kfservice(model, **options), KFService)
+    return service.metadata, service.spec.default
+
+
+def name_of(model, **options):
+    return revision_name(*parsed(model, **options))
+
+
+def pods_of(model, *secrets, **options):
+    found = [SECRET_KEYS.decode(msgspec.json.encode(each)) for each in secrets]
+    template = template_of(*parsed(model, **options), CATALOG, credentials_from(found))
+    return [clique["spec"]["podSpec"] for clique in template["cliques"]]
+
+
+def variables(container):
+    return {each["name"]: each.get("value") or each["valueFrom"] for each in container["env"]}
+
+
+def test_revision_names_never_change():
+    """They name sets in live clusters: a change here would restart every model on upgrade."""
+    names = [name_of(each) for each in (IRIS, custom("m:v1"), gang("m:v1"))]
+    assert names == ["model-q8f7g6vq", "model-bkcgf84g", "model-5k8p9fkr"]
+
+
+def test_bounds_labels_and_spelling_are_not_content():
+    same = framework("sklearn", "s3://models/iris", (2, 9), resources={"limits": {"cpu": "2000m"}})
+    assert name_of(same, labels={"a": "b"}, annotations={"c": "d"}) == name_of(IRIS)
+    other_key = {"cloud.google.com/gke-accelerator": "t4"}
+    assert name_of(IRIS, annotations=T4) == name_of(IRIS, annotations=other_key) != name_of(IRIS)
+    assert name_of(IRIS | {"serviceAccountName": "reader"}) != name_of(IRIS)
+
+
+def test_long_names_are_shortened_and_stay_distinct():
+    first, second = (name_of(IRIS, name="m" * 55 + last) for last in "ab")
+    assert (len(first), first != second) == (45 - len("model"), True)
+    assert len(name_of(gang("m"), name="m" * 56)) == 45 - len("shard" + "leader")
+
+
+@pytest.mark.parametrize(
+    ("given", "requests", "limits"),
+    [
+        ({}, ("1", "2Gi"), ("1", "2Gi")),
+        ({"limits": {"cpu": "500m", "memory": "8Gi"}}, ("500m", "2Gi"), ("500m", "8Gi")),
+        ({"requests": {"cpu": 4, "memory": "1Gi"}}, (4, "1Gi"), (4, "2Gi")),
+    ],
+)
+def test_a_default_never_contradicts_a_given_value(given, requests, limits):
+    for model in (framework("xgboost", "/m", resources=given), custom("m", resources=given)):
+        resources = pods_of(model)[0]["containers"][0]["resources"]
+        for part, (cpu, memory) in (("requests", requests), ("limits", limits)):
+            assert resources[part] == {"cpu": cpu, "memory": memory}
+
+
+def test_a_gpu_picks_tensorflows_gpu_image():
+    model = framework("tensorflow", "/m", resources={"limits": {"nvidia.com/gpu": 1}})
+    assert pods_of(model)[0]["containers"][0]["image"].endswith("-gpu")
+
+
+def test_placement_fields_reach_every_pod_of_a_gang():
+    placement = {
+        "nodeSelector": {"pool": "big"},
+        "tolerations": [{"operator": "Exists"}],
+        "priorityClassName": "high",
+        "serviceAccountName": "reader",
+    }
+    selector = {"pool": "big", "cloud.google.com/gke-accelerator": "t4"}
+    expected = placement | {"nodeSelector": selector, "enableServiceLinks": False}
+    pods = pods_of(gang("m") | placement, annotations=T4)
+    assert [{key: pod[key] for key in expected} for pod in pods] == [expected, expected]
+
+
+def test_storage_uri_is_downloaded_for_a_custom_container():
+    [pod] = pods_of(custom("m", env=[{"name": "STORAGE_URI", "value": "pvc://store/a/b"}]))
+    [server], [download] = pod["containers"], pod["initContainers"]
+    assert download["args"] == ["file:///mnt/pvc/a/b", "/mnt/models"]
+    assert pod["volumes"][1]["persistentVolumeClaim"] == {"claimName": "store", "readOnly": True}
+    assert variables(server) == {"STORAGE_URI": "/mnt/models", "PORT": "8080"}
+    assert [(each["mountPath"], each["readOnly"]) for each in server["volumeMounts"]] == [
+        ("/mnt/models", True)
+    ]
+
+
+def test_credentials_are_referenced_and_given_only_to_the_download():
+    settings = {"s3-endpoint": "store:9000", "s3-usehttps": "0", "s3-region": "eu-west-1"}
+    annotations = {f"serving.kubeflow.org/{key}": value for key, value in settings.items()}
+    s3 = {
+        "metadata": {"name": "s3", "annotations": annotations},
+        "data": {"awsAccessKeyID": "aWQ=", "awsSecretAccessKey": "a2V5"},
+    }
+    gcs = {"metadata": {"name": "gcs"}, "data": {"gcloud-application-credentials.json": "e30="}}
+    [pod] = pods_of(IRIS, s3, gcs)
+    env = variables(pod["initContainers"][0])
+    assert env["AWS_SECRET_ACCESS_KEY"] == {
+        "secretKeyRef": {"name": "s3", "key": "awsSecretAccessKey"}
+    }
+    assert (env["AWS_ENDPOINT_URL"], env["AWS_DEFAULT_REGION"]) == (
+        "http://store:9000",
+        "eu-west-1",
+    )
+    assert env["GOOGLE_APPLICATION_CREDENTIALS"].startswith("/var/secrets/")
+    assert {"name": "user-gcp-sa", "secret": {"secretName": "gcs"}} in pod["volumes"]
+    assert set(variables(pod["containers"][0])) == {"TIDEGATE_HOST"}
+
+
+def test_children_inherit_neither_our_keys_nor_those_of_deployment_tools():
+    keys = [
+        "tidegate.io/paused",
+        "kubectl.kubernetes.io/last-applied-configuration",
+        "helm.sh/chart",
+        "kustomize.toolkit.fluxcd.io/name",
+        "argocd.argoproj.io/tracking-id",
+        "app.kubernetes.io/instance",
+        "app.kubernetes.io/managed-by",
+        "app.kubernetes.io/version",
+    ]
+    metadata, _ = parsed(IRIS, annotations=dict.fromkeys(keys, "x"))
+    assert list(inherited_by_children(metadata)["annotations"]) == ["app.kubernetes.io/version"]
