@@ -1,0 +1,1 @@
+"""Builds the Grafana dashboards in this folder: `python -m dashboards`."""

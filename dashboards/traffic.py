@@ -1,0 +1,109 @@
+"""What the routers see of each KFService, by revision."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard, Row
+
+from dashboards.panels import SELECTED, graph, page, quantile, rate
+
+_REVISION = "{{namespace}}/{{revision}}"
+_BY_REVISION = "namespace, name, revision"
+_REQUESTS = "tidegate_router_requests_total"
+
+
+def dashboard() -> Dashboard:
+    built = page("tidegate-traffic", "Serving traffic", names_from="tidegate_router_usable_pods")
+    for section in (_requests, _split, _load):
+        section(built)
+    return built
+
+
+def _gauge(aggregate: str, metric: str) -> str:
+    return f"{aggregate} by ({_BY_REVISION}) ({metric}{{{SELECTED}}})"
+
+
+def _requests(built: Dashboard) -> None:
+    total = rate(_REQUESTS, SELECTED, _BY_REVISION)
+    failed = rate(_REQUESTS, f'{SELECTED}, code=~"5.."', _BY_REVISION)
+    latency = "tidegate_router_request_duration_seconds"
+    built.with_row(Row("Requests"))
+    for panel in (
+        graph(
+            "Requests",
+            "Finished requests by status code. 499 means that the client left first.",
+            {_REVISION + " {{code}}": rate(_REQUESTS, SELECTED, f"{_BY_REVISION}, code")},
+            unit="reqps",
+        ),
+        graph(
+            "Share that fails",
+            "5xx answers, from the model or from the router.",
+            {_REVISION: f"({failed} or 0 * {total}) / ({total} > 0)"},
+            unit="percentunit",
+        ),
+        graph(
+            "Latency",
+            "To the end of the response, so it includes time held and the length of a stream.",
+            {
+                f"{_REVISION} p{percent}": quantile(percent / 100, latency, SELECTED, _BY_REVISION)
+                for percent in (50, 99)
+            },
+            unit="s",
+        ),
+        graph(
+            "Errors of the router",
+            "Requests that it refused or could not complete.",
+            {
+                "{{namespace}}/{{name}} {{revision}} {{reason}}": rate(
+                    "tidegate_router_errors_total", SELECTED, f"{_BY_REVISION}, reason"
+                )
+            },
+            unit="reqps",
+        ),
+    ):
+        built.with_panel(panel)
+
+
+def _split(built: Dashboard) -> None:
+    whole = rate(_REQUESTS, SELECTED, "namespace, name")
+    built.with_row(Row("Traffic split"))
+    for panel in (
+        graph(
+            "Requested and routed",
+            "They differ while a revision is starting, failing or being handed over to.",
+            {
+                f"{_REVISION} {which}": _gauge("max", f"tidegate_traffic_{which}_ratio")
+                for which in ("requested", "routed")
+            },
+            unit="percentunit",
+            steps=True,
+        ),
+        graph(
+            "Measured",
+            "Each revision's share of finished requests, those to the canary's address included.",
+            {
+                _REVISION: f"{rate(_REQUESTS, SELECTED, _BY_REVISION)} "
+                f"/ on (namespace, name) group_left () ({whole} > 0)"
+            },
+            unit="percentunit",
+        ),
+    ):
+        built.with_panel(panel)
+
+
+def _load(built: Dashboard) -> None:
+    built.with_row(Row("Load"))
+    for panel in (
+        graph(
+            "Requests in flight and held",
+            "Held requests wait for a pod, and count as in flight too.",
+            {
+                f"{_REVISION} in flight": _gauge("sum", "tidegate_router_requests_in_flight"),
+                f"{_REVISION} held": _gauge("sum", "tidegate_router_requests_held"),
+            },
+        ),
+        graph(
+            "Pods that take requests",
+            "Ready and not draining, by the router that counts fewest.",
+            {_REVISION: _gauge("min", "tidegate_router_usable_pods")},
+            steps=True,
+        ),
+    ):
+        built.with_panel(panel)

@@ -1,0 +1,167 @@
+# Each alert has a section of the same name in docs/runbook.md. Every expression drops the
+# scraped pod's labels, so a new leader or router raises no second copy of an alert.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: tidegate
+  namespace: tidegate-system
+  labels:
+    app.kubernetes.io/part-of: tidegate
+spec:
+  groups:
+    # The two stuck alerts read the supervisor's clocks in place of a `for`. So they follow each
+    # workload's own timeouts, and are silent while an update is paused or in line behind another.
+    - name: tidegate-updates
+      rules:
+        - alert: TidegateUpdateStuckUnscheduled
+          expr: |
+            max by (kind, namespace, name, component, action) (
+              (time() - tidegate_update_clock_start_timestamp_seconds{clock="schedule"})
+              / (tidegate_update_deadline_timestamp_seconds - tidegate_update_clock_start_timestamp_seconds)
+            ) > 0.5
+            unless on (kind, namespace, name) tidegate_workload_state{state="RollbackStuck"}
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} can't place a new unit of {{ $labels.component }}"
+            description: >-
+              Over half of scheduleTimeout has passed. At the deadline: {{ $labels.action }}.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the shortfall.
+            runbook: docs/runbook.md#tidegateupdatestuckunscheduled
+
+        - alert: TidegateUpdateStuckUnready
+          expr: |
+            max by (kind, namespace, name, component, action) (
+              (time() - tidegate_update_clock_start_timestamp_seconds{clock="ready"})
+              / (tidegate_update_deadline_timestamp_seconds - tidegate_update_clock_start_timestamp_seconds)
+              > 0.9
+              or
+              time() - tidegate_update_clock_start_timestamp_seconds{clock="ready"} > 180
+              and on (kind, namespace, name) tidegate_workload_containers_failing
+            )
+            unless on (kind, namespace, name) tidegate_workload_state{state="RollbackStuck"}
+          labels:
+            severity: warning
+          annotations:
+            summary: "A new unit of {{ $labels.component }} in {{ $labels.namespace }}/{{ $labels.name }} is not getting ready"
+            description: >-
+              A container is failing, or readyTimeout is nearly over. At the deadline: {{ $labels.action }}.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the pod.
+            runbook: docs/runbook.md#tidegateupdatestuckunready
+
+        # The gauge outlives a restart. The counter catches an abort that ended between two scrapes.
+        - alert: TidegateUpdateAborted
+          expr: |
+            max by (namespace, name, reason) (
+              tidegate_update_aborted{reason!="AbortRequested"}
+              or increase(tidegate_update_aborts_total{reason!="AbortRequested"}[5m]) > 0
+            )
+          labels:
+            severity: warning
+          annotations:
+            summary: "The update of {{ $labels.namespace }}/{{ $labels.name }} was aborted: {{ $labels.reason }}"
+            description: >-
+              The last completed revision runs in place of the spec's.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` gives the cause.
+            runbook: docs/runbook.md#tidegateupdateaborted
+
+        - alert: TidegateRollbackStuck
+          expr: max by (kind, namespace, name) (tidegate_workload_state{state="RollbackStuck"})
+          labels:
+            severity: critical
+          annotations:
+            summary: "The rollback of {{ $labels.namespace }}/{{ $labels.name }} is stuck"
+            description: >-
+              Neither the new revision nor the old one comes up, and Tidegate now only waits.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` gives the cause.
+            runbook: docs/runbook.md#tidegaterollbackstuck
+
+    - name: tidegate-serving
+      rules:
+        # Scaling out raises the floor before the new units can be ready, so they get 30 minutes.
+        - alert: TidegateBelowFloor
+          expr: |
+            max by (kind, namespace, name, component) (tidegate_component_below_floor)
+            and on (kind, namespace, name) tidegate_workload_serving == 1
+            unless on (kind, namespace, name) tidegate_workload_state{state="Creating"}
+            unless
+              max by (kind, namespace, name, component) (tidegate_units_floor)
+              > min by (kind, namespace, name, component) (min_over_time(tidegate_units_floor[30m]))
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.component }} of {{ $labels.namespace }}/{{ $labels.name }} has fewer ready units than its floor"
+            description: >-
+              It still serves, with less capacity than an update would leave it.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the missing unit.
+            runbook: docs/runbook.md#tidegatebelowfloor
+
+        - alert: TidegateNotServing
+          expr: max by (kind, namespace, name) (tidegate_workload_serving) == 0
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} is not serving"
+            description: >-
+              It has served before, and now no replica is available.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` gives the cause.
+            runbook: docs/runbook.md#tidegatenotserving
+
+        # The second half covers what Tidegate doesn't hold itself: lone pods, and other schedulers.
+        - alert: TidegateGangWaiting
+          expr: |
+            max by (kind, namespace, name) (
+              tidegate_gangs_waiting{reason!="InLine"}
+              or tidegate_workload_state{
+                state=~"Creating|Degraded", reason=~"Unschedulable|GangIncomplete|BaseGangNotPlaced"
+              }
+            )
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: "A gang of {{ $labels.namespace }}/{{ $labels.name }} has waited 15 minutes for room"
+            description: >-
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the shortfall.
+            runbook: docs/runbook.md#tidegategangwaiting
+
+        - alert: TidegateRequestsFailing
+          expr: |
+            sum by (namespace, name, revision) (rate(tidegate_router_requests_total{code=~"5.."}[5m]))
+            / sum by (namespace, name, revision) (rate(tidegate_router_requests_total[5m]))
+            > 0.05
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: "{{ $value | humanizePercentage }} of requests to {{ $labels.namespace }}/{{ $labels.name }} fail"
+            description: >-
+              Revision "{{ $labels.revision }}" answers with 5xx, or the router does so for it.
+            runbook: docs/runbook.md#tidegaterequestsfailing
+
+    - name: tidegate-operator
+      rules:
+        - alert: TidegateNoLeader
+          expr: absent(tidegate_controller_leading == 1)
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: No Tidegate controller is reconciling
+            description: >-
+              Running pods go on serving, but nothing is repaired, scaled, woken or updated,
+              and the alerts about workloads can't fire.
+            runbook: docs/runbook.md#tidegatenoleader
+
+        # A healthy watch is renewed every minute, however quiet the cluster.
+        - alert: TidegateInformerStale
+          expr: max by (job) (time() - tidegate_informer_last_contact_timestamp_seconds) > 180
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: "{{ $labels.job }} has lost touch with the API server"
+            description: One of its caches has heard nothing for over three minutes.
+            runbook: docs/runbook.md#tidegateinformerstale
