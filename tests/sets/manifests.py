@@ -111,3 +111,21 @@ async def roll_out(world, manifest, timeout=60):
     await world.apply(manifest)
     await until_ready(world, manifest["metadata"]["name"], timeout)
     return pods_of(world, manifest["metadata"]["name"])
+
+
+def bound(pods):
+    return [pod for pod in pods if pod["spec"].get("nodeName")]
+
+
+def gates(pod):
+    return [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
+
+
+def running(image):
+    """A predicate on pods, for `world.nodes.hold`."""
+    return lambda pod: images([pod]) == {image}
+
+
+async def lift_gate(world, pod, gate):
+    body = {"spec": {"schedulingGates": [{"name": gate, "$patch": "delete"}]}}
+    await world.patch("pod", pod["metadata"]["name"], body, type="strategic")
