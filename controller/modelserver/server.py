@@ -1,6 +1,7 @@
 """The model server's life: listen at once, load in the background, finish requests on stop."""
 
 import asyncio
+import gc
 import os
 import time
 from collections.abc import Callable
@@ -75,6 +76,7 @@ async def serve_model(settings: Settings, load: Callable[[], Model], stop: async
         site = await _listen(runner, settings)
         started = time.monotonic()
         endpoint.model = await _load_unless_stopped(workers, load, stop)
+        _collect_garbage_rarely()
         log.info(
             "model loaded",
             model=settings.model_name,
@@ -87,6 +89,12 @@ async def serve_model(settings: Settings, load: Callable[[], Model], stop: async
     finally:
         await runner.cleanup()
         workers.shutdown(wait=False, cancel_futures=True)
+
+
+def _collect_garbage_rarely() -> None:
+    """Decoding holds the interpreter, probes included, and collections would dominate it."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 async def _listen(runner: web.AppRunner, settings: Settings) -> web.TCPSite:

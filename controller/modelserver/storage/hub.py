@@ -5,7 +5,7 @@ import os
 import re
 
 from huggingface_hub import snapshot_download
-from huggingface_hub.utils.logging import set_verbosity_error
+from huggingface_hub.utils.logging import ERROR, set_verbosity
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from controller.failure import Failure
@@ -24,7 +24,7 @@ def fetch(uri: str, folder: Folder) -> None:
     snapshot = Folder(folder.root.with_name("snapshot"))
     wanted = snapshot.path(path)
     disable_progress_bars()
-    set_verbosity_error()
+    set_verbosity(ERROR)
     try:
         snapshot_download(
             parts["repo"],
