@@ -1,11 +1,12 @@
 """hf://OWNER/MODEL[:REVISION][/PATH]: a Hugging Face repository, or a file or folder in it."""
 
 import glob
+import logging
 import os
 import re
 
 from huggingface_hub import snapshot_download
-from huggingface_hub.utils.logging import ERROR, set_verbosity
+from huggingface_hub.utils.logging import set_verbosity
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from controller.failure import Failure
@@ -24,7 +25,7 @@ def fetch(uri: str, folder: Folder) -> None:
     snapshot = Folder(folder.root.with_name("snapshot"))
     wanted = snapshot.path(path)
     disable_progress_bars()
-    set_verbosity(ERROR)
+    set_verbosity(logging.ERROR)
     try:
         snapshot_download(
             parts["repo"],
