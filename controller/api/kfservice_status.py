@@ -114,6 +114,9 @@ class Rollout(Model, frozen=True):
     last_progressed_at: Annotated[datetime | None, doc("When `mostReady` last rose.")] = None
     without_surge: Annotated[bool, doc("Whether ContinueWithoutSurge has applied.")] = False
     yielded_replicas: Annotated[int, doc("Broken old replicas that gave up their room.")] = 0
+    waiting_for: Annotated[
+        str, doc("The KFService whose rollout has its turn at the spare room before this one.")
+    ] = ""
     timed: Annotated[tuple[TimedReplica, ...], doc("The replicas that it waits for.")] = ()
     blocker: Blocker | None = None
 

@@ -1587,6 +1587,10 @@ spec:
                     yieldedReplicas:
                       type: integer
                       description: Broken old replicas that gave up their room.
+                    waitingFor:
+                      type: string
+                      description: The KFService whose rollout has its turn at the spare room before this
+                        one.
                     timed:
                       type: array
                       items:

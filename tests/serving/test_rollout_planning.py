@@ -5,6 +5,7 @@ import random
 import pytest
 
 from controller.planning.serving.records import CANARY_WAKE_SECONDS
+from controller.planning.serving.supervisor import MAX_TIMED
 from tests.serving.simulation import Simulation
 
 READY = ("True", "Serving")
@@ -297,3 +298,15 @@ def test_any_history_ends_as_a_fresh_service_would(seed):
     assert set(world.sets) == {record.name for record in world.status.revisions} == {"b", "c"}
     assert {each.status for each in world.status.conditions} == {"True"}
     assert world.wake_at is None
+
+
+def test_a_promoted_canary_keeps_pods_that_its_new_bounds_do_not_ask_for():
+    world = serving().apply("a", "b", canary_replicas=THREE).run(200)
+    assert world.apply("b", replicas=(1, 0)).run(30).pods() == {"b": 3}
+
+
+def test_status_stays_small_and_a_large_rollout_still_ends():
+    many = (MAX_TIMED + 50,) * 2
+    world = serving(many, gpus=many[0] * 2 - 1).apply("b", replicas=many, schedule_timeout="20s")
+    assert len(world.run(1).status.rollout("default").timed) == MAX_TIMED
+    assert world.run(30).condition("Stalled") == ("True", "Unschedulable")

@@ -1,10 +1,12 @@
 """Aborts and hand-overs on a real control plane, under load."""
 
+import asyncio
+
 import pytest
 
 from controller.api import labels
 from tests.harness.objects import images, is_ready, uids
-from tests.harness.serving import answers, custom, serve
+from tests.harness.serving import Served, answers, custom, gang, serve
 
 V1, V2 = "model:v1", "model:v2"
 HAND_OVER = {"maxSurge": 1, "maxUnavailable": 0}
@@ -24,17 +26,18 @@ def on_gpus(image, replicas):
 async def test_a_stuck_default_is_aborted_and_reverting_restarts_nothing(
     world, image, gpus, reason, condition, cause
 ):
-    rollout = {"scheduleTimeout": "6s", "readyTimeout": "6s"}
-    service = await serve(world, on_gpus(V1, 2), rollout=rollout, nodes=1, gpus=gpus)
+    service = await serve(world, on_gpus(V1, 2), nodes=1, gpus=gpus)
     pods, old = uids(service.pods()), service.status["default"]["name"]
     series = {"name": "model", "reason": reason}
+    timeout = "readyTimeout" if reason == "NotReady" else "scheduleTimeout"
     async with service.load() as load:
-        await service.apply(on_gpus(image, 2), rollout=rollout)
+        await service.apply(on_gpus(image, 2))
         assert cause in await service.until(condition, "False", reason)
         [stuck] = service.status["rollouts"]
         assert (stuck["fromRevision"], stuck["blocker"]["onDeadline"]) == (old, "Abort")
         assert await world.controller.metric("tidegate_update_stuck", component="default", **series)
 
+        await service.apply(on_gpus(image, 2), rollout={timeout: "3s"})
         assert cause in await service.until("Stalled", "True", reason)
         await world.until(lambda: uids(service.pods(terminating=True)) == pods)
         await world.until(lambda: service.sets() == {old})
@@ -43,7 +46,7 @@ async def test_a_stuck_default_is_aborted_and_reverting_restarts_nothing(
         assert service.condition("Available")["status"] == "True"
         assert await world.controller.metric("tidegate_update_aborts_total", **series) == 1
 
-        await service.apply(on_gpus(V1, 2), rollout=rollout)
+        await service.apply(on_gpus(V1, 2))
         await service.settled()
         assert await answers(load, 10) == {V1: 10}
     assert uids(service.pods()) == pods
@@ -91,13 +94,13 @@ async def test_a_hand_over_completes_with_one_spare_gpu(world):
 
 
 async def test_a_hand_over_that_breaks_half_way_returns_without_going_below_the_floor(world):
-    rollout = HAND_OVER | {"readyTimeout": "8s"}
-    service = await serve(world, on_gpus(V1, 3), rollout=rollout, nodes=1, gpus=4)
+    service = await serve(world, on_gpus(V1, 3), rollout=HAND_OVER, nodes=1, gpus=4)
     world.nodes.hold(lambda pod: V2 in images([pod]) and pod["spec"]["hostname"][-1] != "0")
     async with service.load() as load, service.extremes() as seen:
-        await service.apply(on_gpus(V2, 3), rollout=rollout)
+        await service.apply(on_gpus(V2, 3), rollout=HAND_OVER)
         await world.until(lambda: len(service.pods(V2)) == 2)
         assert abs((await answers(load, 60))[V2] - 20) <= 1
+        await service.apply(on_gpus(V2, 3), rollout=HAND_OVER | {"readyTimeout": "3s"})
         await service.until("Stalled", "True", "NotReady")
         await world.until(lambda: len(service.sets()) == 1)
         assert await answers(load, 10) == {V1: 10}
@@ -105,9 +108,56 @@ async def test_a_hand_over_that_breaks_half_way_returns_without_going_below_the_
 
 
 async def test_continue_without_surge_finishes_on_a_full_cluster(world):
-    rollout = {"scheduleTimeout": "3s", "onScheduleTimeout": "ContinueWithoutSurge"}
+    rollout = {"scheduleTimeout": "5s", "onScheduleTimeout": "ContinueWithoutSurge"}
     service = await serve(world, on_gpus(V1, 2), rollout=rollout, nodes=1, gpus=2)
     async with service.load(), service.extremes() as seen:
         await service.apply(on_gpus(V2, 2), rollout=rollout)
+        await world.until(lambda: service.status["rollouts"][0]["withoutSurge"])
+        await service.apply(on_gpus(V2, 2))  # a busy machine must not time out the replacements
         await service.settled()
     assert (seen.fewest_ready, images(service.pods())) == (1, {V2})
+
+
+@pytest.mark.parametrize(
+    ("model", "spare", "budget"),
+    [(on_gpus, 2, {}), (on_gpus, 1, HAND_OVER), (lambda image, _: gang(image, gpus=1), 3, {})],
+    ids=["blue-green", "hand-over", "gangs"],
+)
+async def test_rollouts_with_room_for_one_take_turns(world, model, spare, budget):
+    services = [Served(world, f"model-{number}") for number in range(3)]
+    await world.start(nodes=1, gpus=len(services) * max(2, spare) + spare, routers=1)
+    await asyncio.gather(*(each.apply(model(V1, 2), rollout=budget) for each in services))
+    for service in services:
+        await service.settled()
+
+    def the_others_wait_in_one_line_with_no_pods_and_no_clock():
+        rollouts = [each.status["rollouts"][0] for each in services[1:]]
+        assert len({rollout["waitingFor"] for rollout in rollouts}) == 2
+        assert not any("deadline" in rollout["blocker"] for rollout in rollouts)
+        return not any(each.pods(V2) for each in services[1:])
+
+    loading = world.nodes.hold(lambda pod: V2 in images([pod]))
+    async with services[-1].load():
+        await services[0].apply(model(V2, 2), rollout=budget)
+        await world.until(lambda: services[0].pods(V2)[spare - 1]["spec"]["nodeName"])
+        await asyncio.gather(*(each.apply(model(V2, 2), rollout=budget) for each in services[1:]))
+        await world.until(the_others_wait_in_one_line_with_no_pods_and_no_clock)
+        loading.release()
+        for service in services:
+            await service.settled()
+    assert images(world.pods()) == {V2}
+
+
+async def test_a_rollout_in_line_goes_ahead_when_room_appears(world):
+    first = await serve(world, on_gpus(V1, 1), nodes=1, gpus=3, name="first")
+    second = Served(world, "second")
+    await second.apply(on_gpus(V1, 1))
+    await second.settled()
+    await first.apply(on_gpus("model:v2-never-ready", 1))
+    await world.until(lambda: first.status["rollouts"][0]["blocker"]["clock"] == "Ready")
+    await second.apply(on_gpus(V2, 1))
+    await world.until(lambda: second.status["rollouts"][0]["waitingFor"].endswith("/first"))
+    assert "in line" in second.condition("Reconciling")["message"]
+    await world.quiet()
+    await world.nodes.add(1, gpus=2)
+    await second.settled()

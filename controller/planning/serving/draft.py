@@ -46,6 +46,7 @@ class Situation:
     steering: Steering = field(default_factory=Steering)
     routing_obeyed: bool = True  # whether `previous.routing` is in force everywhere
     routing_timeout: float = 300.0  # after this, a router that can't be asked is not waited for
+    ahead: str = ""  # the KFService whose rollout has its turn before `previous`'s default one
     generation: int = 1
     invalid: str = ""  # why the spec is not the intent
     conflict: str = ""  # why a Service of ours can't be made
@@ -87,6 +88,13 @@ class Draft:
         """The spec's canary, unless it is aborted or the default slot sizes it."""
         name = self.intent.canary.revision if self.intent.canary else ""
         return "" if not name or self.records[name].abort or name in self.default_members else name
+
+    @property
+    def waiting_for(self) -> str:
+        """A new target starts by trying for room, and joins the line only if it finds none."""
+        rollout = self.rollouts.get("default")
+        same = rollout is not None and rollout.to_revision == self.destination
+        return self.situation.ahead if same and not self.records[self.destination].proven else ""
 
     @property
     def active(self) -> list[str]:

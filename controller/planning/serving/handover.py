@@ -38,6 +38,8 @@ def hand_over(draft: Draft) -> None:
             draft.set(name, replicas=draft.ready(name))
     if draft.counted(destination):
         draft.set(destination, proven=True)
+    elif draft.waiting_for:
+        draft.set(destination, replicas=0)
 
     _step(draft, budget_for(_settings(draft), count, 1, without_surge=without_surge))
 
@@ -55,6 +57,7 @@ def hand_over(draft: Draft) -> None:
         replicas=count,
         without_surge=without_surge,
         yielded_replicas=0,
+        waiting_for=draft.waiting_for,
     )
 
 
@@ -93,7 +96,7 @@ def _step(draft: Draft, budget: Budget) -> None:
         for index, (name, replica) in row.items()
     ]
     leeway = Leeway(
-        paused=draft.situation.steering.paused,
+        paused=draft.situation.steering.paused or bool(draft.waiting_for),
         rolling_back=destination == draft.completed,
         proven=draft.records[destination].proven,
         replacing=_gaps_for_new(draft, budget, units),

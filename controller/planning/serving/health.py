@@ -145,6 +145,9 @@ def _resources(draft: Draft) -> Finding:
         if replica.cause and not replica.placed:
             message = f"{name}: {replica.cause.message}"
             return Finding(RESOURCES_PROVISIONED, False, replica.cause.reason, message)
+    for rollout in draft.rollouts.values():
+        if rollout.waiting_for and (blocker := rollout.blocker):
+            return Finding(RESOURCES_PROVISIONED, False, blocker.reason, blocker.message)
     for abort in _aborts(draft):
         if abort.reason not in (NOT_READY, ABORT_REQUESTED):
             return Finding(RESOURCES_PROVISIONED, False, abort.reason, abort.message)

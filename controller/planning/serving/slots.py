@@ -88,7 +88,10 @@ def _blue_green(draft: Draft) -> None:
     record, paused = draft.records[new], draft.situation.steering.paused
     held = 0 if paused else goal
     if record.proven:  # a promoted canary, which has load of its own and keeps its warm pods
-        held = max(held, draft.autoscaled(new, current=record.replicas))
+        warm = draft.scaling(new).bound(draft.ready(new))
+        held = max(held, warm, draft.autoscaled(new, current=record.replicas))
+    elif draft.waiting_for:
+        held = 0
     elif paused:
         held = record.replicas
     draft.set(new, replicas=held)
@@ -96,7 +99,13 @@ def _blue_green(draft: Draft) -> None:
         draft.prove("default", new)
         return
     draft.roll(
-        "default", "BlueGreen", new, from_revision=old, replicas=goal, yielded_replicas=yielded
+        "default",
+        "BlueGreen",
+        new,
+        from_revision=old,
+        replicas=goal,
+        yielded_replicas=yielded,
+        waiting_for=draft.waiting_for,
     )
 
 

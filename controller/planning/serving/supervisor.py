@@ -1,6 +1,7 @@
 """Times the replicas that a rollout waits for, and decides what happens at a deadline."""
 
 import math
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +13,8 @@ from controller.planning.diagnosis import NOT_READY, UNSCHEDULABLE
 from controller.planning.serving.draft import Draft
 from controller.planning.serving.observed import Replica
 from controller.planning.serving.records import abort
+
+MAX_TIMED = 100  # keeps status small; further replicas are timed as these come to count
 
 
 def supervise(draft: Draft) -> None:
@@ -26,31 +29,45 @@ def is_paused(draft: Draft, rollout: Rollout) -> bool:
 
 
 def _time(draft: Draft, rollout: Rollout) -> Rollout:
+    if rollout.slot == "default" and draft.waiting_for:
+        return replace(rollout, timed=(), blocker=_in_line(draft, rollout))
     name, now = rollout.to_revision, draft.now
     stored = {each.index: each.clocks for each in rollout.timed}
-    replicas = sorted(draft.replicas(name), key=lambda replica: replica.index)
+    replicas = draft.replicas(name)
     paused, room_is_coming = is_paused(draft, rollout), _room_is_coming(draft, rollout, replicas)
     timeouts = draft.timeouts(name)
-    timed, blockers = [], []
-    for replica in replicas:
+    # The clocks of one that counts are kept, or replicas that take turns to fail would never run
+    # out of time.
+    watched = [each for each in replicas if each.index in stored or not draft.counts(each)]
+    watched.sort(key=lambda each: (draft.counts(each), each.index not in stored, each.index))
+    timed, blockers = {}, []
+    for replica in sorted(watched[:MAX_TIMED], key=lambda each: each.index):
+        clocks = stored.get(replica.index, Clocks())
         if draft.counts(replica):
-            # Kept, or replicas that take turns to fail would never run out of time.
-            if replica.index in stored:
-                timed.append(TimedReplica(replica.index, halt(stored[replica.index], now)))
+            timed[replica.index] = halt(clocks, now)
             continue
         still = paused or (room_is_coming and not replica.placed)
         wait = Wait(now, replica.placed_at, replica.lasting_error, replica.started, still)
-        clocks = advance(stored.get(replica.index, Clocks()), wait, now)
-        timed.append(TimedReplica(replica.index, clocks))
+        timed[replica.index] = clocks = advance(clocks, wait, now)
         if replica.ready_since is None:
             deadline = next_deadline(clocks, timeouts, lasting_error=replica.lasting_error)
             blockers.append(_blocker(draft, rollout, replica, deadline))
         else:
             draft.wake(replica.ready_since + draft.intent.rollout.min_ready_seconds)
-    return replace(rollout, timed=tuple(timed), blocker=min(blockers, key=_urgency, default=None))
+    return replace(
+        rollout,
+        timed=tuple(TimedReplica(*each) for each in timed.items()),
+        blocker=min(blockers, key=_urgency, default=None),
+    )
 
 
-def _room_is_coming(draft: Draft, rollout: Rollout, replicas: list[Replica]) -> bool:
+def _in_line(draft: Draft, rollout: Rollout) -> Blocker:
+    policy = _policy(rollout, draft.intent.rollout.on_schedule_timeout)
+    message = f"there is no spare room; in line behind the rollout of {draft.waiting_for}"
+    return Blocker(0, "Schedule", policy, reason=UNSCHEDULABLE, message=message)
+
+
+def _room_is_coming(draft: Draft, rollout: Rollout, replicas: Sequence[Replica]) -> bool:
     """Our own pods are on their way out, or will be once a replica that is being timed counts."""
     revisions = draft.situation.revisions.values()
     grace_ends = max((each.terminating_until for each in revisions), default=0.0)
@@ -99,8 +116,7 @@ def _policy(rollout: Rollout, asked: Policy) -> Policy:
 
 def _urgency(blocker: Blocker) -> tuple[bool, float]:
     """A deadline that only reports must not hide a later one that acts."""
-    spent = blocker.expired and blocker.on_deadline == "Wait"
-    acts = blocker.expired and not spent
+    acts = blocker.expired and blocker.on_deadline != "Wait"
     return not acts, to_seconds(blocker.deadline) or math.inf
 
 

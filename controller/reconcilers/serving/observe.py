@@ -28,16 +28,13 @@ class Observer:
     def revisions(
         self, sets: Mapping[str, PodCliqueSet], window: float, panics: Mapping[str, float]
     ) -> dict[str, Revision]:
-        busy = self._cluster.routers.busy_pods()
-        return {
-            name: observe_revision(
-                owner,
-                self._pods(owner.metadata),
-                busy,
-                self._load(owner.metadata.key, window, panics.get(name)),
-            )
-            for name, owner in sets.items()
-        }
+        revisions = {}
+        for name, owner in sets.items():
+            pods = self._pods(owner.metadata)
+            busy = {pod.metadata.uid: self._cluster.routers.in_flight(pod) for pod in pods}
+            load = self._load(owner.metadata.key, window, panics.get(name))
+            revisions[name] = observe_revision(owner, pods, busy, load)
+        return revisions
 
     def _pods(self, owner: ObjectMeta) -> list[Pod]:
         cluster = self._cluster

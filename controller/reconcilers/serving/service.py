@@ -14,6 +14,7 @@ from controller.kube.objects import Key, ObjectMeta
 from controller.kube.watch_events import Added, WatchEvent
 from controller.kube.writer import Writer
 from controller.planning.diagnosis import UNSCHEDULABLE, Cause
+from controller.planning.placement.room import Room
 from controller.planning.serving.children import service_names
 from controller.planning.serving.draft import Situation, Steering
 from controller.planning.serving.events import events_between, new_aborts
@@ -24,6 +25,7 @@ from controller.reconcilers.metrics import Report
 from controller.reconcilers.serving.admission import Verdict, admit
 from controller.reconcilers.serving.apply import Application
 from controller.reconcilers.serving.observe import Observer
+from controller.reconcilers.serving.turns import Turns
 
 # We may not watch Secrets, nor other people's Services, so what waits for one has to ask again.
 _MISSING_OBJECT_SECONDS = 3.0
@@ -44,7 +46,7 @@ class Memory:
 
 
 class ServiceReconciler:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, room: Room) -> None:
         self._cluster = cluster
         self._memories: dict[Key, Memory] = {}
         self._controller = cluster.controller("kfservice", self._reconcile, workers=16)
@@ -58,6 +60,7 @@ class ServiceReconciler:
             fields=f"metadata.name={CATALOG_NAME}",
         )
         self.informers: list[Informer[Any]] = [self.services, self._catalogs]
+        self._turns = Turns(cluster, room, self.services, self._controller.enqueue)
         self.services.subscribe(self._on_service)
         self._catalogs.subscribe(self._on_catalog)
 
@@ -150,6 +153,7 @@ class ServiceReconciler:
             steering=Steering.of(metadata.annotations),
             routing_obeyed=cluster.routers.have_seen(metadata.key, service.status.routing),
             routing_timeout=cluster.settings.drain_timeout,
+            ahead=self._turns.ahead_of(service),
             generation=metadata.generation,
             invalid=memory.verdict.invalid,
             conflict=memory.conflict,
@@ -169,5 +173,6 @@ class ServiceReconciler:
             cluster.update_metrics.count_abort(KFSERVICE.kind, metadata.key, reason)
 
     def _forget(self, key: Key) -> None:
-        self._memories.pop(key, None)
+        if self._memories.pop(key, None):
+            self._cluster.recorder.forget(KFSERVICE, key)
         self._cluster.update_metrics.forget(KFSERVICE.kind, key)
