@@ -1,5 +1,6 @@
 """The admin port: /metrics, /healthz and /readyz."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -15,6 +16,8 @@ from prometheus_client import (
     disable_created_metrics,
     generate_latest,
 )
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
 
 from controller.failure import Failure
 
@@ -57,8 +60,7 @@ async def serve_admin(
     _add_process_metrics(registry)
 
     async def metrics(_: web.Request) -> web.Response:
-        # On the loop, not in a thread: collectors read caches that only the loop may touch.
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": _TEXT_FORMAT})
+        return web.Response(body=await _render(registry), headers={"Content-Type": _TEXT_FORMAT})
 
     app = web.Application()
     app.router.add_get("/metrics", metrics)
@@ -77,6 +79,23 @@ async def serve_admin(
         yield Address(address.host, runner.addresses[0][1])
     finally:
         await runner.cleanup()
+
+
+class _Collected(Collector):
+    def __init__(self, family: Metric) -> None:
+        self._family = family
+
+    def collect(self) -> Iterable[Metric]:
+        return (self._family,)
+
+
+async def _render(registry: CollectorRegistry) -> bytes:
+    """Collects in one step on the loop, which owns the caches. Formatting is the slow part."""
+    parts = []
+    for family in list(registry.collect()):
+        parts.append(generate_latest(_Collected(family)))
+        await asyncio.sleep(0)
+    return b"".join(parts)
 
 
 def _probe(check: Check) -> Handler:

@@ -12,6 +12,7 @@ import pytest
 import structlog
 from aiohttp import web
 from prometheus_client import CollectorRegistry
+from prometheus_client.core import GaugeMetricFamily
 
 from controller.failure import Failure
 from controller.kube import process
@@ -99,3 +100,30 @@ def test_a_failure_is_taken_out_of_nested_groups():
 
     with pytest.raises(Failure, match="one line"):
         process.run(main)
+
+
+async def test_other_tasks_get_turns_while_a_scrape_is_formatted():
+    formatted = []
+
+    class Samples(list):
+        def __iter__(self):
+            formatted.append("family")
+            asyncio.get_running_loop().call_soon(formatted.append, "turn")
+            return super().__iter__()
+
+    families = [GaugeMetricFamily(name, "help", value=1) for name in ("one", "two")]
+    for family in families:
+        family.samples = Samples(family.samples)
+
+    class Fixed:
+        def collect(self):
+            return families
+
+    registry = CollectorRegistry()
+    registry.register(Fixed())
+    async with (
+        serve_admin("127.0.0.1:0", registry, live=lambda: None, ready=lambda: None) as address,
+        aiohttp.request("GET", f"http://{address}/metrics") as reply,
+    ):
+        assert "\ntwo 1.0\n" in await reply.text()
+    assert formatted[-4:] == ["family", "turn", "family", "turn"]
