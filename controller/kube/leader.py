@@ -19,6 +19,7 @@ from controller.kube.errors import AlreadyExists, Conflict, KubeError, NotFound,
 from controller.kube.objects import Key, Model, ObjectMeta, Resource
 
 _JITTER = 1.2
+_TIMER_SLACK = 0.01  # the loop may wake a little early
 
 log = structlog.get_logger()
 
@@ -91,12 +92,19 @@ class LeaderElector:
         self._client.write_guard = self._guard
         try:
             while not await self._try_to_hold(self._renew):
-                await asyncio.sleep(self._retry * random.uniform(1, _JITTER))
+                await asyncio.sleep(self._until_next_try())
             log.info("became the leader", lease=str(self._key), identity=self._identity)
             await self._lead(lead)
         finally:
             self._leading_until = -math.inf
             await self._release()
+
+    def _until_next_try(self) -> float:
+        """A retry period, or less if the Lease runs out before that."""
+        period = self._retry * random.uniform(1, _JITTER)
+        duration = self._seen.spec.lease_duration_seconds if self._seen else 0
+        left = self._changed_at + duration - self._clock()
+        return min(period, left + _TIMER_SLACK) if left > 0 else period
 
     async def _lead(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
         work = asyncio.create_task(lead())
@@ -198,7 +206,7 @@ class LeaderElector:
         if self._seen is None or self._seen.spec.holder_identity != self._identity:
             return
         try:
-            async with asyncio.timeout(self._retry):
+            async with asyncio.timeout(self._renew / 2):
                 current = await self._leases.get(LEASE, self._key)  # a renewal may have been cut
                 if current.spec.holder_identity == self._identity:
                     vacant = msgspec.structs.replace(

@@ -72,7 +72,7 @@ async def test_a_dead_holder_is_waited_out_on_our_own_clock(renewed):
     candidate = Slot(LeaseSpec("dead", 15, renewed, renewed)).candidate("a")
     async with running(candidate.run()):
         await asyncio.sleep(60)
-    assert 15 <= candidate.began - started <= 17.4
+    assert 15 <= candidate.began - started <= 15.1
 
 
 @pytest.mark.looptime
