@@ -7,7 +7,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from controller.kube.ratelimit import TokenBucket
 
-_REMEMBERED = 4096
+_OBJECTS = 4096
+_SERIES_PER_OBJECT = 64
 _BURST = 25
 _REFILL_SECONDS = 300.0
 _SIMILAR_LIMIT = 10
@@ -51,43 +52,63 @@ class _Similar:
 class _Recent(Generic[V]):
     """A map that drops what was used longest ago."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
+        self._size = size
         self._entries: OrderedDict[Hashable, V] = OrderedDict()
 
     def get(self, key: Hashable, make: Callable[[], V]) -> V:
         if key not in self._entries:
             self._entries[key] = make()
-            if len(self._entries) > _REMEMBERED:
+            if len(self._entries) > self._size:
                 self._entries.popitem(last=False)
         self._entries.move_to_end(key)
         return self._entries[key]
 
+    def drop(self, key: Hashable) -> None:
+        self._entries.pop(key, None)
+
+
+@dataclass(slots=True)
+class _Past:
+    """The Events of one object."""
+
+    uid: str
+    similar: dict[tuple[str, str], _Similar] = field(default_factory=dict)  # by type and reason
+    series: _Recent[Series] = field(default_factory=lambda: _Recent(_SERIES_PER_OBJECT))
+    # One for each type, so that a long update's progress can't crowd out its warning.
+    budgets: dict[str, TokenBucket] = field(default_factory=dict)
+
 
 class Correlator:
     def __init__(self) -> None:
-        self._similar: _Recent[_Similar] = _Recent()
-        self._series: _Recent[Series] = _Recent()
-        self._budgets: _Recent[TokenBucket] = _Recent()
+        self._pasts: _Recent[_Past] = _Recent(_OBJECTS)
 
     def observe(self, event: Occurrence) -> Series | None:
         """The series to send for this occurrence, or None if its object has had its share."""
-        group = (event.subject, event.type, event.reason)
-        combined = self._is_one_of_many(group, event)
+        past, group = self._past_of(event.subject), (event.type, event.reason)
+        combined = _is_one_of_many(past.similar.setdefault(group, _Similar(event.time)), event)
         identity = group if combined else (group, event.message)
-        series = self._series.get(identity, lambda: Series(event.time))
+        series = past.series.get(identity, lambda: Series(event.time))
         series.count += 1
         series.message = ("(combined from similar events): " if combined else "") + event.message
-        # A budget for each type, so that a long update's progress can't crowd out its warning.
-        budget = self._budgets.get(
-            (event.subject, event.type), lambda: TokenBucket(1 / _REFILL_SECONDS, _BURST)
-        )
+        budget = past.budgets.setdefault(event.type, TokenBucket(1 / _REFILL_SECONDS, _BURST))
         return series if budget.try_take(event.time) else None
 
-    def _is_one_of_many(self, group: Hashable, event: Occurrence) -> bool:
-        similar = self._similar.get(group, lambda: _Similar(event.time))
-        if event.time - similar.last_time > _SIMILAR_SECONDS:
-            similar.messages.clear()
-        similar.last_time = event.time
-        if len(similar.messages) < _SIMILAR_LIMIT:
-            similar.messages.add(event.message)
-        return len(similar.messages) == _SIMILAR_LIMIT
+    def forget(self, subject: Subject) -> None:
+        """Whatever its UID."""
+        self._pasts.drop(subject._replace(uid=""))
+
+    def _past_of(self, subject: Subject) -> _Past:
+        name = subject._replace(uid="")
+        if self._pasts.get(name, lambda: _Past(subject.uid)).uid != subject.uid:
+            self._pasts.drop(name)
+        return self._pasts.get(name, lambda: _Past(subject.uid))
+
+
+def _is_one_of_many(similar: _Similar, event: Occurrence) -> bool:
+    if event.time - similar.last_time > _SIMILAR_SECONDS:
+        similar.messages.clear()
+    similar.last_time = event.time
+    if len(similar.messages) < _SIMILAR_LIMIT:
+        similar.messages.add(event.message)
+    return len(similar.messages) == _SIMILAR_LIMIT

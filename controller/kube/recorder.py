@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -30,7 +31,7 @@ class Recorder:
         self._component = component
         self._clock = clock
         self._correlator = Correlator()
-        self._backlog: asyncio.Queue[Occurrence] = asyncio.Queue(_BACKLOG)
+        self._backlog: asyncio.Queue[Occurrence | Subject] = asyncio.Queue(_BACKLOG)
 
     def normal(
         self, resource: Resource[Any], metadata: ObjectMeta, reason: str, message: str
@@ -42,11 +43,18 @@ class Recorder:
     ) -> None:
         self._record(resource, metadata, "Warning", reason, message)
 
+    def forget(self, resource: Resource[Any], key: Key) -> None:
+        """The object is gone. This waits its turn, behind the object's last Events."""
+        with suppress(asyncio.QueueFull):  # the correlator's memory is bounded anyway
+            self._backlog.put_nowait(Subject(resource.api_version, resource.kind, *key, uid=""))
+
     async def run(self) -> None:
         while True:
-            event = await self._backlog.get()
-            if series := self._correlator.observe(event):
-                await self._deliver(event, series)
+            item = await self._backlog.get()
+            if isinstance(item, Subject):
+                self._correlator.forget(item)
+            elif series := self._correlator.observe(item):
+                await self._deliver(item, series)
 
     def _record(
         self, resource: Resource[Any], metadata: ObjectMeta, kind: str, reason: str, message: str

@@ -67,6 +67,7 @@ class _Bucket:
 class _History:
     """A revision's recent load, about a second to a bucket. Idle seconds have none."""
 
+    service: Key
     buckets: deque[_Bucket] = field(default_factory=deque)
     total: float = 0.0
 
@@ -296,6 +297,7 @@ class Routers:
             self._liveness_changed(list(changed))
         else:
             self._announce(changed)
+        self._forget_load_of({service for service in changed if service not in router.routings})
         self._forget_old_load()
 
     def _take_load(self, router: _Router, report: Report) -> set[Key]:
@@ -305,8 +307,8 @@ class Routers:
         router.revisions = {Key(each.namespace, each.revision): each for each in report.revisions}
         changed = set()
         for key, load in router.revisions.items():
-            self._histories.setdefault(key, _History()).add(load.request_seconds, now)
             service = Key(load.namespace, load.service)
+            self._histories.setdefault(key, _History(service)).add(load.request_seconds, now)
             earlier = before.get(key)
             newly_held = load.held and not (earlier and earlier.held)
             announced = self._announced.get(service)
@@ -335,6 +337,14 @@ class Routers:
             for key in keys:
                 for callback in callbacks:
                     callback(key)
+
+    def _forget_load_of(self, deleted: set[Key]) -> None:
+        for service in deleted:
+            self._announced.pop(service, None)
+        if deleted:
+            self._histories = {
+                key: each for key, each in self._histories.items() if each.service not in deleted
+            }
 
     def _forget_old_load(self) -> None:
         now = self._clock()

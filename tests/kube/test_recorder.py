@@ -25,20 +25,28 @@ def test_an_object_has_a_budget_and_what_it_drops_is_still_counted():
     correlator = Correlator()
     assert sum(correlator.observe(occurrence("m")) is not None for _ in range(40)) == 25
     assert correlator.observe(occurrence("m", kind="Warning"))
-    assert correlator.observe(occurrence("m", subject=SUBJECT._replace(uid="another")))
+    assert correlator.observe(occurrence("m", subject=SUBJECT._replace(name="another")))
     assert correlator.observe(occurrence("m", 301)).count == 41
     assert correlator.observe(occurrence("m", 302)) is None
 
 
 def test_the_oldest_are_forgotten():
     correlator = Correlator()
-    for uid in range(4097):
-        correlator.observe(occurrence("m", subject=SUBJECT._replace(uid=uid)))
+    for name in range(4097):
+        correlator.observe(occurrence("m", subject=SUBJECT._replace(name=name)))
     counts = [
-        correlator.observe(occurrence("m", subject=SUBJECT._replace(uid=uid))).count
-        for uid in (1, 0)
+        correlator.observe(occurrence("m", subject=SUBJECT._replace(name=name))).count
+        for name in (1, 0)
     ]
     assert counts == [2, 1]
+
+
+def test_an_object_that_is_deleted_or_made_anew_starts_afresh():
+    correlator = Correlator()
+    assert [correlator.observe(occurrence("m")).count for _ in range(2)] == [1, 2]
+    correlator.forget(SUBJECT._replace(uid=""))
+    assert correlator.observe(occurrence("m")).count == 1
+    assert correlator.observe(occurrence("m", subject=SUBJECT._replace(uid="new"))).count == 1
 
 
 def test_a_full_backlog_drops():

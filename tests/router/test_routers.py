@@ -192,7 +192,7 @@ async def test_a_routing_is_seen_once_every_live_router_has_it(cluster):
     ],
 )
 def test_the_average_covers_its_window(busy_seconds, now, window, average):
-    history = _History()
+    history = _History(Key("team", "model"))
     for second in busy_seconds:
         history.add(4.0, second)
     assert history.average(window, now) == pytest.approx(average, rel=0.02)
