@@ -30,6 +30,7 @@ from controller.kube.credentials import load_credentials
 
 WRITES = "create update patch delete"
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+_CLUSTER_SCOPED = ("nodes", "priorityclasses", "namespaces")
 _EXPIRED = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}
 
 
@@ -71,9 +72,9 @@ class Fault:
             bool(call.resource)
             and self.resource in ("", call.resource)
             and (not self.verbs or call.verb in self.verbs.split())
-            and (self.when is None or self.when(call))
             and not self.lifted.is_set()
             and self.hits != self.times
+            and (self.when is None or self.when(call))
         )
 
 
@@ -97,6 +98,11 @@ class FaultProxy:
         self._lags = []
         self._watches = set()
         self._refusing = False
+        self._only_namespace = ""
+
+    def confine(self, namespace):
+        """Lists and watches of the whole cluster show only this namespace's objects."""
+        self._only_namespace = namespace
 
     def seen(self, verbs="", resource=""):
         """The requests so far, with those that the proxy itself answered or dropped."""
@@ -124,8 +130,10 @@ class FaultProxy:
 
     def half_open_watches(self, resource=""):
         """The open watches deliver nothing more, not even their end. New ones work."""
-        for watch in self._watches_of(resource):
+        watches = self._watches_of(resource)
+        for watch in watches:
             watch.silent = True
+        return Fault(None, resource, "watch", len(watches), hits=len(watches))
 
     def expire_watches(self, resource="", *, in_stream=True, times=1):
         """Drop the open watches and answer the next with 410, as an ERROR event or a status."""
@@ -169,7 +177,7 @@ class FaultProxy:
 
         return self._add(act, resource, verbs, times, when)
 
-    def land_late(self, resource="", *, verbs=WRITES, times=1):
+    def land_late(self, resource="", *, verbs=WRITES, times=1, when=None):
         """Break the connection at once, and make the write only when the fault is lifted."""
 
         async def land(request, call):
@@ -180,7 +188,7 @@ class FaultProxy:
             self._spawn(land(request, call))
             return _hang_up(request)
 
-        fault = self._add(act, resource, verbs, times)
+        fault = self._add(act, resource, verbs, times, when)
         return fault
 
     def cut_after(self, count, resource="", *, ignore=("leases", "events")):
@@ -253,12 +261,20 @@ class FaultProxy:
             return await self._relay_watch(request, call)
         return await self._exchange(request, call)
 
+    def _target(self, request, call):
+        path = request.raw_path
+        everywhere = call.resource and not call.namespace and call.resource not in _CLUSTER_SCOPED
+        if everywhere and self._only_namespace:
+            within = f"/namespaces/{self._only_namespace}/{call.resource}"
+            path = path.replace(f"/{call.resource}", within, 1)
+        return URL(self._credentials.server + path, encoded=True)
+
     async def _open(self, request, call):
         passed = ("Content-Type", "Accept", "User-Agent")
         headers = [(name, request.headers[name]) for name in passed if name in request.headers]
         response = await self._session.request(
             request.method,
-            URL(self._credentials.server + request.raw_path, encoded=True),
+            self._target(request, call),
             data=await request.read() or None,
             headers=headers + self._credentials.headers,
             server_hostname=self._credentials.server_name,
