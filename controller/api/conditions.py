@@ -13,6 +13,7 @@ AVAILABLE = "Available"
 RECONCILING = "Reconciling"
 STALLED = "Stalled"
 UPDATE_IN_PROGRESS = "UpdateInProgress"
+GANG_SCHEDULING = "GangScheduling"
 MIN_AVAILABLE_BREACHED = "MinAvailableBreached"
 
 INVALID_SPEC = "InvalidSpec"

@@ -47,6 +47,9 @@ def controller(
     elastic_placement_timeout: Annotated[
         str, Option(help="The same, with --capacity=elastic.")
     ] = "10m",
+    coscheduler_name: Annotated[
+        str, Option(help="The schedulerName under which coscheduling runs.")
+    ] = Settings.coscheduler,
     drain_timeout: Annotated[
         str, Option(help="The longest wait for a pod's requests to end.")
     ] = "300s",
@@ -73,6 +76,7 @@ def controller(
         namespace=namespace,
         image=image,
         domain=domain,
+        coscheduler=coscheduler_name,
         routers=[str(parse_address(each)) for each in router or ()],
         drain_timeout=seconds("--drain-timeout", drain_timeout),
         placement=placement,

@@ -109,10 +109,16 @@ class _Planner:
         usable.sort(key=lambda unit: (not unit.counted, not unit.updated, not unit.placed))
         kept = set(usable[: self.budget.surge if needed else 0])
         for unit in sorted(set(self.extras) - kept, reverse=True):
-            if self._take_out(unit):
-                self.extras.remove(unit)
-                self.steps.remove.append(unit.index)
+            self._drop(unit)
+        for unit in sorted(kept, reverse=True):  # what the floor holds back counts as surge first
+            if len(self.extras) > self.budget.surge and not unit.ready:
+                self._drop(unit)
         self.steps.surge = [unit.index for unit in self.extras if unit in kept or unit.surge]
+
+    def _drop(self, extra: Unit) -> None:
+        if self._take_out(extra):
+            self.extras.remove(extra)
+            self.steps.remove.append(extra.index)
 
     def _replace_broken(self) -> None:
         """Old units that are not ready cost no budget."""

@@ -14,6 +14,7 @@ from controller.api.podclique import POD_CLIQUE, PodClique
 from controller.api.podcliqueset import POD_CLIQUE_SET
 from controller.api.podgang import POD_GANG
 from controller.api.scalinggroup import SCALING_GROUP
+from controller.backends.schedulers import COSCHEDULER, gang_schedulers
 from controller.kube.client import Client
 from controller.kube.clock import Clock
 from controller.kube.controller import Controller, Reconcile
@@ -35,6 +36,7 @@ class Settings:
     image: str = "tidegate:0.1.0"  # runs the startup waiter
     domain: str = "example.com"
     routers: Sequence[str] = ()
+    coscheduler: str = COSCHEDULER
     drain_timeout: float = 300.0
     placement: PlacementSettings = PlacementSettings()
 
@@ -67,6 +69,9 @@ class Cluster:
         self.revisions = self._watch(CONTROLLER_REVISION, labels.MANAGED_SELECTOR)
         self.nodes = self._watch(NODE)
         self.priority_classes = self._watch(PRIORITY_CLASS)
+        self.schedulers = gang_schedulers(settings.coscheduler)
+        for scheduler in self.schedulers.values():
+            self._watch(scheduler.resource, labels.MANAGED_SELECTOR, optional=True)
         self.routers = Routers(settings.routers, self.pods, settings.namespace)
 
     @property
@@ -95,8 +100,12 @@ class Cluster:
             name, reconcile, workers=workers, client=self.client, metrics=self.runtime_metrics
         )
 
-    def _watch(self, resource: Resource[T], selector: str = "") -> Informer[T]:
-        informer = self._informers[resource] = Informer(self.client, resource, labels=selector)
+    def _watch(
+        self, resource: Resource[T], selector: str = "", *, optional: bool = False
+    ) -> Informer[T]:
+        informer = self._informers[resource] = Informer(
+            self.client, resource, labels=selector, optional=optional
+        )
         if resource.namespaced:
             self._by_owner[resource] = informer.add_index(_owner)
         return informer

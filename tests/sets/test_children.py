@@ -47,8 +47,8 @@ CPU_TARGET = [
 
 def environment(pod):
     def value(variable):
-        path = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
-        return label(pod, path.split("'")[1]) if path else variable["value"]
+        path = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath", "")
+        return label(pod, path.split("'")[1]) if "'" in path else variable.get("value")
 
     return {variable["name"]: value(variable) for variable in pod["spec"]["containers"][0]["env"]}
 
@@ -257,7 +257,7 @@ async def test_children_deleted_by_hand_come_back(world):
     for kind, named in doomed:
         gone = uids([world.get(kind, named)])
         await world.delete(kind, named)
-        await world.until(lambda: uids([world.get(kind, named)]) != gone)  # noqa: B023
+        await world.until(lambda: uids([world.get(kind, named)]) != gone)
 
     await world.until(lambda: len(pods_of(world, "a")) == 11 and is_ready(world.get("pcs", "a")))
 

@@ -65,7 +65,7 @@ async def test_a_new_template_at_any_step_becomes_the_target(world, make, last):
             pod for pod in await world.read_all("pod") if "deletionTimestamp" not in pod["metadata"]
         ]
         assert images(now) == {last}
-        assert len(ready_pods(now)) == len(now) == (3 if make is standalone else 6)
+        assert [is_true(pod, "Ready") for pod in now] == [True] * (3 if make is standalone else 6)
         held.release()
     assert (world.promises.fewest_ready(MAIN), world.promises.most_units(MAIN)) == (3, 4)
 
@@ -269,7 +269,7 @@ async def test_progress_deadline_only_reports(world):
                 condition(world.get(kind, named), "UpdateInProgress")["reason"]
                 == "ProgressDeadlineExceeded"
             )
-        )  # noqa: B023
+        )
     assert is_true(world.get("pcs", "llm"), "Reconciling")
     starting.release()
     await until_ready(world)

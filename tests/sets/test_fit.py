@@ -104,7 +104,7 @@ async def test_the_fit_agrees_with_the_scheduler(world, seed):
         fits = Space(room, demands).fit(demands) is not None
         await world.until(
             lambda: all(condition(pod, "PodScheduled") for pod in world.pods(selector))
-        )  # noqa: B023
+        )
         whole = len(bound(world.pods(selector))) == len(pods)
 
         assert fits or not whole, specs
@@ -112,5 +112,5 @@ async def test_the_fit_agrees_with_the_scheduler(world, seed):
         answers.add(fits)
         if not whole:
             await asyncio.gather(*(world.delete("pod", name(pod), grace_period=0) for pod in pods))
-            await world.until(lambda: not world.pods(selector, terminating=True))  # noqa: B023
+            await world.until(lambda: not world.pods(selector, terminating=True))
     assert answers == {True, False}

@@ -137,7 +137,7 @@ async def test_gangs_go_by_priority_then_age_and_none_blocks_one_that_fits(world
     ]
     for manifest in waiting:
         await world.apply(manifest)
-        await world.until(lambda: stuck(world, "Unschedulable", name(manifest)))  # noqa: B023
+        await world.until(lambda: stuck(world, "Unschedulable", name(manifest)))
 
     for expected in ("urgent", "older", "newer"):
         await world.nodes.add(2, gpus=8)

@@ -150,10 +150,9 @@ class Line:
         self._promise(entry, {})
         nodes = Space(self.room, demands, promised=self._promised).fit(demands, prefer)
         if nodes is not None:
-            verdict = Verdict(admitted=True, nodes=tuple(nodes))
+            promise, verdict = _spread(demands, nodes), Verdict(admitted=True, nodes=tuple(nodes))
         else:
-            nodes, verdict = self._judge_without_room(entry, demands, prefer, now)
-        promise = _spread(demands, nodes or ())
+            promise, verdict = self._judge_without_room(entry, demands, prefer, now)
         if claim.rollback:
             _widen(promise, self._rollback_room(claim, [*promise, *prefer], now))
         self._promise(entry, promise)
@@ -165,25 +164,26 @@ class Line:
 
     def _judge_without_room(
         self, entry: Entry, demands: list[Demand], prefer: list[str], now: float
-    ) -> tuple[list[str] | None, Verdict]:
+    ) -> tuple[PerNode, Verdict]:
         claim = entry.claim
         freed = taken_by(self._leaving(now))
         space = Space(self.room, demands, promised=self._promised, freed=freed)
         ordinary_pod = claim.lone and claim.purpose is Purpose.GROWTH
         if freed and (nodes := space.fit(demands, prefer)) is not None:
-            return nodes, Verdict(claim.released or ordinary_pod, _BEHIND_TERMINATING, excused=True)
+            admitted = claim.released or ordinary_pod
+            return _spread(demands, nodes), Verdict(admitted, _BEHIND_TERMINATING, excused=True)
         groups: dict[str, list[Demand]] = {}
         for group, demand in claim.pods:
             groups.setdefault(group, []).append(demand)
         cause = explain(space, groups)
         if claim.released:
-            return None, Verdict(True, cause)
+            return {}, Verdict(True, cause)
         if (ordinary_pod or self._elastic) and Space(self.room, demands, freed=freed).fit(demands):
             message = f"{cause.message}; the rest is promised to others"
-            return None, Verdict(False, cause._replace(message=message))
+            return {}, Verdict(False, cause._replace(message=message))
         if ordinary_pod or (self._elastic and (claim.lone or self._may_overflow(entry))):
-            return None, Verdict(True, cause)
-        return None, self._held(entry, demands, cause, freed)
+            return {}, Verdict(True, cause)
+        return self._held(entry, demands, cause, freed)
 
     def _may_overflow(self, entry: Entry) -> bool:
         """One gang at a time is shown to the node autoscaler."""
@@ -192,16 +192,24 @@ class Line:
             for other in self._unsettled
         )
 
-    def _held(self, entry: Entry, demands: list[Demand], cause: Cause, freed: PerNode) -> Verdict:
+    def _held(
+        self, entry: Entry, demands: list[Demand], cause: Cause, freed: PerNode
+    ) -> tuple[PerNode, Verdict]:
         ahead = self._held_ahead(entry)
-        freed = {node: dict(amounts) for node, amounts in freed.items()}
+        coming: PerNode = {}
         for held in ahead.values():
-            add_all(freed, held)
-        if ahead and Space(self.room, demands, promised=self._promised, freed=freed).fit(demands):
+            add_all(coming, held)
+        add_all(freed, coming)
+        space = Space(self.room, demands, promised=self._promised, freed=freed)
+        if ahead and (nodes := space.fit(demands, coming)):
             message = f"{cause.message}; in line behind the update of {min(ahead)}"
-            return Verdict(False, Cause(UNSCHEDULABLE, message, True), True, entry.owner in ahead)
+            verdict = Verdict(
+                False, Cause(UNSCHEDULABLE, message, True), True, entry.owner in ahead
+            )
+            # The rest of its room is promised now, or later and smaller surges would starve it.
+            return _beyond(_spread(demands, nodes), coming), verdict
         hint = "another gang is waiting for new nodes" if self._elastic else _ELASTIC_HINT
-        return Verdict(False, cause._replace(message=f"{cause.message}; {hint}"))
+        return {}, Verdict(False, cause._replace(message=f"{cause.message}; {hint}"))
 
     def _held_ahead(self, entry: Entry) -> dict[Key, PerNode]:
         """The surge room of progressing updates that joined earlier.
@@ -241,14 +249,9 @@ class Line:
         own = taken_by(claim.placed)
         freed = taken_by([*self._leaving(now), *claim.placed])
         space = Space(self.room, claim.rollback, promised=self._promised, freed=freed)
-        needed = _spread(claim.rollback, space.fit(claim.rollback, [*own, *prefer]) or ())
-        return {
-            node: {
-                name: max(0, amount - own.get(node, {}).get(name, 0))
-                for name, amount in amounts.items()
-            }
-            for node, amounts in needed.items()
-        }
+        return _beyond(
+            _spread(claim.rollback, space.fit(claim.rollback, [*own, *prefer]) or ()), own
+        )
 
     def _leaving(self, now: float) -> Iterable[Pod]:
         doomed = [
@@ -268,6 +271,16 @@ def _spread(demands: Sequence[Demand], nodes: Sequence[str]) -> PerNode:
         if node:
             add(spread.setdefault(node, {}), demand.requests)
     return spread
+
+
+def _beyond(needed: PerNode, had: PerNode) -> PerNode:
+    return {
+        node: {
+            name: max(0, amount - had.get(node, {}).get(name, 0))
+            for name, amount in amounts.items()
+        }
+        for node, amounts in needed.items()
+    }
 
 
 def _widen(promise: PerNode, other: PerNode) -> None:

@@ -1,7 +1,6 @@
-"""The writes that bring a set's children, pods aside, in line with its layouts."""
+"""What each of a set's children, pods aside, should look like."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,15 +9,18 @@ from controller.api import labels
 from controller.api.builtin import AUTOSCALER, SERVICE
 from controller.api.hashing import content_hash
 from controller.api.podclique import POD_CLIQUE, PodCliqueSpec
-from controller.api.podcliqueset import GROVE, SetSpec
+from controller.api.podcliqueset import GROVE
 from controller.api.podgang import POD_GANG
 from controller.api.revision import Revision
 from controller.api.scalinggroup import SCALING_GROUP
 from controller.api.template import AutoScaling, CliqueTemplate
-from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
+from controller.kube.objects import HasMetadata, Json, Resource
 from controller.planning.sets.batches import placed_marks
+from controller.planning.sets.draft import Situation
+from controller.planning.sets.gang_scheduler import GangScheduler, Grouping, GroupRequest, queue_of
 from controller.planning.sets.layout import Layout, PlannedUnit
 from controller.planning.sets.metadata import (
+    Copied,
     Values,
     Wanted,
     clique_labels,
@@ -27,35 +29,8 @@ from controller.planning.sets.metadata import (
 )
 from controller.planning.sets.rollout import ComponentPlan
 from controller.planning.sets.startup import StartupOrder
-from controller.planning.sets.view import Children, passes_down
-
-
-@dataclass(frozen=True, slots=True)
-class Create:
-    resource: Resource[Any]
-    body: Json  # all but the owner reference
-    group: str = ""  # the scaling group that owns it, if the set doesn't
-    template: str = ""  # the clique whose pods can't exist without it
-
-
-@dataclass(frozen=True, slots=True)
-class Patch:
-    resource: Resource[Any]
-    live: HasMetadata
-    operations: list[Json]  # a JSON patch, since a merge can't remove a key from a pod spec
-
-
-@dataclass(frozen=True, slots=True)
-class Delete:
-    resource: Resource[Any]
-    live: HasMetadata
-
-
-@dataclass(slots=True)
-class ChildWrites:
-    creates: list[Create] = field(default_factory=list)
-    patches: list[Patch] = field(default_factory=list)
-    deletes: list[Delete] = field(default_factory=list)
+from controller.planning.sets.view import passes_down
+from controller.planning.sets.writes import ChildWrites, Differ
 
 
 def autoscaler_spec(kind: str, name: str, scaling: AutoScaling, replicas: int) -> Json:
@@ -70,25 +45,37 @@ def autoscaler_spec(kind: str, name: str, scaling: AutoScaling, replicas: int) -
 class ChildPlanner:
     """Call `add_replica` for each set replica, then `finish`."""
 
-    def __init__(
-        self, owner: ObjectMeta, spec: SetSpec, target: Revision, children: Children
-    ) -> None:
-        self._owner, self._spec, self._target, self._children = owner, spec, target, children
+    def __init__(self, situation: Situation, target: Revision) -> None:
+        owner, children = situation.owner, situation.children
+        self._owner, self._spec, self._target, self._children = (
+            owner,
+            situation.spec,
+            target,
+            children,
+        )
+        self._scheduler = situation.scheduler
         self._inherited = inherited(owner)
         self._mirrored = self._inherited.under(
             _mirrored(owner.labels), _mirrored(owner.annotations)
         )
-        self._unwanted: dict[Resource[Any], dict[str, HasMetadata]] = {
-            POD_CLIQUE: dict(children.cliques),
-            SCALING_GROUP: dict(children.groups),
-            POD_GANG: dict(children.gangs),
-            SERVICE: dict(children.services),
-            AUTOSCALER: dict(children.autoscalers),
+        live: dict[Resource[Any], Mapping[str, HasMetadata]] = {
+            POD_CLIQUE: children.cliques,
+            SCALING_GROUP: children.groups,
+            POD_GANG: children.gangs,
+            SERVICE: children.services,
+            AUTOSCALER: children.autoscalers,
         }
-        self._writes = ChildWrites()
+        if self._scheduler:
+            live[self._scheduler.resource] = children.scheduler_groups
+        self._differ = Differ(owner.namespace, live)
 
     def add_replica(
-        self, layout: Layout, order: StartupOrder, marks: Mapping[str, set[str]], update_state: str
+        self,
+        layout: Layout,
+        order: StartupOrder,
+        marks: Mapping[str, set[str]],
+        grouping: Grouping,
+        update_state: str,
     ) -> None:
         gangs: dict[str, dict[str, int]] = {layout.name: {}}
         for component in layout.plan.components:
@@ -108,6 +95,8 @@ class ChildPlanner:
         for name, minimums in gangs.items():
             self._gang(name, minimums, marks.get(name, set()))
         self._service(layout)
+        if self._scheduler:
+            self._scheduler_groups(self._scheduler, grouping)
 
     def finish(self) -> ChildWrites:
         """A child outlives its pods, or the garbage collector would take them undrained."""
@@ -117,14 +106,9 @@ class ChildPlanner:
             occupied.update(
                 owners.get(key, "") for key in (labels.GROUP, labels.GANG, labels.BASE_GANG)
             )
-        for resource, unwanted in self._unwanted.items():
-            self._writes.deletes += [
-                Delete(resource, live)
-                for name, live in unwanted.items()
-                if not live.metadata.terminating
-                and (resource is AUTOSCALER or name not in occupied)
-            ]
-        return self._writes
+        return self._differ.finish(
+            dict.fromkeys((POD_CLIQUE, SCALING_GROUP, POD_GANG, SERVICE), occupied)
+        )
 
     def _standalone(
         self,
@@ -194,7 +178,7 @@ class ChildPlanner:
             fields["podSpec"] = pods.pod_spec
         if not live or passes_down(live.metadata, counts.replicas, autoscaled=scaling is not None):
             fields["replicas"] = counts.replicas
-        self._sync(POD_CLIQUE, name, wanted, fields, group=group, template=template.name)
+        self._differ.want(POD_CLIQUE, name, wanted, fields, group=group, template=template.name)
 
     def _group(self, layout: Layout, component: ComponentPlan, state: str | None) -> None:
         view, template = component.view, component.view.group
@@ -221,17 +205,19 @@ class ChildPlanner:
             live.metadata, template.replicas, autoscaled=scaling is not None
         ):
             fields["replicas"] = template.replicas
-        self._sync(SCALING_GROUP, name, wanted, fields)
+        self._differ.want(SCALING_GROUP, name, wanted, fields)
         if scaling:
             self._autoscaler(SCALING_GROUP, name, scaling, template.replicas)
 
     def _gang(self, name: str, minimums: dict[str, int], marks: set[str]) -> None:
         """Writes only its first PodGroups; the gang's own reconciler keeps them current."""
         own = common_labels(self._owner, "podgang", None, None)
-        own[labels.SCHEDULER_NAME] = self._spec.template.scheduler_name[:63]
+        own[labels.SCHEDULER_NAME] = self._spec.template.scheduler_name[:63].rstrip("-.")
         # A mark of pods that are gone does no harm, so it is not worth a write to remove one.
         unmarked = marks - placed_marks(self._children, name)
         annotations: Values = {labels.PLACED: ",".join(sorted(marks))} if unmarked else {}
+        if self._scheduler:
+            annotations |= self._scheduler.annotations
         live, priority = self._children.gangs.get(name), self._target.data.priority_class_name
         fields: Json = {}
         if live is None:
@@ -241,7 +227,9 @@ class ChildPlanner:
             ]
         if priority != (live.spec.priority_class_name if live else ""):
             fields["priorityClassName"] = priority or None
-        self._sync(POD_GANG, name, Wanted(own, annotations).with_copied(self._mirrored), fields)
+        self._differ.want(
+            POD_GANG, name, Wanted(own, annotations).with_copied(self._mirrored), fields
+        )
 
     def _service(self, layout: Layout) -> None:
         replica = layout.plan.view.index
@@ -253,63 +241,44 @@ class ChildPlanner:
         }
         spec = {"clusterIP": "None", "selector": selector, "publishNotReadyAddresses": publish}
         own = common_labels(self._owner, "pcs-headless-service", layout.name, replica)
-        self._sync_by_hash(SERVICE, layout.name, own, spec, str(publish))
+        self._differ.want_by_hash(
+            SERVICE, layout.name, Wanted(own).with_copied(self._inherited), spec, str(publish)
+        )
 
     def _autoscaler(
         self, target: Resource[Any], name: str, scaling: AutoScaling, replicas: int
     ) -> None:
         spec = autoscaler_spec(target.kind, name, scaling, replicas)
         own = common_labels(self._owner, "pcs-hpa", name, None)
-        self._sync_by_hash(AUTOSCALER, name, own, spec, content_hash(spec))
+        self._differ.want_by_hash(
+            AUTOSCALER, name, Wanted(own).with_copied(self._inherited), spec, content_hash(spec)
+        )
 
-    def _sync_by_hash(
-        self, resource: Resource[Any], name: str, own: Values, spec: Json, digest: str
-    ) -> None:
-        """For kinds whose spec the server fills in, and which are cached without it."""
-        live = self._unwanted[resource].get(name)
-        current = live is not None and live.metadata.annotations.get(labels.SPEC_HASH) == digest
-        wanted = Wanted(own, {labels.SPEC_HASH: digest}).with_copied(self._inherited)
-        self._sync(resource, name, wanted, {} if current else spec)
-
-    def _sync(
-        self,
-        resource: Resource[Any],
-        name: str,
-        wanted: Wanted,
-        fields: Json,
-        *,
-        group: str = "",
-        template: str = "",
-    ) -> None:
-        live = self._unwanted[resource].pop(name, None)
-        if live is None:
-            metadata = {"name": name, "namespace": self._owner.namespace, **wanted.for_create()}
-            spec = {key: value for key, value in fields.items() if value is not None}
-            self._writes.creates.append(
-                Create(resource, {"metadata": metadata, "spec": spec}, group, template)
+    def _scheduler_groups(self, scheduler: GangScheduler, grouping: Grouping) -> None:
+        queue = queue_of(scheduler, self._owner, self._spec.template)
+        priority = self._target.data.priority_class_name
+        own = common_labels(self._owner, "scheduler-podgroup", None, None)
+        ours_to_keep = {
+            key: value for key, value in self._mirrored.labels.items() if key not in scheduler.owns
+        }
+        copied = Copied(ours_to_keep, self._mirrored.annotations)
+        for name, minimums in grouping.minimums.items():
+            spec = scheduler.spec(GroupRequest(minimums, queue, priority))
+            ours = {key: value for key, value in spec.items() if key not in scheduler.owns}
+            wanted = Wanted(dict(own), dict(scheduler.annotations)).with_copied(copied)
+            if name in self._children.scheduler_groups:
+                spec = ours
+            else:
+                wanted.labels = self._mirrored.labels | wanted.labels
+            self._differ.want_by_hash(
+                scheduler.resource,
+                name,
+                wanted,
+                spec,
+                content_hash(ours),
+                gang=grouping.gangs[name],
             )
-        elif (changes := wanted.changes(live.metadata)) or fields:
-            operations = _metadata_operations(live.metadata, changes)
-            operations += [_add(f"/spec/{key}", value) for key, value in fields.items()]
-            self._writes.patches.append(Patch(resource, live, operations))
 
 
 def _mirrored(values: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in values.items() if labels.passes_to_children(key)}
-
-
-def _add(path: str, value: object) -> Json:
-    return {"op": "add", "path": path, "value": value}
-
-
-def _metadata_operations(live: ObjectMeta, changes: dict[str, Values]) -> list[Json]:
-    operations = []
-    for name, values in changes.items():
-        if not getattr(live, name):
-            operations.append(_add(f"/metadata/{name}", {}))
-        for key, value in values.items():
-            path = f"/metadata/{name}/" + key.replace("~", "~0").replace("/", "~1")
-            operations.append(
-                {"op": "remove", "path": path} if value is None else _add(path, value)
-            )
-    return operations

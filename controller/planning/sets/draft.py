@@ -1,20 +1,21 @@
 """The first half of a set's plan: its steps, and the room that they need."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from controller.api.builtin import PriorityClass
-from controller.api.conditions import STALLED, is_true
+from controller.api.conditions import INVALID_SPEC, STALLED, find
 from controller.api.pod import Pod
 from controller.api.podcliqueset import Backoff, SetSpec, SetStatus
 from controller.api.revision import Revision
 from controller.api.template import DEFAULT_SCHEDULER
-from controller.api.times import parse_duration
+from controller.api.times import parse_duration, to_seconds
 from controller.kube.objects import ObjectMeta
 from controller.planning.placement.claims import Claim, Needs, Purpose
 from controller.planning.sets import needs
 from controller.planning.sets.batches import Batch, Batching, sort_into_batches
 from controller.planning.sets.course import Course, set_course
+from controller.planning.sets.gang_scheduler import GangScheduler
 from controller.planning.sets.layout import Layout, lay_out
 from controller.planning.sets.rollout import Rollout, plan_rollout
 from controller.planning.sets.termination import plan_termination
@@ -46,6 +47,8 @@ class Situation:
     priorities: Mapping[str, PriorityClass] = field(default_factory=dict)
     in_line: Collection[str] = ()
     placement: PlacementSettings = PlacementSettings()
+    scheduler: GangScheduler | None = None  # the one that the spec names, if it is installed
+    missing_crd: str = ""  # its PodGroup's, if it is not
 
     @property
     def places_gangs(self) -> bool:
@@ -69,12 +72,22 @@ class Draft:
     @property
     def progressing(self) -> bool:
         """Whether pods are being replaced under a running clock."""
-        stalled = is_true(self.situation.status.conditions, STALLED) and not self.course.restarted
-        timed_out = stalled and any(
-            unit.deadline and unit.deadline.timestamp() <= self.situation.now
-            for unit in (self.rollout.update.timed if self.rollout.update else ())
+        status, now = self.situation.status, self.situation.now
+        stall = (
+            find(status.conditions, STALLED)
+            if status.update and not self.course.restarted
+            else None
         )
-        return self.rollout.replacing_pods and not self.course.paused and not timed_out
+        deadlines = (
+            to_seconds(each.deadline)
+            for each in (status.update.timed if status.update else ())
+            if each.deadline
+        )
+        # An invalid edit stops nothing, but its reason hides any other.
+        stopped = stall is not None and (
+            stall.reason != INVALID_SPEC or any(at <= now for at in deadlines)
+        )
+        return self.rollout.replacing_pods and not self.course.paused and not stopped
 
     def resting(self, batch: Batch) -> Backoff | None:
         backoff = self.backoffs.get(batch.name)
@@ -84,6 +97,8 @@ class Draft:
 def draft_plan(situation: Situation) -> Draft:
     owner, spec, status, now = situation.owner, situation.spec, situation.status, situation.now
     course = set_course(owner, spec, situation.revision, status, situation.history, now)
+    if situation.missing_crd:  # nothing new could be placed, so nothing old may go
+        course = replace(course, paused=True)
     view = observe(owner, spec, situation.children, now)
     rollout = plan_rollout(
         view, course, on_delete=spec.on_delete, in_line=situation.in_line, now=now
@@ -97,7 +112,7 @@ def draft_plan(situation: Situation) -> Draft:
     progressing = draft.progressing
     for replica in rollout.replicas:
         layout = lay_out(replica, course, situation.history, now)
-        if not (progressing and replica is rollout.active):
+        if not (progressing and replica is rollout.active) and not situation.missing_crd:
             _terminate(layout, draft)
         draft.removals += filter(None, layout.removals)
         draft.layouts.append((layout, sort_into_batches(layout, situation.children)))

@@ -28,9 +28,12 @@ class Hold(NamedTuple):
     excused: bool | None = False  # None: the line has not said yet
 
 
+NO_HOLD = Hold()
+
+
 @dataclass(slots=True)
 class Outcome:
-    hold: Hold = field(default_factory=Hold)
+    hold: Hold = NO_HOLD
     open_seats: dict[Seat, str] = field(
         default_factory=dict
     )  # to ungate, each with a node to prefer

@@ -1,6 +1,6 @@
 """The second half of a set's plan: with the line's verdicts, every write and the new status."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -9,19 +9,23 @@ from controller.api.pod import Pod
 from controller.api.podcliqueset import Backoff, SetStatus
 from controller.api.validation import parents
 from controller.kube.objects import Json
+from controller.planning.diagnosis import UNSCHEDULABLE, Cause
 from controller.planning.placement.claims import UNJUDGED, Verdict
 from controller.planning.sets import gates, supervisor
 from controller.planning.sets.batches import Batch, Batching
-from controller.planning.sets.children import ChildPlanner, ChildWrites
+from controller.planning.sets.children import ChildPlanner
 from controller.planning.sets.draft import Draft
-from controller.planning.sets.gates import Hold, Outcome
+from controller.planning.sets.gang_scheduler import Grouping, group_for_scheduler
+from controller.planning.sets.gates import NO_HOLD, Hold, Outcome
 from controller.planning.sets.layout import Layout, PlannedUnit, Seat
 from controller.planning.sets.pods import PodMaker
 from controller.planning.sets.startup import StartupOrder
 from controller.planning.sets.status import Findings, build_status, update_state
+from controller.planning.sets.writes import ChildWrites
 
 MAX_BIRTHS = 512  # in one pass
 MAX_BACKOFFS = 256
+_LET_THROUGH = Verdict(admitted=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,42 +71,50 @@ class _Finisher:
         draft, situation, plan = self.draft, self.situation, self.plan
         course, update, now = draft.course, draft.rollout.update, situation.now
         starts_after = parents(situation.spec.template)
-        orders = [StartupOrder(layout, starts_after) for layout, _ in draft.layouts]
-        overdue: list[supervisor.Overdue] = []
-        for (layout, batching), order in zip(draft.layouts, orders, strict=True):
-            holds = self._place(layout, batching, order)
+        makers = [self._maker(layout, batching, starts_after) for layout, batching in draft.layouts]
+        supervision = supervisor.Supervision()
+        for (layout, batching), maker in zip(draft.layouts, makers, strict=True):
+            holds = self._place(batching, maker)
             for unit in layout.units:
-                self.findings.note(
-                    layout, unit, supervisor.why_waiting(unit, holds.get(unit, Hold()))
-                )
+                cause = supervisor.why_waiting(unit, holds.get(unit, NO_HOLD))
+                self.findings.note(layout, unit, cause)
             if update and layout.plan is draft.rollout.active:
-                supervision = supervisor.supervise(layout, update, course, holds, order, now)
-                update, overdue = (
-                    replace(update, timed=tuple(supervision.timed)),
-                    supervision.overdue,
-                )
-                plan.wake_at += supervision.wake_at
-        self.findings.stall = supervisor.stall(overdue, course)
-        plan.status = build_status(
-            draft, update, self.findings, self.backoffs[:MAX_BACKOFFS], plan.wake_at
-        )
-        if overdue:
-            plan.ruling = supervisor.rule(overdue, course, situation.spec, plan.status, now)
-        children = ChildPlanner(situation.owner, situation.spec, course.target, situation.children)
-        state = update_state(plan.status)
-        for (layout, batching), order in zip(draft.layouts, orders, strict=True):
-            children.add_replica(layout, order, batching.marks, state)
+                supervision = supervisor.supervise(layout, update, course, holds, maker.order, now)
+                update = replace(update, timed=tuple(supervision.timed))
+        plan.wake_at += supervision.wake_at
+        self.findings.stall = supervisor.stall(supervision.overdue, course)
+        backoffs = self.backoffs[:MAX_BACKOFFS]
+        plan.status = build_status(draft, update, self.findings, backoffs, plan.wake_at)
+        if supervision.overdue:
+            plan.ruling = supervisor.rule(
+                supervision.overdue, course, situation.spec, plan.status, now
+            )
+        children, state = ChildPlanner(situation, course.target), update_state(plan.status)
+        for (layout, batching), maker in zip(draft.layouts, makers, strict=True):
+            children.add_replica(layout, maker.order, batching.marks, maker.grouping, state)
         plan.children = children.finish()
         return plan
 
-    def _place(
-        self, layout: Layout, batching: Batching, order: StartupOrder
-    ) -> dict[PlannedUnit, Hold]:
+    def _maker(
+        self, layout: Layout, batching: Batching, starts_after: Mapping[str, Sequence[str]]
+    ) -> PodMaker:
+        situation = self.situation
+        return PodMaker(
+            situation.owner,
+            layout,
+            StartupOrder(layout, starts_after),
+            situation.children.pod_names,
+            self.waiter_image,
+            situation.scheduler,
+            group_for_scheduler(layout, batching) if situation.scheduler else Grouping(),
+        )
+
+    def _place(self, batching: Batching, maker: PodMaker) -> dict[PlannedUnit, Hold]:
         holds: dict[PlannedUnit, Hold] = {}
         opened: dict[Seat, str] = {}
         absent: set[Seat] = set()
         for batch in batching.batches:
-            outcome = self._decide(batch)
+            outcome = self._decide(batch, maker.grouping)
             opened |= outcome.open_seats
             for seat in batch.seats:
                 if seat.unit not in holds or holds[seat.unit].cause is None:
@@ -122,7 +134,7 @@ class _Finisher:
             if outcome.hold.excused is None or self._starves(batch):
                 absent.update(seat for seat in batch.dependants if seat.pod is None)
                 absent.update(seat for seat in batch.minimum if seat.pod is None and batch.lone)
-        self._write_pods(layout, order, opened, absent)
+        self._write_pods(maker, opened, absent)
         return holds
 
     def _starves(self, batch: Batch) -> bool:
@@ -133,16 +145,17 @@ class _Finisher:
         )
         return not batch.lone and (refused or self.draft.resting(batch) is not None)
 
-    def _decide(self, batch: Batch) -> Outcome:
+    def _decide(self, batch: Batch, grouping: Grouping) -> Outcome:
         situation, placement = self.situation, self.situation.placement
         backoff = self.draft.backoffs.get(batch.name)
         if resting := self.draft.resting(batch):
             self.backoffs.append(resting)
             self.plan.wake_at.append(resting.until.timestamp())
             return gates.resting(resting)
-        verdict, timeout = Verdict(admitted=True), None
-        if situation.places_gangs:
-            verdict = self.verdicts.get(batch.name, verdict if batch.released else UNJUDGED)
+        if not situation.places_gangs:
+            verdict, timeout = self._leave_to_scheduler(grouping.homes.get(batch.unit, "")), None
+        else:
+            verdict = self.verdicts.get(batch.name, _LET_THROUGH if batch.released else UNJUDGED)
             # New nodes take minutes, and the line forgets that it counted on them once they fit.
             timeout = placement.elastic_timeout if placement.elastic else placement.timeout
         outcome = gates.decide(
@@ -161,13 +174,17 @@ class _Finisher:
             self.plan.wake_at.append(outcome.give_up_at)
         return outcome
 
-    def _write_pods(
-        self, layout: Layout, order: StartupOrder, opened: dict[Seat, str], absent: set[Seat]
-    ) -> None:
-        situation, plan = self.situation, self.plan
-        maker = PodMaker(
-            situation.owner, layout, order, situation.children.pod_names, self.waiter_image
-        )
+    def _leave_to_scheduler(self, pod_group: str) -> Verdict:
+        if missing := self.situation.missing_crd:
+            return Verdict(False, Cause(UNSCHEDULABLE, f"the CRD {missing} is not installed"))
+        live = self.situation.children.scheduler_groups.get(pod_group)
+        if live and live.complaint:
+            said = f"the scheduler says of PodGroup {pod_group}: {live.complaint}"
+            return Verdict(True, Cause(UNSCHEDULABLE, said))
+        return _LET_THROUGH
+
+    def _write_pods(self, maker: PodMaker, opened: dict[Seat, str], absent: set[Seat]) -> None:
+        situation, plan, layout = self.situation, self.plan, maker.layout
         unborn = []
         for seat in layout.seats():
             if seat in absent:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from controller.api import labels
 from controller.api.template import CliqueTemplate
 from controller.kube.objects import Json, ObjectMeta
+from controller.planning.sets.gang_scheduler import GangScheduler, Grouping
 from controller.planning.sets.layout import Layout, Seat, seat_name
 from controller.planning.sets.metadata import (
     Copied,
@@ -30,13 +31,15 @@ class PodMaker:
     order: StartupOrder
     taken_names: Container[str]
     waiter_image: str
+    scheduler: GangScheduler | None
+    grouping: Grouping
 
     def new_pod(self, seat: Seat, *, gated: bool, prefer_node: str = "") -> Json:
         """All but the owner reference, as the PodClique may not exist yet."""
         unit, clique = seat.unit, seat.member.clique
         assert unit.revision is not None
         template = unit.revision.data.cliques[seat.member.template.name]
-        identity = Wanted(self._labels(seat), self._annotations(seat))
+        identity = self._with_marks(seat, self._labels(seat), self._annotations(seat))
         metadata = identity.with_copied(self._inherited(seat)).for_create()
         spec = {
             **template.pod_spec,
@@ -76,7 +79,7 @@ class PodMaker:
             annotations[labels.MAY_START] = self._may_start(seat)
         if ungate:
             annotations[labels.RELEASED_AT] = str(int(now))
-        wanted = Wanted({labels.SURGE: surge_label(seat.unit)}, annotations)
+        wanted = self._with_marks(seat, {labels.SURGE: surge_label(seat.unit)}, annotations)
         changes = wanted.with_copied(self._inherited(seat)).changes(metadata)
         patch: Json = {"metadata": changes} if changes else {}
         if ungate:
@@ -86,6 +89,12 @@ class PodMaker:
                 preferred = _preferring(pod_spec, prefer_node)["nodeAffinity"][_PREFERRED]
                 patch["spec"]["affinity"] = {"nodeAffinity": {_PREFERRED: preferred}}
         return patch
+
+    def _with_marks(self, seat: Seat, own_labels: Values, annotations: Values) -> Wanted:
+        if self.scheduler is None:
+            return Wanted(own_labels, annotations)
+        marks = self.scheduler.pod_marks(self.grouping.homes[seat.unit], seat.member.clique)
+        return Wanted(own_labels | marks.labels, annotations | marks.annotations)
 
     def _inherited(self, seat: Seat) -> Copied:
         """Less the keys that the clique's own template sets."""

@@ -19,6 +19,7 @@ from controller.api.podcliqueset import (
 from controller.api.progress import Surge
 from controller.api.times import parse_duration, to_datetime, to_seconds
 from controller.kube.objects import ObjectMeta
+from controller.planning.budget import timeouts_for
 from controller.planning.diagnosis import Cause
 from controller.planning.sets.draft import Draft
 from controller.planning.sets.layout import Layout, PlannedUnit
@@ -28,6 +29,7 @@ from controller.planning.sets.rollout import ComponentPlan, ReplicaPlan
 PROGRESSING = "Progressing"
 WAITING = "Waiting"
 DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
+UNKNOWN_SCHEDULER = "UnknownScheduler"
 _OVERSIZED = (
     f"spec.replicas: with its children's /scale the set would pass {MAX_PODS_PER_SET} pods, "
     "so they are not growing; scale them back"
@@ -102,6 +104,7 @@ def build_status(
         *_readiness(draft, findings),
         _availability(draft),
         _in_progress(draft, progress, wake_at),
+        *_gang_scheduling(draft),
     ]
     stamped = conditions.stamp(found, status.conditions, situation.owner.generation, situation.now)
     return replace(status, conditions=stamped)
@@ -228,10 +231,25 @@ def _stall(draft: Draft, findings: Findings) -> Cause | None:
     course = draft.course
     if invalid := draft.situation.invalid or (draft.view.oversized and _OVERSIZED):
         return Cause(conditions.INVALID_SPEC, invalid)
+    if draft.situation.missing_crd:
+        ((_, _, reason, message),) = _gang_scheduling(draft)
+        return Cause(reason, message)
     if course.abort and draft.rollout.update is None:
         outcome = f"revision {course.revision.hash} was rolled back to {course.target.hash}"
         return Cause(course.abort.reason, f"{outcome}: {course.abort.message}")
-    return findings.stall
+    return findings.stall or _lasting_refusal(draft)
+
+
+def _lasting_refusal(draft: Draft) -> Cause | None:
+    """An update whose writes are refused can't move, even if no new unit is there to be timed."""
+    active = draft.rollout.active
+    if active is None or draft.course.paused:
+        return None
+    patience = min(timeouts_for(each.view.settings, ()).schedule for each in active.components)
+    for error in draft.situation.status.last_errors:
+        if not error.subject and draft.situation.now >= to_seconds(error.observed_at) + patience:
+            return Cause(error.code, error.description)
+    return None
 
 
 def _activity(draft: Draft, findings: Findings) -> Cause | None:
@@ -284,3 +302,16 @@ def _in_progress(draft: Draft, progress: SetProgress | None, wake_at: list[float
             return Finding(kind, None, DEADLINE_EXCEEDED, "no new unit has become ready in time")
         wake_at.append(due_at)
     return Finding(kind, True, PROGRESSING)
+
+
+def _gang_scheduling(draft: Draft) -> list[Finding]:
+    """Only for a scheduler other than the default."""
+    situation, kind = draft.situation, conditions.GANG_SCHEDULING
+    name = situation.spec.template.scheduler_name
+    if situation.missing_crd:
+        message = f"{name} needs the CRD {situation.missing_crd}, which is not installed"
+        return [Finding(kind, False, "MissingCRD", message)]
+    if situation.scheduler:
+        return [Finding(kind, True, "PodGroupsWritten", f"{name} places the gangs")]
+    message = f"Tidegate can't drive the scheduler {name}, so placement is not all-or-nothing"
+    return [] if situation.places_gangs else [Finding(kind, False, UNKNOWN_SCHEDULER, message)]

@@ -1,5 +1,6 @@
 """Times the units that an update waits for, and applies its policy when one runs out of time."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -19,12 +20,12 @@ from controller.planning.diagnosis import (
     why_unready,
 )
 from controller.planning.sets.course import Course, abort_settings
-from controller.planning.sets.gates import Hold
+from controller.planning.sets.gates import NO_HOLD, Hold
 from controller.planning.sets.layout import Layout, PlannedUnit
 from controller.planning.sets.rollout import ComponentPlan
 from controller.planning.sets.startup import StartupOrder
 
-# Bounds the status. A unit left out gets its clocks later, from its pods' own timestamps.
+# Bounds the status. A unit that is left out is timed once an earlier one counts.
 MAX_TIMED_UNITS = 16
 _NO_ANSWER = Cause(UNSCHEDULABLE, "no scheduler has placed it or said why not", expected=True)
 
@@ -63,9 +64,13 @@ def supervise(
     stored = {(each.component, each.index): each for each in update.timed}
     chosen = _units_to_time(layout, update)
     stepping = any(each.steps.replace for each in layout.plan.components)
-    blockers = {unit for unit in chosen if unit.index in unit.component.steps.blocking}
+    blocking = {
+        (each.view.name, index) for each in layout.plan.components for index in each.steps.blocking
+    }
+    blockers = {unit for unit in layout.units if (unit.component.view.name, unit.index) in blocking}
+    listed = Counter(each.component for each in update.timed)
     for unit in chosen:
-        name, hold = unit.component.view.name, holds.get(unit, Hold())
+        name, hold = unit.component.view.name, holds.get(unit, NO_HOLD)
         before = stored.pop((name, unit.index), None)
         parents = order.awaited_by(unit) if unit.placed else set()
         excused = bool(parents) and parents <= blockers if unit.placed else hold.excused
@@ -73,8 +78,12 @@ def supervise(
             # The line will answer in a moment; until then nothing starts, stops or expires.
             result.timed += [before] if before else []
             continue
-        wait = _wait(unit, update, now)._replace(
-            standing_still=course.paused or excused or unit not in blockers
+        # Nothing says how long a unit that was left out stood still, so it gets a full clock.
+        not_before = (
+            now if listed[name] >= MAX_TIMED_UNITS else to_seconds(update.components[0].joined_at)
+        )
+        wait = _wait(
+            unit, not_before, now, standing_still=course.paused or excused or unit not in blockers
         )
         clocks = advance(before.clocks if before else Clocks(), wait, now)
         timeouts = _timeouts(unit.component, course)
@@ -156,8 +165,7 @@ def _units_to_time(layout: Layout, update: Update) -> list[PlannedUnit]:
     return chosen
 
 
-def _wait(unit: PlannedUnit, update: Update, now: float) -> Wait:
-    turn_began = to_seconds(update.components[0].joined_at)
+def _wait(unit: PlannedUnit, not_before: float, now: float, *, standing_still: bool) -> Wait:
     unplaced = [pod.created_at for pod in unit.pods if not pod.node]
     # A unit that fell back is timed from its fall, not from when it was placed.
     fell = [
@@ -168,10 +176,11 @@ def _wait(unit: PlannedUnit, update: Update, now: float) -> Wait:
     placed_at = max([min(fell, default=now), *(pod.scheduled_at for pod in unit.pods)])
     # Pods' timestamps are cut to the second; rounding up never shortens a timeout.
     return Wait(
-        since=max(turn_began, min(unplaced, default=now) + 1) if not unit.placed else turn_began,
+        since=not_before if unit.placed else max(not_before, min(unplaced, default=now) + 1),
         placed_at=placed_at + 1 if unit.placed else None,
         lasting_error=any(map(has_lasting_error, unit.pods)),
         started=bool(unit.pods) and all(map(has_started, unit.pods)),
+        standing_still=standing_still,
     )
 
 

@@ -12,6 +12,7 @@ from controller.api.podcliqueset import SetSpec
 from controller.api.podgang import PodGang
 from controller.api.rolling_update import RollingUpdate
 from controller.api.scalinggroup import ScalingGroup
+from controller.api.scheduler_group import SchedulerGroup
 from controller.api.template import CliqueTemplate, GroupTemplate
 from controller.kube.objects import Bare, ObjectMeta
 
@@ -30,6 +31,7 @@ class Children:
     pods: Mapping[str, Sequence[Pod]]  # by PodClique; none is terminating
     services: Mapping[str, Bare] = field(default_factory=dict)
     autoscalers: Mapping[str, Bare] = field(default_factory=dict)
+    scheduler_groups: Mapping[str, SchedulerGroup] = field(default_factory=dict)
     pod_names: Container[str] = ()  # every name in use in the namespace
 
 

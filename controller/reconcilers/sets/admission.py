@@ -17,7 +17,9 @@ from controller.kube.errors import ApiError, Invalid
 from controller.kube.objects import Json, ObjectMeta, Resource
 from controller.kube.writer import run_all
 from controller.planning.sets.children import autoscaler_spec
+from controller.planning.sets.gang_scheduler import queue_problem
 from controller.planning.sets.pods import trial_pod
+from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.sets.history import History
 
 
@@ -44,16 +46,19 @@ class Trial(NamedTuple):
 
 
 async def admit(
-    client: Client, owner: PodCliqueSet, stored: Accepted | None, history: History
+    cluster: Cluster, owner: PodCliqueSet, stored: Accepted | None, history: History
 ) -> Admission:
     earlier = history.find(owner.metadata, stored.revision) if stored else None
     previous = Valid(restore(stored, earlier), earlier, stored) if stored and earlier else None
     spec = with_defaults(owner.spec, stored)
     if problem := next(problems(owner.metadata, spec, previous.spec if previous else None), None):
         return Admission(previous, problem)
+    scheduler = cluster.schedulers.get(spec.template.scheduler_name)
+    if scheduler and (problem := queue_problem(scheduler, owner.metadata, spec.template)):
+        return Admission(previous, problem)
     revision = Revision.of(spec.template)
     trials = _trials(owner.metadata, spec.template, revision, previous)
-    for problem in await run_all([partial(_dry_run, client, trial) for trial in trials]):
+    for problem in await run_all([partial(_dry_run, cluster.client, trial) for trial in trials]):
         if problem:
             return Admission(previous, problem)
     return Admission(Valid(spec, revision, accept(spec, revision)))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from controller.api import conditions
 from controller.api.podcliqueset import POD_CLIQUE_SET, SetStatus
 from controller.kube.objects import ObjectMeta
+from controller.planning.sets.status import UNKNOWN_SCHEDULER
 from controller.reconcilers.cluster import Cluster
 
 
@@ -52,6 +53,10 @@ def _warnings(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
     said_at_abort = after.abort and stalled and stalled.reason == after.abort.reason
     if stalled and not said_at_abort and (was is None or was.reason != stalled.reason):
         yield stalled.reason, stalled.message
+    scheduling = conditions.find(after.conditions, conditions.GANG_SCHEDULING)
+    first_seen = not conditions.find(before.conditions, conditions.GANG_SCHEDULING)
+    if scheduling and scheduling.reason == UNKNOWN_SCHEDULER and first_seen:
+        yield scheduling.reason, scheduling.message
     known = {(each.code, each.subject) for each in before.last_errors}
     for error in after.last_errors:
         if (error.code, error.subject) not in known:

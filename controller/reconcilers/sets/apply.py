@@ -1,27 +1,27 @@
 """Carries out a set's plan: children, then removals, then new pods, then patches to pods."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from controller.api.pod import Pod
 from controller.api.podclique import POD_CLIQUE
 from controller.api.podcliqueset import POD_CLIQUE_SET
+from controller.api.podgang import POD_GANG
 from controller.api.scalinggroup import SCALING_GROUP
 from controller.kube.errors import Conflict, KubeError, NotFound, NotLeader
-from controller.kube.objects import Json, ObjectMeta
+from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
-from controller.planning.sets.children import Create, Patch
 from controller.planning.sets.plan import Birth, SetPlan
 from controller.planning.sets.view import Children
+from controller.planning.sets.writes import Create, Patch
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.sets.drain import Drain
 
 T = TypeVar("T")
 
 _LARGEST_BATCH = 32
-_POD_OWNERS = (SCALING_GROUP, POD_CLIQUE)
 
 
 class Application:
@@ -31,8 +31,12 @@ class Application:
         self, cluster: Cluster, writer: Writer, owner: ObjectMeta, children: Children
     ) -> None:
         self._cluster, self._writer, self._owner = cluster, writer, owner
-        self._groups = {name: each.metadata for name, each in children.groups.items()}
-        self._cliques = {name: each.metadata for name, each in children.cliques.items()}
+        self._existing: dict[Resource[Any], Mapping[str, HasMetadata]] = {
+            SCALING_GROUP: children.groups,
+            POD_CLIQUE: children.cliques,
+            POD_GANG: children.gangs,
+        }
+        self._made: dict[tuple[Resource[Any], str], ObjectMeta] = {}
         self._drain = Drain(cluster, writer, owner)
         self.refusals: dict[tuple[str, str], str] = {}  # by code and subject
 
@@ -41,14 +45,26 @@ class Application:
         return self._drain.deadlines
 
     async def apply(self, plan: SetPlan) -> None:
-        creates = plan.children.creates
+        pod_groups = [each for each in plan.children.creates if each.gang]
+        # Kinds that pods can't do without go first, owners before the owned. The rest can wait.
+        first = [
+            SCALING_GROUP,
+            POD_CLIQUE,
+            *([POD_GANG, pod_groups[0].resource] if pod_groups else []),
+        ]
         await _each(self._patch, plan.children.patches)
-        for resource in _POD_OWNERS:
-            await _each(self._create, [each for each in creates if each.resource is resource])
+        for resource in first:
+            await _each(
+                self._create, [each for each in plan.children.creates if each.resource is resource]
+            )
+        if any(code.startswith("PodGroup") for code, _ in self.refusals):
+            return  # the scheduler would place new pods one by one, or evict a gang that is short
         all_removed = await self._remove(plan.removals)
         await self._give_birth([each for each in plan.births if all_removed or not each.replaces])
         await _each(self._patch_pod, plan.pod_patches)
-        await _each(self._create, [each for each in creates if each.resource not in _POD_OWNERS])
+        await _each(
+            self._create, [each for each in plan.children.creates if each.resource not in first]
+        )
         await _each(
             lambda each: self._writer.delete(self._cluster.informer(each.resource), each.live),
             plan.children.deletes,
@@ -56,21 +72,33 @@ class Application:
 
     async def _create(self, create: Create) -> None:
         resource, metadata = create.resource, create.body["metadata"]
-        owner = self._groups.get(create.group) if create.group else self._owner
-        if owner is None or owner.terminating:
+        kind = POD_GANG if create.gang else SCALING_GROUP if create.group else POD_CLIQUE_SET
+        owner = (
+            self._owner
+            if kind is POD_CLIQUE_SET
+            else self._usable(kind, create.gang or create.group)
+        )
+        if owner is None:
             return
-        kind = SCALING_GROUP if create.group else POD_CLIQUE_SET
         metadata["ownerReferences"] = [kind.owner_reference(owner)]
         with self._noting(f"{resource.kind}CreateFailed", create.template):
-            created = await self._writer.create(self._cluster.informer(resource), create.body)
-            if resource in _POD_OWNERS:
-                made = self._groups if resource is SCALING_GROUP else self._cliques
-                made[metadata["name"]] = created.metadata
+            created = await self._writer.create(
+                self._cluster.informer(resource), create.body, strict=True
+            )
+            self._made[resource, metadata["name"]] = created.metadata
+
+    def _usable(self, kind: Resource[Any], name: str) -> ObjectMeta | None:
+        """An owner to give a new object."""
+        existing = self._existing[kind].get(name)
+        found = existing.metadata if existing else self._made.get((kind, name))
+        return None if found is None or found.terminating else found
 
     async def _patch(self, patch: Patch) -> None:
         informer = self._cluster.informer(patch.resource)
         with self._noting(f"{patch.resource.kind}UpdateFailed"), suppress(NotFound):
-            await self._writer.patch(informer, patch.live, patch.operations, kind="json")
+            await self._writer.patch(
+                informer, patch.live, patch.operations, kind="json", strict=True
+            )
 
     async def _remove(self, bundles: list[list[Pod]]) -> bool:
         doomed = await self._drain.ready_to_go(bundles)
@@ -87,7 +115,9 @@ class Application:
         refused: set[tuple[str, str]] = set()
 
         async def create(birth: Birth) -> None:
-            clique = self._cliques[birth.clique]
+            clique = self._usable(POD_CLIQUE, birth.clique)
+            if clique is None:
+                return
             birth.body["metadata"]["ownerReferences"] = [POD_CLIQUE.owner_reference(clique)]
             with self._noting("PodCreateFailed", birth.template):
                 await self._writer.create(self._cluster.pods, birth.body, strict=True)
@@ -97,16 +127,12 @@ class Application:
         if any(code == "PodDeleteFailed" for code, _ in self.refusals):
             return
         size = 1
-        births = [each for each in births if self._has_clique(each)]
         while births:
             await _each(create, births[:size])
             births = [
                 each for each in births[size:] if (each.template, each.revision) not in refused
             ]
             size = 1 if refused else min(2 * size, _LARGEST_BATCH)
-
-    def _has_clique(self, birth: Birth) -> bool:
-        return birth.clique in self._cliques and not self._cliques[birth.clique].terminating
 
     async def _patch_pod(self, change: tuple[Pod, Json]) -> None:
         with self._noting("PodUpdateFailed"), suppress(NotFound):

@@ -6,16 +6,12 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from controller.api import labels
-from controller.api.builtin import AUTOSCALER, SERVICE
 from controller.api.conditions import INVALID_SPEC, MAX_MESSAGE
 from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
-from controller.api.podgang import POD_GANG
 from controller.api.progress import LastError
-from controller.api.scalinggroup import SCALING_GROUP
 from controller.api.times import to_datetime, to_seconds
 from controller.kube.errors import NotFound
-from controller.kube.objects import Key, ObjectMeta
+from controller.kube.objects import Key
 from controller.kube.watch_events import Updated, WatchEvent
 from controller.kube.writer import Writer
 from controller.planning.placement.claims import Needs
@@ -32,6 +28,12 @@ from controller.reconcilers.sets.admission import Admission, Valid, admit
 from controller.reconcilers.sets.announce import announce
 from controller.reconcilers.sets.apply import Application
 from controller.reconcilers.sets.history import History
+from controller.reconcilers.sets.observe import (
+    gang_scheduler,
+    observe_children,
+    other_manager,
+    revisions_running,
+)
 from controller.reconcilers.sets.triggers import Triggers
 
 MANAGED_ELSEWHERE = "ManagedByAnotherOperator"
@@ -47,15 +49,6 @@ class Memory:
     admitted: tuple[object, Admission] | None = None  # with what it was based on
     unsaved: SetStatus | None = None  # a status that is waiting to be written
     written_version: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class _PodNames:
-    cluster: Cluster
-    namespace: str
-
-    def __contains__(self, name: object) -> bool:
-        return self.cluster.pods.get(Key(self.namespace, str(name))) is not None
 
 
 class SetReconciler:
@@ -98,8 +91,8 @@ class SetReconciler:
     async def _pass(self, owner: PodCliqueSet, memory: Memory, writer: Writer) -> float | None:
         metadata = owner.metadata
         admission = await self._admit(owner, memory)
-        children = self._observe(metadata)
-        if manager := _other_manager(children):
+        children = observe_children(self._cluster, owner)
+        if manager := other_manager(children):
             message = f"its children are managed by {manager}; Tidegate leaves them alone"
             return await self._refuse(owner, memory, writer, MANAGED_ELSEWHERE, message)
         if admission.valid is None:
@@ -129,50 +122,36 @@ class SetReconciler:
         return max(0.001, min(waits)) if waits else None
 
     async def _admit(self, owner: PodCliqueSet, memory: Memory) -> Admission:
-        basis = owner.metadata.generation, owner.metadata.annotations.get(labels.MNNVL_GROUP)
+        metadata = owner.metadata
+        basis = metadata.generation, metadata.labels, metadata.annotations
         if memory.admitted is None or memory.admitted[0] != basis:
             accepted = (memory.unsaved or owner.status).accepted
-            memory.admitted = (
-                basis,
-                await admit(self._cluster.client, owner, accepted, memory.history),
-            )
+            memory.admitted = basis, await admit(self._cluster, owner, accepted, memory.history)
         return memory.admitted[1]
-
-    def _observe(self, owner: ObjectMeta) -> Children:
-        cluster = self._cluster
-        cliques = {each.metadata.name: each for each in cluster.cliques_of_set(owner)}
-        return Children(
-            cliques=cliques,
-            groups={each.metadata.name: each for each in cluster.owned(SCALING_GROUP, owner)},
-            gangs={each.metadata.name: each for each in cluster.owned(POD_GANG, owner)},
-            pods={name: cluster.live_pods(each) for name, each in cliques.items()},
-            services={each.metadata.name: each for each in cluster.owned(SERVICE, owner)},
-            autoscalers={each.metadata.name: each for each in cluster.owned(AUTOSCALER, owner)},
-            pod_names=_PodNames(cluster, owner.namespace),
-        )
 
     def _situation(
         self, owner: PodCliqueSet, memory: Memory, valid: Valid, problem: str, children: Children
     ) -> Situation:
+        cluster, metadata = self._cluster, owner.metadata
         status = replace(memory.unsaved or owner.status, accepted=valid.accepted)
-        running = {
-            pod.metadata.labels.get(labels.REVISION, "")
-            for pods in children.pods.values()
-            for pod in pods
-        }
-        memory.history.load(owner.metadata, valid.revision, running | {status.completed_revision})
+        memory.history.load(
+            metadata, valid.revision, {status.completed_revision, *revisions_running(children)}
+        )
+        scheduler, missing_crd = gang_scheduler(cluster, owner)
         return Situation(
-            owner.metadata,
+            metadata,
             valid.spec,
             valid.revision,
             status,
             memory.history.in_use,
             children,
-            self._cluster.clock(),
+            cluster.clock(),
             invalid=problem,
-            priorities={each.metadata.name: each for each in self._cluster.priority_classes.all()},
-            in_line=self._placement.line.behind_own_set(owner.metadata.key),
-            placement=self._cluster.settings.placement,
+            priorities={each.metadata.name: each for each in cluster.priority_classes.all()},
+            in_line=self._placement.line.behind_own_set(metadata.key),
+            placement=cluster.settings.placement,
+            scheduler=scheduler,
+            missing_crd=missing_crd,
         )
 
     def _plan(self, situation: Situation) -> tuple[Draft, SetPlan]:
@@ -239,17 +218,8 @@ class SetReconciler:
         self._memories.pop(key, None)
         self._pacer.forget(key)
         self._placement.submit(key, Needs(), self._cluster.clock())
+        self._cluster.recorder.forget(POD_CLIQUE_SET, key)
         self._cluster.update_metrics.forget(POD_CLIQUE_SET.kind, key)
-
-
-def _other_manager(children: Children) -> str | None:
-    for kind in (children.cliques, children.groups, children.gangs):
-        for child in kind.values():
-            if (
-                manager := child.metadata.labels.get(labels.MANAGED_BY, labels.MANAGER)
-            ) != labels.MANAGER:
-                return manager
-    return None
 
 
 def _last_errors(

@@ -1,6 +1,7 @@
 """Which events call for a pass over which set."""
 
 from collections.abc import Callable
+from functools import partial
 
 from controller.api import labels
 from controller.api.builtin import PriorityClass
@@ -9,9 +10,10 @@ from controller.api.pod import Pod
 from controller.api.podclique import PodClique
 from controller.api.podcliqueset import POD_CLIQUE_SET
 from controller.api.scalinggroup import ScalingGroup
+from controller.api.scheduler_group import SchedulerGroup
 from controller.kube.objects import HasMetadata, Key, ObjectMeta
 from controller.kube.watch_events import Added, Updated, WatchEvent
-from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.cluster import Cluster, owner_in
 
 
 class Triggers:
@@ -22,6 +24,10 @@ class Triggers:
         cluster.groups.subscribe(self._on_scalable)
         for informer in (cluster.gangs, cluster.services, cluster.autoscalers, cluster.revisions):
             informer.subscribe(self._on_other_child)
+        for name, scheduler in cluster.schedulers.items():
+            groups = cluster.informer(scheduler.resource)
+            groups.subscribe(self._on_scheduler_group)
+            groups.on_installed(partial(self._enqueue_users_of, name))
         cluster.priority_classes.subscribe(self._on_priority_class)
         cluster.routers.subscribe(on_drain=enqueue)
 
@@ -40,6 +46,15 @@ class Triggers:
             event.obj.metadata
         ):
             self._enqueue_set_of(event.obj.metadata)
+
+    def _on_scheduler_group(self, event: WatchEvent[SchedulerGroup]) -> None:
+        if gang := owner_in(self._cluster.gangs, event.obj.metadata):
+            self._enqueue_set_of(gang.metadata)
+
+    def _enqueue_users_of(self, scheduler: str) -> None:
+        for each in self._cluster.sets.all():
+            if each.spec.template.scheduler_name == scheduler:
+                self._enqueue(each.metadata.key)
 
     def _on_priority_class(self, event: WatchEvent[PriorityClass]) -> None:
         if not (isinstance(event, Added) and event.initial):

@@ -1,0 +1,13 @@
+"""The gang schedulers that Tidegate drives. Each implements `GangScheduler`."""
+
+from controller.backends.schedulers.coscheduling import Coscheduling
+from controller.backends.schedulers.kai import Kai
+from controller.backends.schedulers.volcano import Volcano
+from controller.planning.sets.gang_scheduler import GangScheduler
+
+COSCHEDULER = "scheduler-plugins-scheduler"  # the name that its Helm chart gives it
+
+
+def gang_schedulers(coscheduler: str = COSCHEDULER) -> dict[str, GangScheduler]:
+    """By `schedulerName`."""
+    return {"kai-scheduler": Kai(), "volcano": Volcano(), coscheduler: Coscheduling()}

@@ -1,0 +1,22 @@
+"""The coscheduling plug-in of kubernetes-sigs/scheduler-plugins. Its minimum is one flat count."""
+
+from collections.abc import Mapping
+
+from controller.api.scheduler_group import scheduler_groups
+from controller.kube.objects import Json
+from controller.planning.sets.gang_scheduler import GroupRequest
+from controller.planning.sets.metadata import Wanted
+
+
+class Coscheduling:
+    resource = scheduler_groups("scheduling.x-k8s.io/v1alpha1")
+    queue_key = ""
+    needs_queue = False
+    owns: frozenset[str] = frozenset()
+    annotations: Mapping[str, str] = {}
+
+    def spec(self, request: GroupRequest) -> Json:
+        return {"minMember": request.total}
+
+    def pod_marks(self, group: str, clique: str) -> Wanted:
+        return Wanted({"scheduling.x-k8s.io/pod-group": group})
