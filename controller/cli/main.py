@@ -2,6 +2,8 @@
 
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -15,7 +17,7 @@ COMMANDS = {
     "serve": "serve:serve",
     "download": "download:download",
     "local": "local:local",
-    "demo": "demo:demo",
+    "demo": "demo.command:demo",
     "status": "status:status",
     "plan": "plan:plan",
     "pause": "steer:pause",
@@ -26,14 +28,43 @@ COMMANDS = {
     "history": "history:history",
     "undo": "history:undo",
 }
+KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
+
+
+def command_first(arguments: list[str]) -> list[str]:
+    """Moves kubectl's flags from before the command to just after it, where they are declared."""
+    start = 0
+    while start < len(arguments):
+        word = arguments[start]
+        if word in KUBECTL_FLAGS:
+            start += 2
+        elif word.partition("=")[0] in KUBECTL_FLAGS or word.startswith("-n"):
+            start += 1
+        else:
+            break
+    return [*arguments[start : start + 1], *arguments[:start], *arguments[start + 1 :]]
 
 
 def build_app(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
 
     @app.callback()
-    def tidegate() -> None:
-        """Update model servers on Kubernetes with canaries and surge replicas."""
+    def tidegate(
+        version: Annotated[
+            bool,
+            typer.Option("--version", callback=_version, is_eager=True, help="Print the version."),
+        ] = False,
+    ) -> None:
+        """Update model servers on Kubernetes with canaries and surge replicas.
+
+        kubectl's -n, --context and --kubeconfig go before or after the command.
+        """
 
     asked = [name for name in arguments[:1] if name in COMMANDS]
     for name in asked or COMMANDS:
@@ -46,9 +77,22 @@ def build_app(arguments: list[str]) -> typer.Typer:
     return app
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tidegate {version('tidegate')}")
+        raise typer.Exit
+
+
 def main() -> None:
+    arguments = command_first(sys.argv[1:])
+    if isinstance(sys.stdout, TextIOWrapper):  # a cluster's text may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        build_app(sys.argv[1:])(prog_name="tidegate")
+        build_app(arguments)(arguments, prog_name="tidegate")
     except Failure as failure:
-        print(f"tidegate: {failure}", file=sys.stderr)
+        from controller.cli.page import printable
+
+        print(f"tidegate: {printable(str(failure))}", file=sys.stderr)
         sys.exit(failure.exit_code)

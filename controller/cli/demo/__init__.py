@@ -1,0 +1,1 @@
+"""`tidegate demo`: four updates on a local cluster, with every claim measured."""

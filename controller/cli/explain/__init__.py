@@ -1,0 +1,1 @@
+"""What `tidegate status` says of a workload."""

@@ -1,0 +1,188 @@
+"""Reports as text: one in full on a screen, or many in a table."""
+
+from collections.abc import Sequence
+from datetime import UTC
+
+from controller.api.times import format_duration
+from controller.cli.explain.report import (
+    Blocker,
+    Clock,
+    Component,
+    Report,
+    Serving,
+    State,
+    Suggestion,
+    Traffic,
+)
+from controller.cli.page import Page, plural
+from controller.cli.snapshot import reference
+from controller.planning.preview_changes import summary
+
+_MOST_BLOCKERS = 2
+
+
+def in_full(report: Report, now: float) -> Page:
+    page = Page()
+    cause = report.cause
+    reason = f" ({cause.reason})" if cause else ""
+    style = "bold red" if report.exit_code else "bold green"
+    title = f"{report.kind} {report.namespace}/{report.name}: {report.state}{reason}"
+    page.paragraph(title, style)
+    page.blank()
+    page.field("Warning", *report.warnings, style="yellow")
+    page.field("Serving", _serving(report))
+    page.field("Address", report.url)
+    page.field("Revision", _revisions(report, now), summary(report.changes))
+    page.field("Traffic", *map(_share, report.traffic))
+    if report.components:
+        page.blank()
+        page.table(
+            ("COMPONENT", "WANTED", "FLOOR", "OLD READY", "NEW READY", "SURGE"),
+            [
+                (each.name, each.wanted, each.floor, each.old_ready, each.new_ready, _surge(each))
+                for each in report.components
+            ],
+        )
+    page.blank()
+    if report.refusal:
+        page.field("Refused", report.refusal.message)
+    if report.abort and report.abort.at:
+        ago = format_duration(now - report.abort.at.timestamp())
+        page.field("Aborted", f"{ago} ago: {report.abort.message}")
+    _blockers(page, report.blockers, now)
+    page.field("Next", report.next)
+    _suggestions(page, report.suggestions)
+    return page
+
+
+def in_brief(reports: Sequence[Report], now: float, *, namespaces: bool) -> Page:
+    def name(report: Report) -> str:
+        prefix = f"{report.namespace} " if namespaces else ""
+        return prefix + reference(report.kind, report.name)
+
+    page = Page()
+    page.table(
+        (
+            "NAMESPACE NAME" if namespaces else "NAME",
+            "STATE",
+            "SERVING",
+            "READY",
+            "NEW",
+            "DEADLINE",
+        ),
+        [
+            (
+                name(report),
+                report.state,
+                report.serving,
+                _fraction(report.components, "ready"),
+                _fraction(report.components, "new_ready") if report.from_revision else "-",
+                _deadline(report.blockers, now),
+            )
+            for report in reports
+        ],
+    )
+    for report in reports:
+        if cause := report.cause:
+            page.blank()
+            page.paragraph(f"{name(report)}: {cause.reason}: {cause.message}", rest="  ")
+    for warning in dict.fromkeys(each for report in reports for each in report.warnings):
+        concerned = [name(report) for report in reports if warning in report.warnings]
+        subject = "Warning" if len(concerned) == len(reports) else ", ".join(concerned)
+        page.blank()
+        page.paragraph(f"{subject}: {warning}", "yellow", rest="  ")
+    return page
+
+
+def _serving(report: Report) -> str:
+    counts = ", ".join(
+        f"{each.name} has {each.ready} ready of {each.wanted} wanted"
+        for each in report.components
+        if each.wanted or each.ready
+    )
+    if report.serving is Serving.IDLE:
+        return "Idle: a request wakes it" if report.traffic else "Idle: it is scaled to zero"
+    word = {Serving.YES: "Yes", Serving.REDUCED: "Yes, but below its floor", Serving.NO: "NO"}
+    return word[report.serving] + (f": {counts}" if counts else "")
+
+
+def _revisions(report: Report, now: float) -> str:
+    text = " -> ".join(filter(None, (report.from_revision, report.to_revision)))
+    if report.state is State.ABORTED:
+        return f"{text}, rolled back"
+    if report.started_at is None:
+        return text
+    what = "rolling back for" if report.abort else "under way for"
+    return f"{text}, {what} {format_duration(now - report.started_at.timestamp())}"
+
+
+def _share(traffic: Traffic) -> str:
+    asked = traffic.requested_percent
+    note = "" if asked == traffic.percent else f"; the spec asks for {asked}%"
+    return f"{traffic.percent}% to {traffic.revision} ({traffic.role}{note})"
+
+
+def _surge(component: Component) -> str:
+    counts = (
+        (component.surge_pending, "not placed"),
+        (component.surge_placed, "not ready"),
+        (component.surge_ready, "ready"),
+    )
+    return ", ".join(f"{count} {state}" for count, state in counts if count) or "-"
+
+
+def _blockers(page: Page, blockers: Sequence[Blocker], now: float) -> None:
+    """Units that wait for the same reason are told of once."""
+    alike: dict[tuple[str, str], list[Blocker]] = {}
+    for each in blockers:
+        alike.setdefault((each.component, each.reason), []).append(each)
+    groups = list(alike.values())
+    for first, *others in groups[:_MOST_BLOCKERS]:
+        unit = first.unit + (f", and {len(others)} more" if others else "")
+        cause = f"{first.reason}: {first.message}" if first.stuck else first.message
+        page.field("Stuck" if first.stuck else "Waiting", unit, cause)
+        if first.clock:
+            page.field("Clock", _clock(first.clock, now))
+    if hidden := sum(map(len, groups[_MOST_BLOCKERS:])):
+        page.field("", f"-o json lists {plural(hidden, 'more unit')}.")
+
+
+def _clock(clock: Clock, now: float) -> str:
+    spent, left = format_duration(clock.elapsed_seconds), clock.left(now)
+    if clock.deadline is None or left is None:
+        return f"{clock.timeout} stands still at {spent}"
+    at = f"{clock.deadline.astimezone(UTC):%H:%M:%S} UTC"
+    if left <= 0:
+        return f"{clock.timeout} ran out {format_duration(-left)} ago, at {at}"
+    return f"{spent} of {clock.timeout} used; {format_duration(left)} left, until {at}"
+
+
+def _suggestions(page: Page, suggestions: Sequence[Suggestion]) -> None:
+    if not suggestions:
+        return
+    page.blank()
+    page.verbatim("You can", "bold")
+    margin = max(len(each.purpose) for each in suggestions) + 2
+    beside = all(2 + margin + len(each.command) <= page.width for each in suggestions)
+    for each in suggestions:
+        if beside:
+            page.verbatim(f"  {each.purpose.ljust(margin)}{each.command}")
+        else:
+            page.verbatim(f"  {each.purpose}:")
+            page.verbatim(f"    {each.command}")
+
+
+def _fraction(components: Sequence[Component], count: str) -> str:
+    have = sum(getattr(each, count) for each in components)
+    return f"{have}/{sum(each.wanted for each in components)}"
+
+
+def _deadline(blockers: Sequence[Blocker], now: float) -> str:
+    timed = [
+        (left, each.clock) for each in blockers if each.clock and (left := each.clock.left(now))
+    ]
+    if not timed:
+        return "-"
+    left, clock = min(timed, key=lambda each: each[0])
+    action = {"Abort": "abort", "Wait": "stall"}.get(clock.on_deadline, "no surge")
+    return f"{action} in {format_duration(left)}" if left > 0 else "passed"

@@ -1,0 +1,179 @@
+"""A PodCliqueSet's report. Counts come from its pods, so they hold while the controller is down."""
+
+from collections.abc import Iterator
+
+from controller.api import conditions, labels
+from controller.api.pod import Pod
+from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
+from controller.cli.explain.report import (
+    Blocker,
+    Clock,
+    Component,
+    Problem,
+    Report,
+    Serving,
+    State,
+    by_urgency,
+    state_of,
+)
+from controller.cli.snapshot import Snapshot, serving_owner
+from controller.planning.budget import READY_TIMEOUT
+from controller.planning.diagnosis import (
+    NOT_READY,
+    UNSCHEDULABLE,
+    Cause,
+    has_lasting_error,
+    why_unplaced,
+    why_unready,
+)
+from controller.planning.preview_changes import revision_changes
+from controller.planning.sets.draft import Draft, draft_plan
+from controller.planning.sets.layout import PlannedUnit
+from controller.planning.sets.status import Findings, build_status
+from controller.planning.sets.summary import summarize
+
+_NOT_PLACED_YET = Cause(UNSCHEDULABLE, "it has not been placed yet", expected=True)
+_NORMAL_WAITS = ("Creating", "Updating", "RollingBack", "ReplicasNotReady", NOT_READY)
+_KUBELET_SECONDS = 10  # from a pod's binding to its first status
+
+
+def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> Report:
+    metadata, status = owner.metadata, owner.status
+    report = Report(POD_CLIQUE_SET.kind, metadata.namespace, metadata.name)
+    report.owner = serving_owner(owner)
+    report.paused = metadata.annotations.get(labels.PAUSED) == "true"
+    situation = snapshot.situation(owner, now)
+    stalled = conditions.find(status.conditions, conditions.STALLED)
+    if stalled and (stalled.reason == conditions.INVALID_SPEC or situation is None):
+        report.refusal, report.state = Problem(stalled.reason, stalled.message), State.INVALID
+    if situation is None:
+        if any(pod.ready for pod in snapshot.pods(metadata)):
+            report.serving = Serving.YES
+        return report
+
+    draft = draft_plan(situation)
+    course, update = draft.course, draft.rollout.update
+    report.to_revision = course.revision.hash
+    if course.completed and course.completed.hash != course.revision.hash:
+        report.from_revision = course.completed.hash
+    earlier = _earlier_revision(draft) if update or report.from_revision else ""
+    if earlier in situation.history:
+        report.from_revision = earlier
+        report.changes = revision_changes(situation.history[earlier], course.revision)
+    report.started_at = update.started_at if update else None
+    if course.abort:
+        report.abort = Problem(course.abort.reason, course.abort.message, course.abort.at)
+    _count(report, draft)
+    report.blockers = by_urgency(list(_blockers(draft, status, now)))
+    report.warnings += [f"A write is refused: {each.description}" for each in status.last_errors]
+    if situation.spec.on_delete and report.from_revision:
+        report.warnings.append("Under OnDelete, a pod is updated only when you delete it.")
+    rolling = update is not None
+    report.state = state_of(
+        report, now, rolling=rolling, rolling_back=rolling and bool(course.abort)
+    )
+    return report
+
+
+def _earlier_revision(draft: Draft) -> str:
+    """The completed one, or after an undo, the one that pods are coming back from."""
+    course = draft.course
+    running = (pod for each in draft.view.replicas for pod in each.pods())
+    candidates = [course.completed.hash] if course.completed else []
+    candidates += (pod.metadata.labels.get(labels.REVISION, "") for pod in running)
+    if draft.rollout.update and draft.rollout.update.creation:
+        return ""
+    return next((each for each in candidates if each != course.revision.hash), "")
+
+
+def _count(report: Report, draft: Draft) -> None:
+    summaries = summarize(draft)
+    report.components = [
+        Component(
+            name,
+            each.wanted,
+            each.floor,
+            each.old_ready,
+            each.new_ready,
+            each.surge_pending,
+            each.surge_placed,
+            each.surge_ready,
+        )
+        for name, each in summaries.items()
+    ]
+    fresh = build_status(draft, draft.rollout.update, Findings(), (), [])
+    if conditions.is_true(fresh.conditions, conditions.AVAILABLE):
+        short = any(each.replicas_below_floor for each in summaries.values())
+        report.serving = Serving.REDUCED if short else Serving.YES
+    elif not any(each.wanted for each in summaries.values()):
+        report.serving = Serving.IDLE
+
+
+def _blockers(draft: Draft, status: SetStatus, now: float) -> Iterator[Blocker]:
+    update = status.update
+    timed = {
+        (update.replica, each.component, each.index): each
+        for each in (update.timed if update else ())
+        if update and not draft.course.restarted
+    }
+    for layout, _ in draft.layouts:
+        for unit in layout.units:
+            view = unit.component.view
+            # A unit that this draft would replace is not yet in anyone's way.
+            if unit.view.ready or (unit.view.pods and not unit.pods):
+                continue
+            entry = timed.get((layout.plan.view.index, view.name, unit.index))
+            clock = None
+            if entry:
+                clock = Clock.of(
+                    entry.clocks, entry.deadline, entry.policy, now, placed=unit.placed
+                )
+            cause = _cause(unit, layout.plan.view.index, status)
+            noun = f"{'surge ' if unit.surge else ''}{'replica' if view.group else 'pod'}"
+            named = (pod.metadata.name for pod in unit.pods if pod.metadata.name in cause.message)
+            yield Blocker(
+                f"{noun} {unit.index} of {view.object_name}",
+                view.name,
+                cause.reason,
+                cause.message,
+                _is_stuck(unit, cause, clock, now),
+                next(named, ""),
+                clock,
+            )
+
+
+def _cause(unit: PlannedUnit, replica: int, status: SetStatus) -> Cause:
+    """Pods say why they are not ready. Only the controller knows why it holds one back."""
+    if unit.placed:
+        return why_unready(unit.pods) or Cause(NOT_READY, "it is starting", expected=True)
+    stored = [
+        each
+        for each in status.stuck
+        if each.component == unit.component.view.name and each.reason != NOT_READY
+    ]
+    stored.sort(key=lambda each: (each.replica, each.index) != (replica, unit.index))
+    if not stored:
+        return why_unplaced(unit.pods) or _NOT_PLACED_YET
+    # Ready takes a unit's reason only if that is more than a normal wait.
+    ready = conditions.find(status.conditions, conditions.READY)
+    normal = ready is not None and ready.reason in _NORMAL_WAITS
+    return Cause(stored[0].reason, stored[0].message, expected=normal)
+
+
+def _is_stuck(unit: PlannedUnit, cause: Cause, clock: Clock | None, now: float) -> bool:
+    if clock and clock.half_spent(now):
+        return True
+    if cause.expected or not unit.placed:
+        return not cause.expected
+    on_trial = unit.index in unit.component.steps.awaited and unit.component.has_turn
+    troubled = (pod for pod in unit.pods if pod.trouble)
+    return not all(_may_be_loading(pod, now, timed=on_trial or bool(clock)) for pod in troubled)
+
+
+def _may_be_loading(pod: Pod, now: float, *, timed: bool) -> bool:
+    """A model that is loading fails its probe too, so that alone counts only after a while."""
+    if pod.trouble is None or not pod.trouble.failing:
+        return not has_lasting_error(pod)
+    was_ready = pod.ready_changed_at > pod.scheduled_at + _KUBELET_SECONDS
+    young = not was_ready and now < pod.scheduled_at + READY_TIMEOUT / 2
+    return pod.trouble.reason == "ReadinessProbeFailing" and (timed or young)

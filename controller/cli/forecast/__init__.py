@@ -1,0 +1,1 @@
+"""What `tidegate plan` says of a manifest."""

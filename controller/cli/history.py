@@ -1,0 +1,235 @@
+"""`tidegate history` and `tidegate undo`."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, NamedTuple
+
+import msgspec
+import typer
+
+from controller.api import labels
+from controller.api.builtin import ControllerRevision
+from controller.api.kfservice import ACCELERATOR, ACCELERATOR_ANNOTATIONS, KFSERVICE, KFService
+from controller.api.kfservice_history import StoredModel
+from controller.api.podcliqueset import PodCliqueSet
+from controller.api.revision import Revision
+from controller.api.times import format_duration, to_seconds
+from controller.cli import kubectl
+from controller.cli.explain.report import Facts
+from controller.cli.kubectl import Access, Format
+from controller.cli.page import Page, print_json, say
+from controller.cli.snapshot import Snapshot, Workload, find, find_own, read_one, reference_to
+from controller.cli.steer import GIT_REMINDER, edit, is_paused, with_bounds_of, without_canary
+from controller.failure import Failure
+from controller.kube.client import Client, untyped
+from controller.kube.objects import Json
+from controller.planning.preview_changes import Change, changes, revision_changes, summary
+from controller.planning.serving.revisions import accelerator_of, revision_name
+
+
+class Entry(Facts):
+    number: int
+    revision: str
+    created_at: datetime | None
+    roles: list[str]
+    pods: int
+    changes: list[Change]  # from the entry before
+
+
+class _Stored(NamedTuple):
+    name: str
+    record: ControllerRevision
+    content: Revision | StoredModel
+
+
+def history(
+    name: kubectl.Name,
+    output: kubectl.Output = Format.text,
+    namespace: kubectl.Namespace = None,
+    context: kubectl.Context = None,
+    kubeconfig: kubectl.Kubeconfig = None,
+) -> None:
+    """List the revisions that `undo` can return to, and what each changed."""
+
+    async def work(client: Client) -> None:
+        workload = await find(client, name)
+        entries = _entries(workload, await read_one(client, workload))
+        if output is Format.json:
+            print_json({"items": entries})
+        elif entries:
+            _page(entries).show()
+        else:
+            say(f"{reference_to(workload)} has no stored revision yet.")
+
+    Access(kubeconfig, context, namespace).run(work)
+
+
+def undo(
+    name: kubectl.Name,
+    to_revision: Annotated[
+        str | None, typer.Option("--to-revision", "--to", help="A number or name from `history`.")
+    ] = None,
+    namespace: kubectl.Namespace = None,
+    context: kubectl.Context = None,
+    kubeconfig: kubectl.Kubeconfig = None,
+) -> None:
+    """Put an earlier revision back in the spec, or take a canary out of it."""
+
+    async def work(client: Client) -> None:
+        workload = await find_own(client, name)
+        stored = _stored(workload, await read_one(client, workload))
+        say(
+            f"{reference_to(workload)}: {await _undo(client, workload, stored, to_revision)}.",
+            "It is paused, so it waits until you resume it." if is_paused(workload) else "",
+            GIT_REMINDER,
+        )
+
+    Access(kubeconfig, context, namespace).run(work)
+
+
+async def _undo(client: Client, workload: Workload, stored: list[_Stored], to: str | None) -> str:
+    if isinstance(workload, PodCliqueSet):
+        current = Revision.of(workload.spec.template)
+        chosen = _choose(workload, stored, current.hash, to)
+        assert isinstance(chosen.content, Revision)
+        await edit(client, workload, _template_patch(workload, chosen.content))
+        return f"back to {chosen.name} ({summary(revision_changes(current, chosen.content))})"
+    spec = (await client.get(untyped(KFSERVICE), workload.metadata.key)).body["spec"]
+    name = revision_name(workload.metadata, workload.spec.default)
+    if to is None and workload.spec.canary and name == workload.status.completed_revision:
+        await edit(client, workload, [_put("/spec", without_canary(spec))])
+        return f"the canary is removed, and all traffic goes to {name}"
+    chosen = _choose(workload, stored, name, to)
+    assert isinstance(chosen.content, StoredModel)
+    model = with_bounds_of(spec["default"], chosen.content.model)
+    accelerator = _accelerator_patch(workload, chosen.content.accelerator)
+    await edit(client, workload, [_put("/spec/default", model), *accelerator])
+    return f"back to {chosen.name}"
+
+
+def _choose(workload: Workload, stored: list[_Stored], current: str, to: str | None) -> _Stored:
+    """By default the last revision that completed or, if that is the spec's, the one before."""
+    target = reference_to(workload)
+    if to is None:
+        others = [each for each in stored if each.name != current]
+        if not others:
+            raise Failure(f"{target} has no earlier revision to go back to")
+        completed = (each for each in others if each.name == workload.status.completed_revision)
+        return next(completed, others[-1])
+    chosen = next((each for each in stored if to in (each.name, str(each.record.revision))), None)
+    if chosen is None:
+        raise Failure(f"{target} has no revision {to}; `tidegate history` lists those it has")
+    if chosen.name == current:
+        raise Failure(f"the spec of {target} is already at revision {chosen.name}")
+    return chosen
+
+
+def _template_patch(owner: PodCliqueSet, revision: Revision) -> list[Json]:
+    """Only what a revision holds. Counts and budgets stay as they are today."""
+    template, operations = owner.spec.template, []
+    for position, clique in enumerate(template.cliques):
+        path, pods = f"/spec/template/cliques/{position}", revision.data.cliques[clique.name]
+        operations.append(_put(f"{path}/spec/podSpec", pods.pod_spec))
+        operations += _set(f"{path}/labels", clique.labels, pods.labels)
+        operations += _set(f"{path}/annotations", clique.annotations, pods.annotations)
+    priority = revision.data.priority_class_name
+    return operations + _set(
+        "/spec/template/priorityClassName", template.priority_class_name, priority
+    )
+
+
+def _accelerator_patch(service: KFService, accelerator: str) -> list[Json]:
+    if accelerator_of(service.metadata) == accelerator:
+        return []
+    present = service.metadata.annotations
+    if not present:
+        return [_put("/metadata/annotations", {ACCELERATOR: accelerator})]
+    wanted = {ACCELERATOR: accelerator}
+    return [
+        operation
+        for key in ACCELERATOR_ANNOTATIONS
+        for operation in _set(
+            f"/metadata/annotations/{key.replace('/', '~1')}", present.get(key), wanted.get(key)
+        )
+    ]
+
+
+def _set(path: str, present: object, wanted: object) -> list[Json]:
+    if wanted:
+        return [_put(path, wanted)]
+    return [{"op": "remove", "path": path}] if present else []
+
+
+def _put(path: str, value: object) -> Json:
+    return {"op": "add", "path": path, "value": value}
+
+
+def _stored(workload: Workload, snapshot: Snapshot) -> list[_Stored]:
+    decode = StoredModel.decode if isinstance(workload, KFService) else Revision.decode
+    found = []
+    for record in snapshot.stored_revisions(workload.metadata):
+        with suppress(msgspec.DecodeError):
+            name = record.metadata.labels.get(labels.REVISION, "")
+            found.append(_Stored(name, record, decode(record.encoded)))
+    return found
+
+
+def _entries(workload: Workload, snapshot: Snapshot) -> list[Entry]:
+    if isinstance(workload, KFService):
+        accepted = workload.status.accepted
+        current = accepted.default.revision if accepted else ""
+        sets = snapshot.sets_of(workload)
+        running = [name for name, each in sets.items() for _ in snapshot.pods(each.metadata)]
+    else:
+        current = workload.status.current_generation_hash
+        pods = snapshot.pods(workload.metadata)
+        running = [pod.metadata.labels.get(labels.REVISION, "") for pod in pods]
+    roles = {
+        "in spec": current,
+        "completed": workload.status.completed_revision,
+        "aborted": workload.status.aborted_revision,
+    }
+    stored = _stored(workload, snapshot)
+    return [
+        Entry(
+            each.record.revision,
+            each.name,
+            each.record.metadata.creation_timestamp,
+            [role for role, name in roles.items() if name == each.name],
+            running.count(each.name),
+            _difference(stored[position - 1].content, each.content) if position else [],
+        )
+        for position, each in enumerate(stored)
+    ]
+
+
+def _difference(before: Revision | StoredModel, after: Revision | StoredModel) -> list[Change]:
+    if isinstance(before, Revision) and isinstance(after, Revision):
+        return revision_changes(before, after)
+    assert isinstance(before, StoredModel) and isinstance(after, StoredModel)
+    found = changes("", before.model, with_bounds_of(before.model, after.model))
+    return found + changes("accelerator", before.accelerator or None, after.accelerator or None)
+
+
+def _page(entries: list[Entry]) -> Page:
+    page = Page()
+    page.table(
+        ("REVISION", "NUMBER", "AGE", "PODS", "ROLE"),
+        [
+            (
+                each.revision,
+                each.number,
+                format_duration(time.time() - to_seconds(each.created_at)),
+                each.pods,
+                ", ".join(each.roles) or "-",
+            )
+            for each in entries
+        ],
+    )
+    if len(entries) > 1:
+        page.blank()
+        page.verbatim("What each changed", "bold")
+    for each in entries[1:]:
+        page.paragraph(summary(each.changes), first=f"{each.number:>3}  ")
+    return page

@@ -1,0 +1,48 @@
+"""Schemas of the core types that our CRDs store unchecked, from the Kubernetes client's models."""
+
+import re
+from functools import cache
+
+from controller.kube.objects import Json
+
+INT_OR_STRING = "x-kubernetes-int-or-string"
+QUANTITY = "x-tidegate-quantity"
+# By the name of the field that holds one, or a list of them.
+EMBEDDED = {
+    "podSpec": "V1PodSpec",
+    "container": "V1Container",
+    "resources": "V1ResourceRequirements",
+    "tolerations": "V1Toleration",
+    "metrics": "V2MetricSpec",
+}
+
+_SCALARS = {"str": "string", "int": "integer", "bool": "boolean", "float": "number"}
+# The models call a quantity a string, but a number will do.
+_QUANTITIES = {"limits", "requests", "overhead", "sizeLimit", "divisor", "averageValue"}
+_REQUIRED = {"V1PodSpec": ["containers"], "V1Container": ["image"]}
+
+
+@cache
+def builtin_schema(model_name: str) -> Json:
+    from kubernetes_asyncio.client import models  # slow to import, and only `plan` needs it
+
+    model = getattr(models, model_name)
+    properties = {}
+    for attribute, kind in model.openapi_types.items():
+        key = model.attribute_map[attribute]
+        quantity = key in _QUANTITIES or (model_name, key) == ("V2MetricTarget", "value")
+        properties[key] = _schema(kind, quantity=quantity)
+    return {"type": "object", "properties": properties, "required": _REQUIRED.get(model_name, [])}
+
+
+def _schema(kind: str, *, quantity: bool) -> Json:
+    if inner := re.fullmatch(r"list\[(.+)\]", kind, re.IGNORECASE):
+        items = _schema(inner[1], quantity=quantity)
+        if inner[1] in ("V1Container", "V1Volume", "V1EnvVar"):
+            items = items | {"required": [*items["required"], "name"]}
+        return {"type": "array", "items": items}
+    if inner := re.fullmatch(r"dict[(\[]str, (.+)[)\]]", kind, re.IGNORECASE):
+        return {"type": "object", "additionalProperties": _schema(inner[1], quantity=quantity)}
+    if kind in _SCALARS:
+        return {QUANTITY: True} if quantity else {"type": _SCALARS[kind]}
+    return {} if kind in ("object", "datetime") else builtin_schema(kind)

@@ -1,0 +1,179 @@
+"""Reads workloads and their children with get and list alone, not through the controller."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from controller.api import labels
+from controller.api.builtin import CONTROLLER_REVISION, ControllerRevision
+from controller.api.kfservice import KFSERVICE, KFService
+from controller.api.pod import POD, Pod
+from controller.api.podclique import POD_CLIQUE
+from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.api.revision import Revision, restore
+from controller.api.scalinggroup import SCALING_GROUP
+from controller.failure import Failure
+from controller.kube.client import Client
+from controller.kube.errors import NotFound
+from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
+from controller.planning.serving.autoscaling import Load
+from controller.planning.serving.observed import Revision as ServedRevision
+from controller.planning.serving.observed import observe_revision
+from controller.planning.sets.draft import Situation
+from controller.planning.sets.view import Children
+
+T = TypeVar("T", bound=HasMetadata)
+Workload = PodCliqueSet | KFService
+
+_KINDS: dict[str, Resource[Any]] = {
+    **dict.fromkeys(("pcs", "podcliqueset", "podcliquesets"), POD_CLIQUE_SET),
+    **dict.fromkeys(("kfservice", "kfservices"), KFSERVICE),
+}
+
+
+def resource_of(workload: Workload) -> Resource[Any]:
+    return KFSERVICE if isinstance(workload, KFService) else POD_CLIQUE_SET
+
+
+def reference(kind: str, name: str) -> str:
+    """As both kubectl and our commands take it."""
+    return f"{'kfservice' if kind == KFSERVICE.kind else 'pcs'}/{name}"
+
+
+def reference_to(workload: Workload) -> str:
+    return reference(resource_of(workload).kind, workload.metadata.name)
+
+
+def serving_owner(workload: Workload) -> str:
+    """The KFService of which this set is a revision, if any."""
+    owner = workload.metadata.controller
+    return owner.name if owner and owner.kind == KFSERVICE.kind else ""
+
+
+async def get_or_none(client: Client, resource: Resource[T], key: Key) -> T | None:
+    try:
+        return await client.get(resource, key)
+    except NotFound:
+        return None
+
+
+async def find(client: Client, given: str) -> Workload:
+    kind, slash, name = given.rpartition("/")
+    resource = _KINDS.get(kind.lower().partition(".")[0])
+    if slash and resource is None:
+        raise Failure(f"{given}: the kind must be pcs or kfservice")
+    resources: list[Resource[Any]] = [resource] if resource else [POD_CLIQUE_SET, KFSERVICE]
+    key = Key(client.namespace, name)
+    answers = [await get_or_none(client, each, key) for each in resources]
+    found: list[Workload] = [each for each in answers if each]
+    if len(found) > 1:
+        raise Failure(f"two kinds have the name {name}: say pcs/{name} or kfservice/{name}")
+    if not found:
+        await client.require(*resources)
+        kinds = " or ".join(each.kind for each in resources)
+        raise Failure(f"namespace {key.namespace} has no {kinds} named {name}")
+    return found[0]
+
+
+async def find_own(client: Client, given: str) -> Workload:
+    """For a change. A KFService would undo one made to its revision."""
+    workload = await find(client, given)
+    if owner := serving_owner(workload):
+        raise Failure(f"{given} is a revision of a KFService: use kfservice/{owner}")
+    return workload
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    _owned: dict[tuple[str, str], list[Any]]  # by kind and owner's UID
+
+    def owned(self, resource: Resource[T], owner: ObjectMeta) -> list[T]:
+        return self._owned.get((resource.kind, owner.uid), [])
+
+    def children(self, owner: ObjectMeta) -> Children:
+        groups = self.owned(SCALING_GROUP, owner)
+        parents = (owner, *(group.metadata for group in groups))
+        cliques = [clique for parent in parents for clique in self.owned(POD_CLIQUE, parent)]
+        return Children(
+            cliques={each.metadata.name: each for each in cliques},
+            groups={each.metadata.name: each for each in groups},
+            gangs={},
+            pods={each.metadata.name: self._live_pods(each.metadata) for each in cliques},
+        )
+
+    def pods(self, owner: ObjectMeta) -> list[Pod]:
+        return [pod for pods in self.children(owner).pods.values() for pod in pods]
+
+    def stored_revisions(self, owner: ObjectMeta) -> list[ControllerRevision]:
+        """Oldest first."""
+        return sorted(self.owned(CONTROLLER_REVISION, owner), key=lambda each: each.revision)
+
+    def history(self, owner: ObjectMeta) -> dict[str, Revision]:
+        revisions = []
+        for stored in self.stored_revisions(owner):
+            with suppress(msgspec.DecodeError):
+                revisions.append(Revision.decode(stored.encoded))
+        return {each.hash: each for each in revisions}
+
+    def situation(self, owner: PodCliqueSet, now: float) -> Situation | None:
+        """On the last spec that the controller accepted. None if there is none."""
+        history, accepted = self.history(owner.metadata), owner.status.accepted
+        revision = history.get(accepted.revision) if accepted else None
+        if accepted is None or revision is None:
+            return None
+        spec, children = restore(accepted, revision), self.children(owner.metadata)
+        return Situation(owner.metadata, spec, revision, owner.status, history, children, now)
+
+    def sets_of(self, service: KFService) -> dict[str, PodCliqueSet]:
+        owned = self.owned(POD_CLIQUE_SET, service.metadata)
+        return {each.metadata.name: each for each in owned if not each.metadata.terminating}
+
+    def served_revisions(self, service: KFService) -> dict[str, ServedRevision]:
+        return {
+            name: observe_revision(owner, self.pods(owner.metadata), {}, Load())
+            for name, owner in self.sets_of(service).items()
+        }
+
+    def _live_pods(self, clique: ObjectMeta) -> list[Pod]:
+        return [pod for pod in self.owned(POD, clique) if not pod.metadata.terminating]
+
+
+async def read_one(client: Client, workload: Workload) -> Snapshot:
+    namespace, name = workload.metadata.key
+    if isinstance(workload, PodCliqueSet):
+        return await _read(client, namespace, f"{labels.PART_OF}={name}", [])
+    selector = f"{labels.KFSERVICE}={name}"
+    sets = await client.list(POD_CLIQUE_SET, namespace, labels=selector)
+    return await _read(client, namespace, selector, sets)
+
+
+async def read_all(client: Client, namespace: str) -> tuple[list[Workload], Snapshot]:
+    """What people wrote, so not the sets of KFServices. An empty namespace is all of them."""
+    try:
+        sets = await client.list(POD_CLIQUE_SET, namespace)
+        services = await client.list(KFSERVICE, namespace)
+    except NotFound:
+        await client.require(POD_CLIQUE_SET, KFSERVICE)
+        raise
+    workloads: list[Workload] = [*services, *(each for each in sets if not serving_owner(each))]
+    return workloads, await _read(client, namespace, labels.MANAGED_SELECTOR, sets)
+
+
+async def _read(
+    client: Client, namespace: str, selector: str, sets: Sequence[PodCliqueSet]
+) -> Snapshot:
+    resources: list[Resource[Any]] = [SCALING_GROUP, POD_CLIQUE, POD, CONTROLLER_REVISION]
+    lists: Iterable[Sequence[HasMetadata]] = await asyncio.gather(
+        *(client.list(each, namespace, labels=selector) for each in resources)
+    )
+    owned: dict[tuple[str, str], list[Any]] = defaultdict(list)
+    for resource, objects in zip([POD_CLIQUE_SET, *resources], [sets, *lists], strict=True):
+        for each in objects:
+            if owner := each.metadata.controller:
+                owned[resource.kind, owner.uid].append(each)
+    return Snapshot(dict(owned))

@@ -1,0 +1,137 @@
+"""`tidegate status`."""
+
+import asyncio
+import sys
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+import typer
+from rich.live import Live
+
+from controller.cli import kubectl
+from controller.cli.explain import render
+from controller.cli.explain.advice import explain
+from controller.cli.explain.lease import controller_warning
+from controller.cli.explain.report import Report
+from controller.cli.kubectl import Access, Format
+from controller.cli.page import Page, console, print_json, printable
+from controller.cli.snapshot import find, read_all, read_one
+from controller.failure import Failure
+from controller.kube.client import Client
+from controller.kube.errors import Unavailable
+
+_WATCH_SECONDS = 2.0
+
+
+@dataclass
+class Query:
+    access: Access
+    name: str | None = None
+    everywhere: bool = False
+    exit_code: int = 1  # of the latest reading
+
+    async def read(self, client: Client) -> list[Report]:
+        """The worst first."""
+        if self.name is None:
+            workloads, snapshot = await read_all(
+                client, "" if self.everywhere else client.namespace
+            )
+        else:
+            workloads = [await find(client, self.name)]
+            snapshot = await read_one(client, workloads[0])
+        now = time.time()
+        reports = [
+            explain(each, snapshot, self.access.flags(each.metadata.namespace), now)
+            for each in workloads
+        ]
+        if warning := await controller_warning(client, now):
+            for report in reports:
+                report.warnings.insert(0, warning)
+        self.exit_code = max((each.exit_code for each in reports), default=0)
+        return sorted(reports, key=lambda each: (-each.exit_code, each.namespace, each.name))
+
+    def page(self, reports: list[Report], namespace: str) -> Page:
+        if self.name is not None:
+            return render.in_full(reports[0], time.time())
+        if reports:
+            return render.in_brief(reports, time.time(), namespaces=self.everywhere)
+        page = Page()
+        where = "The cluster" if self.everywhere else f"Namespace {namespace}"
+        page.paragraph(f"{where} has no PodCliqueSet or KFService.")
+        return page
+
+    def document(self, reports: list[Report]) -> object:
+        return {"items": reports} if self.name is None else reports[0]
+
+
+def status(
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME]", help="NAME, pcs/NAME or kfservice/NAME. Default: all."),
+    ] = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow it until Ctrl-C.")] = False,
+    all_namespaces: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="List every namespace.")
+    ] = False,
+    output: kubectl.Output = Format.text,
+    namespace: kubectl.Namespace = None,
+    context: kubectl.Context = None,
+    kubeconfig: kubectl.Kubeconfig = None,
+) -> None:
+    """Show what is rolling out, what is stuck, and what happens next.
+
+    Exits with 0 if all is well, 3 if something needs attention, and 4 if something is not serving.
+    """
+    if name is not None and all_namespaces:
+        raise Failure("a NAME needs its namespace: use -n instead of -A", exit_code=2)
+    query = Query(Access(kubeconfig, context, namespace), name, all_namespaces)
+
+    async def once(client: Client) -> None:
+        reports = await query.read(client)
+        if output is Format.json:
+            print_json(query.document(reports))
+        else:
+            query.page(reports, client.namespace).show()
+
+    if watch:
+        with suppress(KeyboardInterrupt):
+            query.access.run(lambda client: _watch(client, query, output))
+    else:
+        query.access.run(once)
+    raise typer.Exit(query.exit_code)
+
+
+async def _watch(client: Client, query: Query, output: Format) -> None:
+    """Redraws a terminal. Anything else gets each new state once."""
+    shown: object = None
+    with ExitStack() as stack:
+        redraws = output is Format.text and sys.stdout.isatty()
+        live = stack.enter_context(Live(console=console(), auto_refresh=False)) if redraws else None
+        while True:
+            try:
+                reports = await query.read(client)
+            except Unavailable as error:
+                print(f"tidegate: {printable(str(error))}; trying again", file=sys.stderr)
+            else:
+                if live:
+                    live.update(query.page(reports, client.namespace).text, refresh=True)
+                elif shown != (shown := [_without_time(each) for each in reports]):
+                    _append(query, reports, client.namespace, output)
+            await asyncio.sleep(_WATCH_SECONDS)
+
+
+def _append(query: Query, reports: list[Report], namespace: str, output: Format) -> None:
+    if output is Format.json:
+        print_json(query.document(reports), indent=None)
+    else:
+        print(time.strftime("--- %H:%M:%S UTC", time.gmtime()), flush=True)
+        query.page(reports, namespace).show()
+
+
+def _without_time(report: Report) -> object:
+    blockers = [(each.unit, each.message, each.stuck) for each in report.blockers]
+    bare = msgspec.structs.replace(report, blockers=[], next="", warnings=[])
+    return bare, blockers, len(report.warnings)

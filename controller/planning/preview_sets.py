@@ -1,0 +1,187 @@
+"""Rehearses a PodCliqueSet's update, and its rollback, with the controller's planner."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from controller.api import labels
+from controller.api.pod import Pod
+from controller.api.podclique import PodClique, PodCliqueSpec
+from controller.api.validation import pod_count
+from controller.kube.objects import ObjectMeta
+from controller.planning.placement.claims import Purpose
+from controller.planning.preview import Capacity, Ledger, Lowest, Rehearsal, as_ready, rounds_for
+from controller.planning.sets.draft import Draft, Situation, draft_plan
+from controller.planning.sets.layout import Layout, PlannedUnit, Seat, seat_demand
+from controller.planning.sets.status import Findings, build_status
+
+_LISTED_INDICES = 4
+
+
+class SetStage:
+    """A set on paper. Each rehearsal starts where the one before ended."""
+
+    def __init__(self, situation: Situation, capacity: Capacity | None) -> None:
+        self._ledger = Ledger(capacity)
+        self._completed = situation.status.completed_revision
+        self._cliques = dict(situation.children.cliques)
+        self._pods = {name: list(pods) for name, pods in situation.children.pods.items()}
+        children = dataclasses.replace(situation.children, cliques=self._cliques, pods=self._pods)
+        self.situation = dataclasses.replace(situation, children=children)
+        self._annotate({labels.PAUSED: "false"})
+
+    def update(self) -> Rehearsal:
+        result = Rehearsal(cut_short=True)
+        lowest: dict[str, Lowest] = {}
+        running = sum(map(len, self._pods.values()))
+        for _ in range(rounds_for(max(running, pod_count(self.situation.spec)))):
+            draft = draft_plan(self.situation)
+            for each in _capacity(draft):
+                lowest[each.component] = min(each, lowest.get(each.component, each), key=_ready)
+            if actions := list(_actions(draft)):
+                result.steps.append(actions)
+            moved, result.shortfall = self._carry_out(draft)
+            if not moved:
+                result.cut_short = False
+                break
+        result.lowest = list(lowest.values())
+        result.extra_accelerators = self._ledger.extra_accelerators
+        return result
+
+    def rollback(self) -> Rehearsal | None:
+        """An abort at the last moment. None if there would be nothing to return to."""
+        situation, revision = self.situation, self.situation.revision.hash
+        if self._completed == revision or self._completed not in situation.history:
+            return None
+        status = replace(situation.status, completed_revision=self._completed, overruled_abort="")
+        self.situation = dataclasses.replace(situation, status=status, in_line=())
+        self._annotate({labels.ABORT: revision})
+        return self.update()
+
+    def _annotate(self, values: dict[str, str]) -> None:
+        owner = self.situation.owner
+        annotated = replace(owner, annotations=owner.annotations | values)
+        self.situation = dataclasses.replace(self.situation, owner=annotated)
+
+    def _carry_out(self, draft: Draft) -> tuple[bool, str]:
+        """Returns whether anything changed, and what did not fit."""
+        before = {name: list(pods) for name, pods in self._pods.items()}
+        self._ledger.release(pod for bundle in draft.removals for pod in bundle)
+        units = [(layout, unit) for layout, _ in draft.layouts for unit in layout.units]
+        units.sort(key=lambda each: (each[1].purpose is not Purpose.REPLACEMENT, each[1].surge))
+        self._pods.clear()
+        refused: list[tuple[PlannedUnit, str]] = []
+        for layout, unit in units:
+            if shortfall := self._fill(layout, unit, draft):
+                refused.append((unit, shortfall))
+        holding = {unit.component.view.name for _, unit in units if unit.surge and unit.placed}
+        waiting = {unit.component.view.name for unit, _ in refused if unit.surge}
+        in_line = waiting if holding - waiting else set()
+        status = build_status(draft, draft.rollout.update, Findings(), (), [])
+        moved = before != self._pods or in_line != set(self.situation.in_line)
+        self.situation = dataclasses.replace(self.situation, status=status, in_line=in_line)
+        return moved, next((f"{_unit_name(unit)}: {why}" for unit, why in refused), "")
+
+    def _fill(self, layout: Layout, unit: PlannedUnit, draft: Draft) -> str:
+        """Keeps the unit's pods, makes and places those it lacks, and says why if it can't."""
+        on_target = unit.revision is draft.course.target and (
+            not unit.pods or unit.view.label(labels.UNIT_HASH) == unit.component.target_hash
+        )
+        kept: list[Pod] = []
+        unplaced: dict[str, list[Pod]] = {}
+        for seat in unit.seats:
+            pod = _marked(seat.pod or self._new_pod(layout, seat), surge=unit.surge)
+            if pod.node:
+                kept.append(as_ready(pod) if on_target and not unit.ready else _aged(pod))
+            else:
+                unplaced.setdefault(seat.member.clique, []).append(pod)
+        placed = self._ledger.place(unplaced) if unplaced else []
+        waiting = [pod for pods in unplaced.values() for pod in pods]
+        for pod in kept + (waiting if isinstance(placed, str) else placed):
+            self._pods.setdefault(pod.metadata.labels[labels.CLIQUE], []).append(pod)
+        self._add_member_cliques(unit)
+        return placed if isinstance(placed, str) else ""
+
+    def _new_pod(self, layout: Layout, seat: Seat) -> Pod:
+        unit = seat.unit
+        assert unit.revision is not None
+        keys = {
+            labels.CLIQUE: seat.member.clique,
+            labels.POD_INDEX: str(seat.index),
+            labels.SET_REPLICA: str(layout.plan.view.index),
+            labels.REVISION: unit.revision.hash,
+            labels.UNIT_HASH: unit.revision.unit_hash(unit.component.view.clique_names),
+        }
+        notes = {labels.STAND_IN_FOR: unit.component.target_hash} if unit.stand_in else {}
+        metadata = ObjectMeta(f"{seat.member.clique}-{seat.index}", labels=keys, annotations=notes)
+        return self._ledger.new_pod(seat_demand(seat, self._ledger.priorities), metadata)
+
+    def _add_member_cliques(self, unit: PlannedUnit) -> None:
+        """The planner finds a group's replicas by their PodCliques."""
+        component = unit.component.view
+        for member in unit.view.members if component.group else ():
+            if member.clique not in self._cliques:
+                keys = {labels.GROUP: component.object_name, labels.GROUP_REPLICA: str(unit.index)}
+                metadata = ObjectMeta(member.clique, labels=keys)
+                self._cliques[member.clique] = PodClique(
+                    metadata, PodCliqueSpec(len(member.indices))
+                )
+
+
+def _marked(pod: Pod, *, surge: bool) -> Pod:
+    if (labels.SURGE in pod.metadata.labels) == surge:
+        return pod
+    keys = {key: value for key, value in pod.metadata.labels.items() if key != labels.SURGE}
+    keys |= {labels.SURGE: "true"} if surge else {}
+    return replace(pod, metadata=replace(pod.metadata, labels=keys))
+
+
+def _aged(pod: Pod) -> Pod:
+    return as_ready(pod) if pod.ready and pod.ready_changed_at > 1 else pod
+
+
+def _ready(lowest: Lowest) -> int:
+    return lowest.ready
+
+
+def _capacity(draft: Draft) -> Iterator[Lowest]:
+    """Once this round's deletions are made, and before what it creates is ready."""
+    ready: Counter[str] = Counter()
+    wanted: Counter[str] = Counter()
+    for layout, _ in draft.layouts:
+        for component in layout.plan.components:
+            wanted[component.view.name] += len(component.view.wanted)
+        for unit in layout.units:
+            ready[unit.component.view.name] += unit.ready
+    return (Lowest(name, ready[name], count) for name, count in wanted.items())
+
+
+def _actions(draft: Draft) -> Iterator[str]:
+    if strays := sum(map(len, draft.view.strays)):
+        yield f"remove {strays} {'pod' if strays == 1 else 'pods'} no longer wanted"
+    for component in (each for replica in draft.rollout.replicas for each in replica.components):
+        steps, view = component.steps, component.view
+        surge = {unit.index for unit in component.units if unit.surge} | set(steps.surge)
+        for verb, indices in (
+            ("remove", steps.remove),
+            ("replace", steps.replace),
+            ("add", steps.create + steps.stand_in),
+        ):
+            for kind, is_surge in (("", False), ("surge ", True)):
+                if chosen := sorted(each for each in indices if (each in surge) == is_surge):
+                    noun = kind + ("replica" if view.group else "pod")
+                    yield f"{verb} {_some(noun, chosen)} of {view.object_name}"
+
+
+def _some(noun: str, indices: Sequence[int]) -> str:
+    if len(indices) > _LISTED_INDICES:
+        return f"{len(indices)} {noun}s"
+    return f"{noun}{'s' if len(indices) > 1 else ''} {', '.join(map(str, indices))}"
+
+
+def _unit_name(unit: PlannedUnit) -> str:
+    view = unit.component.view
+    noun = ("surge " if unit.surge else "") + ("replica" if view.group else "pod")
+    return f"{noun} {unit.index} of {view.object_name}"
