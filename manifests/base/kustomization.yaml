@@ -7,6 +7,7 @@ resources:
   - controller.yaml
   - router-rbac.yaml
   - router.yaml
+  - view-role.yaml
   - network-policy.yaml
   - runtimes.yaml
 labels:
