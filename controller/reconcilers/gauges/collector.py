@@ -2,18 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import partial
 
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from controller.api import labels
 from controller.api.kfservice import KFSERVICE, KFService
+from controller.api.pod import Pod
 from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.kube.informer import Informer
 from controller.kube.objects import Key
 from controller.planning.placement.line import Entry, Line
-from controller.planning.serving.observed import serving_of
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.gauges.families import Family, Sheet, Subject
 from controller.reconcilers.gauges.services import note_service
@@ -34,14 +32,15 @@ class WorkloadGauges(Collector):
             key = owner.metadata.key
             if not owner.metadata.terminating and _service_of(owner) is None:
                 components = self._cluster.update_metrics.components(kind, key)
-                note_set(sheet.about(kind, key), owner.status, components)
+                note_set(sheet.about(kind, key), owner, components, self._pods_of)
         for service in self._services.all():
             metadata = service.metadata
             if not metadata.terminating:
-                placed = partial(self._placed_replicas, metadata.namespace)
-                note_service(sheet.about(KFSERVICE.kind, metadata.key), service.status, placed)
-        for workload, entries in self._waiting().items():
-            _note_waiting(sheet.about(*workload), entries)
+                workload = sheet.about(KFSERVICE.kind, metadata.key)
+                sets = tuple(self._cluster.owned(POD_CLIQUE_SET, metadata))
+                note_service(workload, service.status, sets, self._pods_of)
+        for identity, entries in self._waiting().items():
+            _note_waiting(sheet.about(*identity), entries)
         return sheet.families()
 
     def _waiting(self) -> dict[tuple[str, Key], list[Entry]]:
@@ -53,18 +52,9 @@ class WorkloadGauges(Collector):
                 waiting[kind, service or entry.owner].append(entry)
         return waiting
 
-    def _placed_replicas(self, namespace: str, revision: str) -> int:
-        owner = self._cluster.sets.get(Key(namespace, revision))
-        if owner is None:
-            return 0
-        gang = serving_of(owner.metadata.annotations).gang
-        placed: dict[str, bool] = {}
-        for clique in self._cluster.cliques_of_set(owner.metadata):
-            for pod in self._cluster.live_pods(clique):
-                metadata = pod.metadata
-                replica = metadata.labels.get(labels.SET_REPLICA, "") if gang else metadata.name
-                placed[replica] = placed.get(replica, True) and bool(pod.node)
-        return sum(placed.values())
+    def _pods_of(self, owner: PodCliqueSet) -> list[Pod]:
+        cliques = self._cluster.cliques_of_set(owner.metadata)
+        return [pod for clique in cliques for pod in self._cluster.live_pods(clique)]
 
 
 def _service_of(owner: PodCliqueSet) -> Key | None:

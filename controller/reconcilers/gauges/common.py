@@ -1,13 +1,18 @@
 """The samples that PodCliqueSets and KFServices have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from controller.api import conditions
 from controller.api.conditions import Condition
+from controller.api.pod import Pod
+from controller.api.podcliqueset import PodCliqueSet
 from controller.api.rolling_update import Stopwatch
+from controller.planning.diagnosis import has_lasting_error
 from controller.planning.sets.summary import ComponentSummary
 from controller.reconcilers.gauges.families import Family, Subject
+
+PodsOf = Callable[[PodCliqueSet], Sequence[Pod]]
 
 _STATE_OF_ACTIVITY = {
     "Creating": "Creating",
@@ -66,6 +71,17 @@ def note_units(component: Subject, units: ComponentSummary, *, updating: bool) -
 
 def note_progress(component: Subject, done: int, wanted: int) -> None:
     component.set(Family.UPDATE_PROGRESS_RATIO, min(1, max(0, done) / wanted) if wanted else 1)
+
+
+def note_failing(workload: Subject, new_pods: Iterable[Pod]) -> None:
+    """A failing probe doesn't count: that is also how a model that is still loading looks."""
+    failing = sum(
+        pod.trouble.exit_code is not None or has_lasting_error(pod)
+        for pod in new_pods
+        if pod.trouble and not pod.ready
+    )
+    if failing:
+        workload.set(Family.UPDATE_PODS_FAILING, failing)
 
 
 def note_clock(

@@ -14,7 +14,6 @@ class Family(Enum):
 
     WORKLOAD_STATE = "1 for the state that the workload is in."
     WORKLOAD_SERVING = "Whether it is available. Absent until it first serves, and at zero."
-    WORKLOAD_CONTAINERS_FAILING = "1 while a container crashes or can't be pulled or configured."
     UNITS_WANTED = "Units that the component should have."
     UNITS_FLOOR = "Ready units that an update never goes below."
     UNITS_CEILING = "Units that an update never goes above."
@@ -25,6 +24,7 @@ class Family(Enum):
     UPDATE_START_TIMESTAMP_SECONDS = "When the update under way began."
     UPDATE_CLOCK_START_TIMESTAMP_SECONDS = "When the clock began, plus any time it stood still."
     UPDATE_DEADLINE_TIMESTAMP_SECONDS = "When the clock runs out. Absent while it stands still."
+    UPDATE_PODS_FAILING = "Unready new pods that have crashed or can't be pulled or configured."
     UPDATE_ABORTED = "1 while a revision in the spec is aborted."
     GANGS_WAITING = "Gangs that are held until they fit."
     GANGS_WAITING_ACCELERATORS = "Extended resources that the held gangs need."

@@ -1,27 +1,38 @@
 """A KFService's samples. Its components are its slots, and its units are replicas."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from controller.api import conditions
+from controller.api import labels
 from controller.api.kfservice_status import (
-    CONTAINERS_HEALTHY,
     Intent,
     RevisionStatus,
     Rollout,
     ServiceStatus,
     Slot,
 )
+from controller.api.podcliqueset import PodCliqueSet
 from controller.planning.budget import budget_for
+from controller.planning.serving.observed import serving_of
 from controller.planning.sets.summary import ComponentSummary
-from controller.reconcilers.gauges.common import note_clock, note_progress, note_state, note_units
+from controller.reconcilers.gauges.common import (
+    PodsOf,
+    note_clock,
+    note_failing,
+    note_progress,
+    note_state,
+    note_units,
+)
 from controller.reconcilers.gauges.families import Family, Subject
 
-PlacedReplicas = Callable[[str], int]  # of the revision with that name
 
-
-def note_service(workload: Subject, status: ServiceStatus, placed: PlacedReplicas) -> None:
+def note_service(
+    workload: Subject, status: ServiceStatus, sets: Sequence[PodCliqueSet], pods_of: PodsOf
+) -> None:
+    targets = {each.to_revision for each in status.rollouts}
+    incoming = [each for each in sets if each.metadata.name in targets]
+    placed = {each.metadata.name: _placed_replicas(each, pods_of) for each in incoming}
     aborts = {each.abort.reason for each in status.revisions if each.abort}
     note_state(
         workload,
@@ -32,9 +43,7 @@ def note_service(workload: Subject, status: ServiceStatus, placed: PlacedReplica
     )
     for reason in aborts:
         workload.set(Family.UPDATE_ABORTED, 1, reason=reason)
-    containers = conditions.find(status.conditions, CONTAINERS_HEALTHY)
-    if containers and containers.status == "False":
-        workload.set(Family.WORKLOAD_CONTAINERS_FAILING, 1)
+    note_failing(workload, (pod for each in incoming for pod in pods_of(each)))
     if status.rollouts:
         began = min(each.started_at for each in status.rollouts)
         workload.set(Family.UPDATE_START_TIMESTAMP_SECONDS, began.timestamp())
@@ -43,6 +52,15 @@ def note_service(workload: Subject, status: ServiceStatus, placed: PlacedReplica
         _note_slot(workload, "default", status, intent, placed)
         if intent.canary and intent.canary.revision != intent.default.revision:
             _note_slot(workload, "canary", status, intent, placed)
+
+
+def _placed_replicas(owner: PodCliqueSet, pods_of: PodsOf) -> int:
+    gang = serving_of(owner.metadata.annotations).gang
+    placed: dict[str, bool] = {}
+    for pod in pods_of(owner):
+        replica = pod.metadata.labels.get(labels.SET_REPLICA, "") if gang else pod.metadata.name
+        placed[replica] = placed.get(replica, True) and bool(pod.node)
+    return sum(placed.values())
 
 
 def _note_traffic(workload: Subject, status: ServiceStatus, intent: Intent) -> None:
@@ -57,7 +75,7 @@ def _note_traffic(workload: Subject, status: ServiceStatus, intent: Intent) -> N
 
 
 def _note_slot(
-    workload: Subject, slot: Slot, status: ServiceStatus, intent: Intent, placed: PlacedReplicas
+    workload: Subject, slot: Slot, status: ServiceStatus, intent: Intent, placed: Mapping[str, int]
 ) -> None:
     component, rollout = workload.component(slot), status.rollout(slot)
     canary = intent.canary.revision if intent.canary else ""
@@ -74,7 +92,7 @@ def _note_slot(
     units.old_ready = sum(each.ready_replicas for each in members) - units.new_ready
     units.replicas_below_floor = int(units.new_ready + units.old_ready < units.floor)
     if rollout:
-        _count_surge(units, members, rollout, placed)
+        _count_surge(units, members, rollout, placed.get(rollout.to_revision, 0))
         note_progress(component, units.new_ready, rollout.replicas)
         _note_blocker(component, rollout)
     note_units(component, units, updating=rollout is not None)
@@ -98,14 +116,14 @@ def _count_surge(
     units: ComponentSummary,
     members: Sequence[RevisionStatus],
     rollout: Rollout,
-    placed: PlacedReplicas,
+    placed: int,
 ) -> None:
     """Replicas beyond the wanted count are the incoming revision's least advanced ones."""
     surge = sum(each.replicas for each in members) - units.wanted
     incoming = next((each for each in members if each.name == rollout.to_revision), None)
     if incoming and surge > 0:
         unready = min(surge, max(0, incoming.replicas - incoming.ready_replicas))
-        units.surge_pending = min(unready, max(0, incoming.replicas - placed(incoming.name)))
+        units.surge_pending = min(unready, max(0, incoming.replicas - placed))
         units.surge_placed = unready - units.surge_pending
         units.surge_ready = surge - unready
 

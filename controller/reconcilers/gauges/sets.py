@@ -2,19 +2,28 @@
 
 from collections.abc import Iterable, Mapping
 
-from controller.api import conditions
-from controller.api.podcliqueset import SetStatus, TimedUnit
+from controller.api import labels
+from controller.api.podcliqueset import PodCliqueSet, TimedUnit
 from controller.api.times import to_seconds
-from controller.planning.diagnosis import NOT_READY
 from controller.planning.sets.summary import ComponentSummary
-from controller.reconcilers.gauges.common import note_clock, note_progress, note_state, note_units
+from controller.reconcilers.gauges.common import (
+    PodsOf,
+    note_clock,
+    note_failing,
+    note_progress,
+    note_state,
+    note_units,
+)
 from controller.reconcilers.gauges.families import Family, Subject
 
 
 def note_set(
-    workload: Subject, status: SetStatus, components: Mapping[str, ComponentSummary]
+    workload: Subject,
+    owner: PodCliqueSet,
+    components: Mapping[str, ComponentSummary],
+    pods_of: PodsOf,
 ) -> None:
-    update = status.update
+    status, update = owner.status, owner.status.update
     note_state(
         workload,
         status.conditions,
@@ -24,8 +33,6 @@ def note_set(
     )
     if status.abort:
         workload.set(Family.UPDATE_ABORTED, 1, reason=status.abort.reason)
-    if _has_failing_container(status):
-        workload.set(Family.WORKLOAD_CONTAINERS_FAILING, 1)
     changing = {each.name for each in update.components} if update else set()
     for name, units in components.items():
         component = workload.component(name)
@@ -36,13 +43,9 @@ def note_set(
     if update:
         workload.set(Family.UPDATE_START_TIMESTAMP_SECONDS, update.started_at.timestamp())
         _note_clocks(workload, update.timed)
-
-
-def _has_failing_container(status: SetStatus) -> bool:
-    """While the set is working on it, Ready names NotReady only for more than a slow start."""
-    ready = conditions.find(status.conditions, conditions.READY)
-    working = conditions.is_true(status.conditions, conditions.RECONCILING)
-    return working and ready is not None and ready.reason == NOT_READY
+        pods = pods_of(owner) if update.timed else ()
+        new = (pod for pod in pods if pod.metadata.labels.get(labels.REVISION) == update.revision)
+        note_failing(workload, new)
 
 
 def _note_clocks(workload: Subject, timed: Iterable[TimedUnit]) -> None:

@@ -37,7 +37,7 @@ spec:
               > 0.9
               or
               time() - tidegate_update_clock_start_timestamp_seconds{clock="ready"} > 180
-              and on (kind, namespace, name) tidegate_workload_containers_failing
+              and on (kind, namespace, name) tidegate_update_pods_failing
             )
             unless on (kind, namespace, name) tidegate_workload_state{state="RollbackStuck"}
           labels:
@@ -45,7 +45,7 @@ spec:
           annotations:
             summary: "A new unit of {{ $labels.component }} in {{ $labels.namespace }}/{{ $labels.name }} is not getting ready"
             description: >-
-              A container is failing, or readyTimeout is nearly over. At the deadline: {{ $labels.action }}.
+              A new pod has crashed or can't start, or readyTimeout is nearly over. At the deadline: {{ $labels.action }}.
               `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the pod.
             runbook: docs/runbook.md#tidegateupdatestuckunready
 
