@@ -8,6 +8,7 @@ from typing import Self
 
 from controller.failure import Failure
 from controller.kube.client import Client, connect
+from controller.kube.objects import Json
 from controller.local.control_plane import ControlPlane
 from controller.local.nodes import Nodes, simulated_nodes
 from controller.local.programs import Controller, Router
@@ -31,8 +32,11 @@ class LocalCluster:
         router_port: int = 0,
         controller_flags: Sequence[str] = (),
         extra_controllers: Sequence[str] = (),
+        audit_policy: Json | None = None,
     ) -> None:
-        self.control_plane = ControlPlane(extra_controllers=extra_controllers)
+        self.control_plane = ControlPlane(
+            extra_controllers=extra_controllers, audit_policy=audit_policy
+        )
         self.router = Router(self.control_plane, router_port)
         self.controller = Controller(self.control_plane, [self.router])
         self._first_nodes = nodes, gpus
