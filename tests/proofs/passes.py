@@ -1,0 +1,219 @@
+"""One pass of the real planner over a `Cluster`, in the order of the set's reconciler."""
+
+import dataclasses
+from functools import lru_cache, partial
+
+import msgspec
+from msgspec.structs import replace
+
+from controller.api import labels
+from controller.api.builtin import Node, NodeStatus
+from controller.api.demand import Demand
+from controller.api.pod import Pod
+from controller.api.times import to_datetime
+from controller.kube.objects import Key, ObjectMeta
+from controller.planning.child_status import Staffed, clique_status, group_status
+from controller.planning.placement.line import Line
+from controller.planning.placement.room import Room
+from controller.planning.sets.draft import Situation, draft_plan
+from controller.planning.sets.plan import finish_plan
+from controller.planning.sets.status import decisions
+from controller.planning.sets.view import Children
+from tests.proofs import promises
+from tests.proofs.cluster import Live, UnitId
+from tests.proofs.promises import Violation
+from tests.proofs.workloads import compiled
+from tests.sets.manifests import GPU
+
+NAMESPACE = "proof"
+CLIQUE, GROUP, GANG = "PodClique", "PodCliqueScalingGroup", "PodGang"
+_KINDS = (CLIQUE, GROUP, GANG, "Service")
+_MAX_ROUNDS = 20
+
+
+@lru_cache
+def node(name, gpus):
+    return Node(ObjectMeta(name), status=NodeStatus({GPU: gpus, "pods": 110}))
+
+
+def fresh_line(cluster):
+    room = Room()
+    for name, gpus in cluster.nodes.items():
+        room.set_node(node(name, gpus))
+    for live in (*cluster.pods.values(), *cluster.terminating.values()):
+        room.set_pod(live.pod)
+    return Line(room)
+
+
+def plan_pass(cluster, owner, line, status=None):
+    key, situation = Key(NAMESPACE, owner), _situation(cluster, owner, line, status)
+    line.heard(key)
+    for _ in range(_MAX_ROUNDS):
+        draft = draft_plan(situation)
+        plan = finish_plan(draft, line.submit(key, draft.needs, situation.now), "waiter")
+        if plan.ruling is None:
+            if line.behind_own_set(key) != situation.in_line:
+                plan.wake_at.append(situation.now)
+            return draft, plan
+        situation = dataclasses.replace(situation, status=plan.ruling)
+    raise Violation("P5: the supervisor keeps ruling within one pass")
+
+
+def plan_alone(cluster, owner):
+    """The plan of a controller that has just started, once its line has judged every claim."""
+    line, ruled = fresh_line(cluster), None
+    for _ in range(_MAX_ROUNDS):
+        draft, plan = plan_pass(cluster, owner, line, ruled)
+        ruled = draft.situation.status
+        changed = line.needs_review and any(list(line.review(cluster.now)))
+        if not changed and line.behind_own_set(Key(NAMESPACE, owner)) == draft.situation.in_line:
+            plan.wake_at += filter(None, [line.next_lapse(cluster.now)])
+            return draft, plan
+    raise Violation("P5: the line and the set keep changing each other's minds")
+
+
+def writes(cluster, owner, draft, plan):
+    """Each as a name and a function of the cluster. Those to pods check the promises."""
+    stored = cluster.sets[owner].status
+    save = ("status", lambda cluster: cluster.store(owner, status=plan.status))
+    early = decisions(plan.status) != decisions(stored)
+    children = plan.children
+    creates = [("child", partial(_create_child, owner, each)) for each in children.creates]
+    owns_pods = [each.resource.kind in (CLIQUE, GROUP) for each in children.creates]
+    # Gangs that are given up or terminated go for their own reasons, not for an update's.
+    forfeit = {*draft.terminated, *(each.name for each in plan.status.backoffs)}
+    doomed = sorted((pod for bundle in plan.removals for pod in bundle), key=lambda pod: pod.ready)
+    return [
+        *([save] if early else []),
+        *(("child", partial(_patch_child, owner, each)) for each in children.patches),
+        *(each for each, first in zip(creates, owns_pods, strict=True) if first),
+        *(("delete", partial(_delete_pod, pod.metadata.name, forfeit)) for pod in doomed),
+        *(("create", partial(_create_pod, owner, each.body)) for each in plan.births),
+        *(("patch", partial(_patch_pod, *each)) for each in plan.pod_patches),
+        *(each for each, first in zip(creates, owns_pods, strict=True) if not first),
+        *(("child", partial(_delete_child, owner, each)) for each in children.deletes),
+        *([save] if not early and plan.status != stored else []),
+    ]
+
+
+def refresh_child_statuses(cluster, owner):
+    """What the children's own reconcilers do. Gang termination goes by it."""
+    children = _children(cluster, owner)
+    staffed = [Staffed(each, children.pods[name]) for name, each in children.cliques.items()]
+    for each in staffed:
+        _put(cluster, owner, CLIQUE, replace(each.clique, status=clique_status(each, cluster.now)))
+    for name, group in children.groups.items():
+        own = [each for each in staffed if each.clique.metadata.labels.get(labels.GROUP) == name]
+        _put(cluster, owner, GROUP, replace(group, status=group_status(group, own, cluster.now)))
+
+
+def _situation(cluster, owner, line, status):
+    stored = cluster.sets[owner]
+    spec, revision = compiled(stored.workload)
+    if revision.hash not in stored.revisions:
+        cluster.store(owner, revisions=stored.revisions | {revision.hash: revision})
+    steering = {labels.PAUSED: "true"} if stored.workload.paused else {}
+    if stored.workload.retry:
+        steering[labels.RETRY] = str(stored.workload.retry)
+    return Situation(
+        ObjectMeta(owner, NAMESPACE, uid=owner, generation=1, annotations=steering),
+        spec,
+        revision,
+        status or stored.status,
+        cluster.sets[owner].revisions,
+        _children(cluster, owner),
+        cluster.now,
+        in_line=line.behind_own_set(Key(NAMESPACE, owner)),
+    )
+
+
+def _children(cluster, owner):
+    cliques, groups, gangs, services = (cluster.sets[owner].children.get(k, {}) for k in _KINDS)
+    pods = {name: [] for name in cliques}
+    for live in cluster.pods.values():
+        if live.unit.owner == owner:
+            pods[live.clique].append(live.pod)
+    names = cluster.pods.keys() | cluster.terminating.keys()
+    return Children(cliques, groups, gangs, pods, services, pod_names=names)
+
+
+def _put(cluster, owner, kind, child):
+    children = cluster.sets[owner].children
+    same_kind = children.get(kind, {}) | {child.metadata.name: child}
+    cluster.store(owner, children=children | {kind: same_kind})
+
+
+def _create_child(owner, create, cluster):
+    child = create.resource.decode(msgspec.json.encode(create.body))
+    _put(cluster, owner, create.resource.kind, child)
+
+
+def _patch_child(owner, patch, cluster):
+    body = msgspec.to_builtins(patch.live)
+    for operation in patch.operations:
+        *parents, last = operation["path"].split("/")[1:]
+        holder, key = body, last.replace("~1", "/")
+        for parent in parents:
+            holder = holder.setdefault(parent, {})
+        if operation.get("value") is None:
+            holder.pop(key, None)
+        else:
+            holder[key] = operation["value"]
+    _put(cluster, owner, patch.resource.kind, patch.resource.decode(msgspec.json.encode(body)))
+
+
+def _delete_child(owner, delete, cluster):
+    children, name = cluster.sets[owner].children, delete.live.metadata.name
+    kind = delete.resource.kind
+    if kind == CLIQUE and any(live.clique == name for live in cluster.pods.values()):
+        raise Violation(f"P6: {name} was deleted while it had pods")
+    kept = {key: child for key, child in children[kind].items() if key != name}
+    cluster.store(owner, children=children | {kind: kept})
+
+
+def _delete_pod(name, forfeit, cluster):
+    if name in cluster.pods:
+        unit = cluster.pods[name].unit
+        replica = f"{unit.owner}-{unit.replica}"
+        if not forfeit & {replica, f"{replica}-{unit.component}-{unit.index}"}:
+            promises.check_deletion(cluster, cluster.pods[name])
+        cluster.delete(name)
+
+
+def _create_pod(owner, body, cluster):
+    metadata, spec = body["metadata"], body["spec"]
+    own, container = metadata["labels"], spec["containers"][0]
+    replica = int(own[labels.SET_REPLICA])
+    component = own.get(labels.GROUP, own[labels.CLIQUE]).removeprefix(f"{owner}-{replica}-")
+    index = int(own.get(labels.GROUP_REPLICA, own[labels.POD_INDEX]))
+    gpus = container["resources"]["limits"][GPU]
+    pod = Pod(
+        ObjectMeta(
+            metadata["name"],
+            NAMESPACE,
+            uid=f"{metadata['name']}@{cluster.now}",
+            creation_timestamp=to_datetime(int(cluster.now)),
+            labels=own,
+            annotations=metadata["annotations"],
+        ),
+        Demand(((GPU, gpus * 1000), ("pods", 1000))),
+        gates=tuple(gate["name"] for gate in spec["schedulingGates"]),
+    )
+    unit = UnitId(owner, replica, component, index)
+    live = Live(unit, own[labels.CLIQUE], container["image"], gpus, "initContainers" in spec, pod)
+    promises.check_creation(cluster, live)
+    cluster.pods[live.name] = live
+
+
+def _patch_pod(pod, patch, cluster):
+    if live := cluster.pods.get(pod.metadata.name):
+        merged = {
+            name: {
+                key: value
+                for key, value in (getattr(pod.metadata, name) | changes).items()
+                if value is not None
+            }
+            for name, changes in patch.get("metadata", {}).items()
+        }
+        gates = () if "spec" in patch else pod.gates
+        cluster.change(live, metadata=replace(pod.metadata, **merged), gates=gates)
