@@ -15,6 +15,7 @@ class Wait(NamedTuple):
     lasting_error: bool = False  # an image or container-config error shows now
     started: bool = False  # every container got past such errors
     standing_still: bool = False
+    queued: bool = False  # it waits its turn for room, which stops the schedule clock alone
 
 
 class Deadline(NamedTuple):
@@ -40,7 +41,7 @@ def advance(clocks: Clocks, wait: Wait, now: float) -> Clocks:
     elif wait.started:
         error = None
     return Clocks(
-        _set(schedule, running and wait.placed_at is None, now),
+        _set(schedule, running and wait.placed_at is None and not wait.queued, now),
         # Once started it runs through the loss of the pod, or deleting one would buy time.
         _set(ready, running, now),
         _set(error, running, now),

@@ -72,9 +72,7 @@ def supervise(
     for unit in chosen:
         name, hold = unit.component.view.name, holds.get(unit, NO_HOLD)
         before = stored.pop((name, unit.index), None)
-        parents = order.awaited_by(unit) if unit.placed else set()
-        excused = bool(parents) and parents <= blockers if unit.placed else hold.excused
-        if excused is None:
+        if hold.excused is None and not unit.placed:
             # The line will answer in a moment; until then nothing starts, stops or expires.
             result.timed += [before] if before else []
             continue
@@ -82,9 +80,9 @@ def supervise(
         not_before = (
             now if listed[name] >= MAX_TIMED_UNITS else to_seconds(update.components[0].joined_at)
         )
-        wait = _wait(
-            unit, not_before, now, standing_still=course.paused or excused or unit not in blockers
-        )
+        parents = order.awaited_by(unit) if unit.placed else set()
+        resting = course.paused or unit not in blockers or (bool(parents) and parents <= blockers)
+        wait = _wait(unit, not_before, now, standing_still=resting, queued=bool(hold.excused))
         clocks = advance(before.clocks if before else Clocks(), wait, now)
         timeouts = _timeouts(unit.component, course)
         deadline = next_deadline(clocks, timeouts, lasting_error=wait.lasting_error)
@@ -165,7 +163,9 @@ def _units_to_time(layout: Layout, update: Update) -> list[PlannedUnit]:
     return chosen
 
 
-def _wait(unit: PlannedUnit, not_before: float, now: float, *, standing_still: bool) -> Wait:
+def _wait(
+    unit: PlannedUnit, not_before: float, now: float, *, standing_still: bool, queued: bool
+) -> Wait:
     unplaced = [pod.created_at for pod in unit.pods if not pod.node]
     # A unit that fell back is timed from its fall, not from when it was placed.
     fell = [
@@ -181,6 +181,7 @@ def _wait(unit: PlannedUnit, not_before: float, now: float, *, standing_still: b
         lasting_error=any(map(has_lasting_error, unit.pods)),
         started=bool(unit.pods) and all(map(has_started, unit.pods)),
         standing_still=standing_still,
+        queued=queued,
     )
 
 
