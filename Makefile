@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-all lint crds lock
+FRAMEWORKS := .venv/.frameworks
+
+.PHONY: install demo test test-all bench lint crds lock
 
 install: $(INSTALLED)
 
@@ -12,14 +14,22 @@ $(INSTALLED): pyproject.toml requirements/dev.txt
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements/dev.txt -e .
 	touch $@
 
+$(FRAMEWORKS): $(INSTALLED) requirements/frameworks.txt requirements/install_pytorch.py
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements/frameworks.txt
+	$(BIN)/python requirements/install_pytorch.py
+	touch $@
+
 demo: $(INSTALLED)
 	$(BIN)/tidegate demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -m "not heavy"
 
-test-all: $(INSTALLED)
+test-all: $(FRAMEWORKS)
 	$(BIN)/pytest
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -33,3 +43,4 @@ crds: $(INSTALLED)
 lock: $(INSTALLED)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra sklearn --extra xgboost --extra storage --group dev pyproject.toml -o requirements/dev.txt
+	$(BIN)/python requirements/lock_images.py

@@ -1,0 +1,36 @@
+import argparse
+import os
+import platform
+
+import uvloop
+
+from benchmarks import deadlines, fit, rollouts, scale, serving
+from benchmarks.results import HEADER
+
+BENCHMARKS = {
+    "rollouts": rollouts.rollouts,
+    "large-set": rollouts.large_set,
+    "deadlines": deadlines.deadlines,
+    "scale": scale.scale,
+    "fit": fit.fit,
+    "router": serving.router,
+    "wake": serving.wake,
+}
+
+
+async def run(names: list[str], pairs: int) -> None:
+    machine = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    print(f"{machine}. Median and range of {pairs} pairs.\n\n{HEADER}", flush=True)
+    for name in names:
+        async for row in BENCHMARKS[name](pairs):
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--pairs", type=int, default=3)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {', '.join(sorted(unknown))}")
+    uvloop.run(run(arguments.names or list(BENCHMARKS), arguments.pairs))
