@@ -153,6 +153,26 @@ class Served:
             return response.status, await response.json(content_type=None)
 
     @asynccontextmanager
+    async def long_requests(self, count=1):
+        """Requests that stay in flight for the whole block. Then the list gets their replies."""
+        may_end, replies = asyncio.Event(), []
+
+        async def body():
+            yield b"begun"
+            await may_end.wait()
+
+        async def all_sent():
+            return await self.world.router.metric("tidegate_router_requests_in_flight") == count
+
+        async with asyncio.TaskGroup() as tasks:
+            calls = [tasks.create_task(self.call(data=body())) for _ in range(count)]
+            await self.world.until(all_sent)
+            yield replies
+            may_end.set()
+        assert [call.result()[0] for call in calls] == [200] * count
+        replies += [call.result()[1] for call in calls]
+
+    @asynccontextmanager
     async def load(self, path="/", *, canary=False, router=None, identify=by_image, **options):
         url = (router or self.world.router).url + path
         async with SteadyLoad(url, self.host(canary=canary), identify=identify, **options) as load:

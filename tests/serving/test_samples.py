@@ -1,5 +1,6 @@
 """KFServing's own sample manifests, read from beside the repository."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,8 @@ import yaml
 
 from controller.api import labels
 from tests.harness.objects import is_true, label
-from tests.harness.serving import Served
+from tests.harness.serving import Served, answers
+from tests.harness.serving_models import train
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples" / "kfservice"
 TENSORFLOW = "tensorflow/serving:2.20.0"
@@ -72,3 +74,21 @@ async def test_the_custom_sample_serves_as_it_is(world):
     await service.settled()
     async with service.load() as load:
         await load.more(10)
+
+
+@pytest.mark.parametrize("kind", ["sklearn", "xgboost"])
+async def test_an_iris_sample_answers_its_own_input_from_a_local_model(world, tmp_path, kind):
+    manifest = yaml.safe_load((SAMPLES / f"{kind}.yaml").read_text())
+    manifest["spec"]["default"][kind]["modelUri"] = train(kind, tmp_path).uri
+    await world.start(routers=1)
+    await world.apply(manifest)
+    service = Served(world, manifest["metadata"]["name"])
+    await service.settled()
+    request = json.loads((SAMPLES / f"{kind}-iris-input.json").read_text())
+
+    def rows(_, body):
+        return len(json.loads(body)["predictions"])
+
+    path = f"/v1/models/{service.name}:predict"
+    async with service.load(path, json=request, identify=rows) as load:
+        assert await answers(load, 10) == {len(request["instances"]): 10}

@@ -2,9 +2,13 @@
 
 import asyncio
 import time
+from datetime import datetime
 
-from tests.harness.objects import images, name, ready_pods, uids
-from tests.harness.serving import SHORT_WINDOW, Served, answers, custom, serve
+import pytest
+
+from controller.api import labels
+from tests.harness.objects import annotation, images, name, ready_pods, uids
+from tests.harness.serving import SHORT_WINDOW, Served, answers, custom, gang, serve
 
 V1, V2 = "model:v1", "model:v2"
 BUSY = {"path": "/?delay=0.5", "pause": 0}
@@ -41,10 +45,10 @@ async def test_a_start_slower_than_the_idle_window_is_not_killed(world):
     await service.apply(custom("model:v1-ready-after-9s", (0, 0)), annotations=SHORT_WINDOW)
     pods = uids(await world.until(service.pods))
     await service.settled()
-    ready_at = time.monotonic()
+    routed_at = datetime.fromisoformat(service.status["revisions"][0]["routedAt"])
     assert uids(service.pods()) == pods
     await world.until(lambda: not service.pods())
-    assert time.monotonic() - ready_at > 4
+    assert time.time() - routed_at.timestamp() >= 6
 
 
 async def test_load_is_summed_over_routers_and_survives_a_restart_and_a_rollout(world):
@@ -71,14 +75,23 @@ async def test_load_is_summed_over_routers_and_survives_a_restart_and_a_rollout(
     await world.until(lambda: len(service.pods()) == 2)
 
 
-async def test_idle_pods_go_first_and_a_long_request_survives(world):
-    service = await serve(world, custom(V1, 3))
+@pytest.mark.parametrize("model", [custom, gang])
+async def test_idle_replicas_go_first(world, model):
+    service = await serve(world, model(V1, 3))
+
+    def servers():
+        return [name(pod) for pod in service.pods() if "worker" not in name(pod)]
+
+    async def all_usable():
+        return await world.router.metric("tidegate_router_usable_pods") == 3
+
+    await world.until(all_usable)
     streams = []
     for _ in range(3):  # the least busy pod takes each
-        url, headers = f"{world.router.url}/?stream=12&interval=0.5", {"Host": service.host()}
+        url, headers = f"{world.router.url}/?stream=1000&interval=0.2", {"Host": service.host()}
         response = await world.http.get(url, headers=headers)
         streams.append((await response.content.readline(), response))
-    last = name(service.pods()[-1])
+    last = servers()[-1]
     [kept] = [response for first, response in streams if last.encode() in first]
     for _, response in streams:
         if response is not kept:
@@ -88,25 +101,29 @@ async def test_idle_pods_go_first_and_a_long_request_survives(world):
         return await world.router.metric("tidegate_router_requests_in_flight") == 1
 
     await world.until(reported)
-    await asyncio.sleep(1.5)  # a router reports once a second
-    await service.apply(custom(V1, 1))
-    await world.until(lambda: [name(pod) for pod in service.pods()] == [last])
-    assert (await kept.read()).count(b"data:") == 11
+    await asyncio.sleep(2.5)  # a router reports once a second
+    await service.apply(model(V1, 1))
+    await world.until(lambda: servers() == [last])
+    assert (await service.call())[1]["pod"] == last
+    kept.close()
 
 
 async def test_a_busy_pod_that_must_go_is_drained_first(world):
     service = await serve(world, custom(V1, 2))
-    calls = [asyncio.create_task(service.call("/?delay=4")) for _ in range(2)]
-
-    async def both_sent():
-        return await world.router.metric("tidegate_router_requests_in_flight") == 2
-
-    await world.until(both_sent)
-    await service.apply(custom(V1, 1))
-    replies = await asyncio.gather(*calls)
-    assert [status for status, _ in replies] == [200, 200]
-    assert len({reply["pod"] for _, reply in replies}) == 2
+    async with service.long_requests(2) as replies:
+        await service.apply(custom(V1, 1))
+        await world.until(lambda: any(annotation(pod, labels.DRAINING) for pod in service.pods()))
+        await world.holds(lambda: len(service.pods()) == 2, 1)
+    assert len({reply["pod"] for reply in replies}) == 2
     await world.until(lambda: len(service.pods()) == 1)
+
+
+async def test_a_gang_goes_to_zero_and_wakes_whole(world):
+    annotations = SHORT_WINDOW | {"autoscaling.knative.dev/target": "4"}
+    service = await serve(world, gang(V1, (0, 2)), annotations=annotations)
+    await world.until(lambda: not service.pods(terminating=True))
+    assert (await service.call())[0] == 200
+    await world.until(lambda: len(ready_pods(service.pods())) == 3)
 
 
 async def test_a_canary_keeps_its_share_at_zero_and_default_takes_it_if_it_cannot_wake(world):

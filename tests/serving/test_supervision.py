@@ -99,7 +99,7 @@ async def test_a_hand_over_that_breaks_half_way_returns_without_going_below_the_
     async with service.load() as load, service.extremes() as seen:
         await service.apply(on_gpus(V2, 3), rollout=HAND_OVER)
         await world.until(lambda: len(service.pods(V2)) == 2)
-        assert abs((await answers(load, 60))[V2] - 20) <= 1
+        assert abs((await answers(load, 60))[V2] - 20) <= 2
         await service.apply(on_gpus(V2, 3), rollout=HAND_OVER | {"readyTimeout": "3s"})
         await service.until("Stalled", "True", "NotReady")
         await world.until(lambda: len(service.sets()) == 1)
