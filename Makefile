@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Each worker runs a control plane of its own.
+WORKERS ?= 2
+PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile
 INSTALLED := .venv/.installed
 
 FRAMEWORKS := .venv/.frameworks
 
-.PHONY: install demo test test-all bench lint crds lock
+.PHONY: install demo test test-all bench lint crds dashboards lock
 
 install: $(INSTALLED)
 
@@ -23,10 +26,10 @@ demo: $(INSTALLED)
 	$(BIN)/tidegate demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -m "not heavy"
+	$(PYTEST) -m "not heavy"
 
 test-all: $(FRAMEWORKS)
-	$(BIN)/pytest
+	$(PYTEST)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
@@ -39,6 +42,9 @@ lint: $(INSTALLED)
 
 crds: $(INSTALLED)
 	$(BIN)/python -m controller.cli.write_crds manifests/crds
+
+dashboards: $(INSTALLED)
+	$(BIN)/python -m dashboards
 
 lock: $(INSTALLED)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
