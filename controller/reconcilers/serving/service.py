@@ -24,6 +24,7 @@ from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.metrics import Report
 from controller.reconcilers.serving.admission import Verdict, admit
 from controller.reconcilers.serving.apply import Application
+from controller.reconcilers.serving.history import remember_default
 from controller.reconcilers.serving.observe import Observer
 from controller.reconcilers.serving.turns import Turns
 
@@ -110,6 +111,9 @@ class ServiceReconciler:
         await self._save(service, plan.status, writer)
         cluster.update_metrics.report(KFSERVICE.kind, metadata.key, Report(plan.stuck))
         await application.size_sets(plan, sets, verdict.bodies)
+        if verdict.intent:
+            default, completed = intent.default.revision, plan.status.completed_revision
+            await remember_default(cluster, writer, service, default, completed)
         return plan.wake_at or math.inf
 
     async def _admit(self, service: KFService, memory: Memory) -> Verdict:

@@ -1,0 +1,108 @@
+"""Every command against KFServices on a real cluster."""
+
+import yaml
+
+from tests.cli.support import Cli, reader
+from tests.harness.objects import images, uids
+from tests.harness.serving import custom, gang, kfservice, serve
+from tests.sets.manifests import GPU, standalone
+
+
+async def test_a_canary_is_planned_shown_promoted_and_undone(world):
+    cli, v1, v2 = Cli(world), custom("model:v1", replicas=2), custom("model:v2")
+    service = await serve(world, v1)
+    old = service.status["default"]["name"]
+    assert "no canary to promote" in await cli("promote", "model", code=1)
+    assert "use kfservice/model" in await cli("pause", old, code=1)
+
+    await cli("plan", "-f", "-", stdin=yaml.safe_dump(kfservice(v1, v2, 20)))
+    forecast = await (await reader(world)).plan(kfservice(v1, v2, 20))
+    await service.apply(v1, v2, 20)
+    await service.settled()
+    new = service.status["canary"]["name"]
+    assert forecast["steps"] == [
+        [f"start 1 replica of {new}"],
+        [f"send 80% to {old} and 20% to {new}"],
+    ]
+    screen = await cli("status", "model")
+    assert f"80% to {old} (default) 20% to {new} (canary)" in screen
+    assert old not in await cli("status")
+
+    warm = uids(service.pods("model:v2"))
+    await cli("promote", "model")
+    await world.until(lambda: service.sets() == {new})
+    await service.settled()
+    assert len(service.pods()) == 2 and set(warm) <= set(uids(service.pods()))
+
+    assert "model:v1 -> model:v2" in await cli("history", "model")
+    assert f"back to {old}" in await cli("undo", "model")
+    await world.until(lambda: service.sets() == {old})
+
+    await service.apply(v1, custom("model:v3-crash"), 10)
+    await service.until("ContainersHealthy", "False")
+    assert "is not ready" in await cli("promote", "model", code=1)
+    await cli("abort", "model")
+    await service.until("Stalled", "True", "AbortRequested")
+    assert "the canary is removed" in await cli("undo", "model")
+    await service.settled()
+    assert images(service.pods()) == {"model:v1"}
+
+
+async def test_a_rollout_with_no_room_is_foretold_explained_aborted_and_retried(world):
+    cli, v1, v2 = Cli(world), *(custom(f"model:v{n}", replicas=2, gpus=4) for n in (1, 2))
+    service = await serve(world, v1, nodes=1, gpus=8)
+    looking = await reader(world)
+    forecast = await looking.plan(kfservice(v2), code=4)
+    assert f"needs 4 {GPU}, 0 free" in forecast["fit"]["shortfall"]
+    assert forecast["peakExtraAccelerators"] == {GPU: 8}
+    in_place = kfservice(v2, rollout={"maxSurge": 0, "maxUnavailable": 1})
+    await looking("plan", "-f", "-", stdin=yaml.safe_dump(in_place))
+    forecast = await looking.plan(in_place)
+    assert forecast["lowestCapacity"] == [{"component": "service", "ready": 1, "wanted": 2}]
+    assert forecast["peakExtraAccelerators"] == {} and forecast["rollbackFit"]["fits"]
+
+    await service.apply(v2)
+    await world.until(lambda: service.status["rollouts"][0]["blocker"]["reason"])
+    await world.controller.stop()
+    screen = await looking("status", "kfservice/model", code=3)
+    for fact in ("Stuck (Unschedulable)", "Serving Yes", "default 2 2 2 0 2 not placed", "aborted"):
+        assert fact in screen
+    await cli("pause", "model")
+    await world.controller.restart()
+    await service.until("Ready", "False", "Paused")
+    await cli("abort", "model")
+    await service.until("Stalled", "True", "AbortRequested")
+    assert "Aborted (AbortRequested)" in await looking("status", "model", code=3)
+
+    await world.nodes.add(1, gpus=8)
+    await cli("retry", "model")
+    await world.until(lambda: images(service.pods()) == {"model:v2"})
+    await service.settled()
+
+
+async def test_a_gang_is_planned_whole_and_a_shared_name_needs_its_kind(world):
+    cli = Cli(world)
+    await serve(world, gang("model:v1", gpus=4), nodes=2, gpus=8)
+    forecast = await cli.plan(kfservice(gang("model:v2", gpus=4)), code=4)
+    assert forecast["peakExtraAccelerators"] == {GPU: 12}
+
+    await world.apply(standalone(name="model", replicas=1))
+    assert "say pcs/model or kfservice/model" in await cli("status", "model", code=1)
+    assert "has no canary" in await cli("promote", "pcs/model", code=1)
+    assert "no PodCliqueSet or KFService named other" in await cli("status", "other", code=1)
+
+
+async def test_history_keeps_ten_defaults_and_the_one_that_serves(world):
+    service = await serve(world, custom("model:v0"))
+    serving = service.status["default"]["name"]
+
+    def numbers():
+        stored = world.list("controllerrevision", {"serving.kubeflow.org/kfservice": "model"})
+        return sorted(each["revision"] for each in stored if "model" in each["data"])
+
+    for number in range(2, 14):
+        await service.apply(custom(f"model:v{number}-never-ready"))
+        await world.until(lambda number=number: number in numbers())
+    await world.until(lambda: numbers() == [1, *range(4, 14)])
+    assert f"back to {serving}" in await Cli(world)("undo", "model")
+    await world.until(lambda: numbers() == [*range(5, 15)])
