@@ -80,9 +80,7 @@ def abort(
         if not completed:
             raise Failure(f"{target} has no completed revision to return to")
         if revision == completed:
-            raise Failure(
-                f"{target} has no update under way; `tidegate undo` goes back from {revision}"
-            )
+            raise Failure(f"{target} has no update under way; `tidegate undo` goes back a revision")
         if _abort_is_spent(workload, revision):
             await _clear_spent_abort(client, workload, revision)
         await _annotate(client, workload, {labels.ABORT: revision, labels.PAUSED: None})

@@ -21,7 +21,7 @@ from controller.planning.placement.room import Room
 from controller.planning.placement.shortfall import explain
 
 # A round looks at every pod, so this many looks keep a rehearsal to a few seconds.
-MAX_POD_ROUNDS = 150_000
+MAX_POD_ROUNDS = 60_000
 MIN_ROUNDS = 8
 _SOME_NODE = "(any node)"
 
@@ -107,7 +107,7 @@ def as_ready(pod: Pod) -> Pod:
 
 
 def rounds_for(pods: int) -> int:
-    return max(MIN_ROUNDS, MAX_POD_ROUNDS // max(pods, 50))
+    return max(MIN_ROUNDS, MAX_POD_ROUNDS // max(pods, 30))
 
 
 def _room_of(capacity: Capacity) -> Room:

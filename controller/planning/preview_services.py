@@ -47,6 +47,7 @@ class ServiceStage:
     def update(self) -> Rehearsal:
         result = Rehearsal(cut_short=True)
         serving: list[int] = []
+        wanted_before = _routed_replicas(self._situation.previous)
         for _ in range(rounds_for(len(self._pods))):
             before = self._situation.previous, dict(self._revisions)
             plan = plan_service(self._situation)
@@ -57,8 +58,7 @@ class ServiceStage:
             if before == (plan.status, self._revisions):
                 result.cut_short = False
                 break
-        status = self._situation.previous
-        wanted = sum(each.replicas for each in status.revisions if each.traffic)
+        wanted = min(wanted_before, _routed_replicas(self._situation.previous))
         result.lowest = [Lowest("service", min(serving), wanted)]
         result.extra_accelerators = self._ledger.extra_accelerators
         return result
@@ -155,6 +155,10 @@ def one_replica_of(template: Template, *, gang: bool) -> Template:
         return template
     [clique] = template.cliques
     return replace(template, cliques=(replace(clique, spec=replace(clique.spec, replicas=1)),))
+
+
+def _routed_replicas(status: ServiceStatus) -> int:
+    return sum(each.replicas for each in status.revisions if each.traffic)
 
 
 def _split(status: ServiceStatus) -> dict[str, int]:
