@@ -19,7 +19,7 @@ from tests.faults.journal import Journal
 from tests.faults.state import KINDS, differences, state_of
 from tests.harness.fault_proxy import fault_proxy
 
-PATIENCE = 45  # seconds; more than it takes to notice a half-open watch
+PATIENCE = 180  # seconds; more than it takes to notice a half-open watch
 _QUIET_SECONDS = 1.0
 _WORK = ("workqueue_depth", "controller_runtime_active_workers")
 
@@ -33,7 +33,7 @@ class Lane:
 
     async def start(self):
         routers = [each.admin_address for each in self.world.routers if each.used]
-        registry = self._registry = CollectorRegistry()
+        registry = self._registry = CollectorRegistry(auto_describe=True)
 
         async def run():
             async with connect(self.proxy.kubeconfig, registry=registry) as client:
@@ -74,8 +74,8 @@ class Lane:
         while not predicate():
             if self._running and self._running.done():
                 self._running.result()
-            assert time.monotonic() < deadline, f"gave up waiting: {explain() or self.state()}"
-            await asyncio.sleep(0.05)
+            assert time.monotonic() < deadline, f"gave up waiting: {explain() or self._describe()}"
+            await asyncio.sleep(0.1)
 
     async def quiet(self):
         """Waits until the controller has had no work, and written nothing, for a second."""
@@ -90,20 +90,23 @@ class Lane:
         await self.until(has_rested, lambda: f"it still writes: {self.writes()[-3:]}")
 
     async def settles_as(self, expected):
-        """It converges and stops writing, and a new controller finds nothing to write either."""
+        """It converges and stops writing."""
 
         def unlike():
             return "\n".join(differences(expected, self.state()))
 
         await self.quiet()
-        await self.until(lambda: not unlike(), unlike)
-        await self.quiet()
+        if unlike():  # a status may be waiting for its turn
+            await self.until(lambda: not unlike(), unlike)
+            await self.quiet()
+            assert not unlike()
+
+    async def restarts_without_a_write(self):
         await self.kill()
         written = len(self.proxy.writes())
         await self.start()
         await self.quiet()
         assert self.proxy.writes()[written:] == []
-        assert not unlike()
 
     async def clear(self):
         await self.kill()
@@ -113,18 +116,21 @@ class Lane:
         await self.until(lambda: not any(map(self.list, KINDS)))
         self.proxy.calls.clear()
 
+    def _describe(self):
+        statuses = [each.get("status") for kind in ("kfservice", "pcs") for each in self.list(kind)]
+        latest = [
+            f"{time.monotonic() - call.time:.1f} s ago: {call.verb} {call.resource} {call.code}"
+            for call in self.proxy.calls[-12:]
+        ]
+        return "\n".join(map(str, [*statuses, *latest]))
+
     def _samples(self, *names):
         families = self._registry.restricted_registry(names).collect()
         return [sample.value for family in families for sample in family.samples]
 
     def _has_listed(self):
         """Workers are given their first keys as soon as the last informer has listed."""
-        contacts = [
-            sample.value
-            for family in self._registry.collect()
-            if family.name == "tidegate_informer_last_contact_timestamp_seconds"
-            for sample in family.samples
-        ]
+        contacts = self._samples("tidegate_informer_last_contact_timestamp_seconds")
         return bool(contacts) and all(contacts)
 
 

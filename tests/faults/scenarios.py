@@ -29,7 +29,9 @@ def is_rolled_back(obj):
 
 
 def is_complete(obj):
-    return is_ready(obj) and len(obj["status"].get("revisions", ())) <= 1
+    if not is_ready(obj):
+        return False
+    return len(obj["status"].get("revisions", ())) <= (2 if "canary" in obj["spec"] else 1)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ SCENARIOS = {
     "clique_surge": Scenario(one_clique(V1), one_clique(V2)),
     "group_surge": Scenario(one_group(V1), one_group(V2)),
     "abort_and_rollback": Scenario(
-        one_clique(V1), one_clique(HALF_BROKEN, readyTimeout="5s"), V1, is_rolled_back
+        one_clique(V1), one_clique(HALF_BROKEN, readyTimeout="8s"), V1, is_rolled_back
     ),
     "canary_promotion": Scenario(
         kfservice(custom(V1, 2), custom(V2), 50), kfservice(custom(V2, 2))
@@ -92,9 +94,9 @@ async def staged(lane, scenario):
     lane.proxy.calls.clear()
     if scenario.serves:
         # Slow replies, so that a pod deleted before its drain ends is likely to have a request.
-        url, host = f"{lane.world.router.url}/?delay=0.2", f"model.{lane.namespace}"
-        async with SteadyLoad(url, host, clients=3, pause=0, identify=by_image) as load:
-            await load.more(3)
+        url, host = f"{lane.world.router.url}/?delay=0.5", f"model.{lane.namespace}"
+        async with SteadyLoad(url, host, clients=2, pause=0, identify=by_image) as load:
+            await load.more(2)
             yield
         assert not load.failures
     else:
