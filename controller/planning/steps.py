@@ -162,7 +162,9 @@ class _Planner:
         self.steps.blocking = under_way if can_move else self.steps.awaited
 
     def _surges(self) -> bool:
-        return bool(self.budget.surge and self.old_ready)
+        """Whether a surge unit is trying the target, or is about to."""
+        on_trial = any(unit.updated for unit in self.extras)
+        return bool(self.budget.surge and (self.old_ready or on_trial))
 
     def _start(self, index: int, step: list[int]) -> None:
         step.append(index)

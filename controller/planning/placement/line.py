@@ -197,7 +197,8 @@ class Line:
     ) -> tuple[PerNode, Verdict]:
         ahead = self._held_ahead(entry)
         coming: PerNode = {}
-        for held in ahead.values():
+        # A component's own surge units can take turns in the same room.
+        for held in (*ahead.values(), *self._surge_promises(entry.owner, entry.claim.component)):
             add_all(coming, held)
         add_all(freed, coming)
         space = Space(self.room, demands, promised=self._promised, freed=freed)

@@ -1,0 +1,52 @@
+"""`tidegate controller` says in one line why it can't start."""
+
+import socket
+import subprocess
+
+import pytest
+
+from controller.local.children import TIDEGATE
+from controller.local.control_plane import ControlPlane
+from controller.local.programs import local_environment
+
+
+def only_line(kubeconfig, *flags):
+    command = [
+        *TIDEGATE,
+        "controller",
+        f"--kubeconfig={kubeconfig}",
+        "--listen=127.0.0.1:0",
+        *flags,
+    ]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=local_environment(), timeout=120
+    )
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+@pytest.mark.parametrize("content", [None, "", "not: [yaml", "clusters: 7"])
+def test_a_missing_or_wrong_kubeconfig(tmp_path, content):
+    path = tmp_path / "kubeconfig"
+    if content is not None:
+        path.write_text(content)
+    assert str(path) in only_line(path)
+
+
+@pytest.mark.parametrize("flag", ["--placement-timeout", "--drain-timeout", "--lease-duration"])
+def test_a_bad_duration(tmp_path, flag):
+    assert flag in only_line(tmp_path / "kubeconfig", f"{flag}=soon")
+
+
+def test_a_port_in_use(control_plane):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        assert f"cannot listen on {address}" in only_line(
+            control_plane.kubeconfig, f"--listen={address}"
+        )
+
+
+def test_missing_crds():
+    with ControlPlane(install=False) as bare:
+        assert "podcliquesets.grove.io" in only_line(bare.kubeconfig)
