@@ -44,7 +44,7 @@ def finish_slowly(fleet, owners):
         endings = {promises.outcome(fleet.cluster, owner) for owner in owners}
         if None not in endings:
             return endings
-        fleet.pass_time(0.8 * TIMEOUT)
+        fleet.pass_time(0.8 * TIMEOUT, place_all)
         start(fleet)
     raise AssertionError(fleet.cluster.describe())
 

@@ -90,13 +90,13 @@ class Fleet:
         self._note()
         return before != self._all_pods()
 
-    def pass_time(self, seconds):
+    def pass_time(self, seconds, at_each_alarm=reconcile):
         """Stops at each alarm on the way, as a running controller would."""
         end = self.cluster.now + seconds
-        self.reconcile()
+        at_each_alarm(self)
         while (alarm := self._next_alarm()) is not None and alarm < end:
             self.cluster.now = max(self.cluster.now, alarm) + 0.01
-            self.reconcile()
+            at_each_alarm(self)
         self.cluster.now = max(self.cluster.now, end)
 
     def calm_down(self):

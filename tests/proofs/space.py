@@ -83,7 +83,8 @@ def main(names):
     failures = 0
     for name in names or FAMILIES:
         totals, began = Counter(), time.process_time()
-        for each in FAMILIES[name]():
+        scenarios = list(FAMILIES[name]())
+        for each in scenarios:
             try:
                 tally = explore(each)
             except Violation as violation:
@@ -92,6 +93,8 @@ def main(names):
             else:
                 totals.update(scenarios=1, states=tally.states, moves=tally.moves)
                 totals.update(tally.endings)
+            progress = f"{totals['scenarios']} of {len(scenarios)}, {totals['states']} states"
+            print(f"{name}: {progress}", end="\r", file=sys.stderr, flush=True)
         counts = ", ".join(f"{count} {what}" for what, count in totals.items())
         print(f"{name}: {counts}; {time.process_time() - began:.0f} s of CPU", flush=True)
     return f"{failures} scenarios break a promise" if failures else 0

@@ -1,15 +1,12 @@
 """A slice of the search in `space.py`, and proof that its checks can fail."""
 
-import inspect
-import sys
-import textwrap
-
 import pytest
 
 from controller.planning import budget, steps
 from controller.planning.sets import course, layout, rollout, supervisor
 from tests.proofs.explorer import explore
 from tests.proofs.promises import Violation
+from tests.proofs.sabotage import sabotage
 from tests.proofs.space import BOTH, NO_SURGE, SURGE_ONE, component, every_component, scenario
 
 EVERY_ENDING = {"complete", "rolled back", "stalled", "paused"}
@@ -34,19 +31,6 @@ def test_every_budget_ends_as_it_should_when_undisturbed(image):
     for each in every_component(max_replicas=2):
         tally = explore(scenario(each, spare=each.surge, image=image, disturbances=0))
         assert set(tally.endings) == expected, each
-
-
-def sabotage(monkeypatch, holder, name, old, new):
-    """Swaps in a copy of a planner function with one piece of its source changed."""
-    original = getattr(holder, name)
-    source = textwrap.dedent(inspect.getsource(original))
-    assert old in source, f"{name} has changed; restate this fault"
-    made = {}
-    exec(source.replace(old, new), original.__globals__, made)
-    importers = (each for key, each in sys.modules.items() if key.startswith("controller."))
-    for each in (holder, *importers):
-        if getattr(each, name, None) is original:
-            monkeypatch.setattr(each, name, made[name])
 
 
 PODS = scenario(component(2, SURGE_ONE), spare=1)

@@ -2,10 +2,13 @@
 
 import sys
 
+import pytest
 from hypothesis import note
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
+from controller.planning.serving import handover, slots, traffic
+from tests.proofs.sabotage import sabotage
 from tests.proofs.seeded import run_machine
 from tests.proofs.workloads import POLICIES
 from tests.serving.simulation import Simulation
@@ -27,6 +30,7 @@ class Watched(Simulation):
     def __init__(self):
         super().__init__()
         self.ever_ready = set()
+        self.always_warm = False  # no spec so far lets the default go without a ready replica
 
     def plan(self):
         self.ever_ready &= set(self.sets)
@@ -34,6 +38,8 @@ class Watched(Simulation):
         plan = super().plan()
         self._check_routing(plan)
         self._check_shown_split(plan.status)
+        if self.always_warm:
+            self._check_floor(plan)
         return plan
 
     def ready(self, name):
@@ -56,6 +62,16 @@ class Watched(Simulation):
         if served and self.status.completed_revision:
             assert carriers <= self.ever_ready, "moves traffic to a revision that was never ready"
 
+    def _check_floor(self, plan):
+        completed = self.status.completed_revision
+        if completed in self.sets and self.ready(completed):
+            kept = (
+                pod.ready and index in plan.indices.get(name, ())
+                for name, owner in self.sets.items()
+                for index, pod in owner.pods.items()
+            )
+            assert any(kept), "P1: takes away the last ready replica"
+
     def _check_shown_split(self, status):
         shown = [slot.traffic for slot in (status.default, status.canary) if slot]
         assert min(shown) >= 0
@@ -67,6 +83,10 @@ class Service(RuleBasedStateMachine):
         super().__init__()
         self.world = Watched().apply("a", **TIMEOUTS).run(10)
 
+    @initialize(always_warm=st.booleans())
+    def choose_the_kind_of_specs(self, always_warm):
+        self.world.always_warm = always_warm
+
     @rule(
         default=names,
         canary=st.none() | names,
@@ -76,6 +96,13 @@ class Service(RuleBasedStateMachine):
         rollout=rollouts,
     )
     def apply(self, default, canary, percent, rollout, **sizes):
+        if self.world.always_warm:
+            sizes = {slot: (low or 1, high) for slot, (low, high) in sizes.items()}
+            rollout = {
+                key: value
+                for key, value in rollout.items()
+                if value not in (0, "ContinueWithoutSurge")
+            }
         self.world.apply(default, canary, percent if canary else 0, **sizes, **rollout, **TIMEOUTS)
 
     @rule(seconds=st.sampled_from([0, 1, 4, 12, 30, 90]))
@@ -120,3 +147,27 @@ class Service(RuleBasedStateMachine):
 
 def test_any_history_keeps_traffic_on_revisions_that_serve():
     run_machine(Service, examples=40, steps=20)
+
+
+FAULTS = {
+    "flips-before-ready": (
+        (slots, "_blue_green", "draft.counted(new) >= goal", "True"),
+        "routes the shared address to nothing",
+    ),
+    "hands-over-below-the-floor": (
+        (handover, "_step", "units, budget, leeway", "units, budget._replace(floor=0), leeway"),
+        "last ready replica|never ready",
+    ),
+    "ignores-the-canary-percent": (
+        (traffic, "_weights", "min(left, record.canary_percent)", "50"),
+        "'c': 50",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_deliberate_fault_is_caught(monkeypatch, fault):
+    change, words = FAULTS[fault]
+    sabotage(monkeypatch, *change)
+    with pytest.raises(AssertionError, match=words):
+        run_machine(Service, examples=200, steps=20, shrink=False)
