@@ -121,6 +121,16 @@ class Rollout(Model, frozen=True):
     blocker: Blocker | None = None
 
 
+class DirectBackend(Model, frozen=True):
+    """A revision that the Gateway may send requests to without the router."""
+
+    revision: _Revision
+    leaving: Annotated[bool, doc("Whether the routes are to stop naming it.")] = False
+    kept_until: Annotated[
+        datetime | None, doc("Set once routes without it are accepted: its pods stay until then.")
+    ] = None
+
+
 class ServiceStatus(Model, frozen=True):
     """What is being served."""
 
@@ -137,6 +147,9 @@ class ServiceStatus(Model, frozen=True):
     routing_pending_since: Annotated[
         datetime | None, doc("Set until `routing` is known to be in force.")
     ] = None
+    direct_backends: Annotated[
+        tuple[DirectBackend, ...], doc("Only with a Gateway.", keyed_by="revision")
+    ] = ()
     accepted: Intent | None = None
     observed_retry: Annotated[str, doc("The last tidegate.io/retry value acted on.")] = ""
     observed_abort: Annotated[str, doc("The tidegate.io/abort value that was acted on.")] = ""

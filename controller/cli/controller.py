@@ -1,6 +1,7 @@
 """`tidegate controller`."""
 
 import asyncio
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,13 +10,18 @@ from prometheus_client import CollectorRegistry
 from typer import Option
 
 from controller.cli.flags import seconds
+from controller.failure import Failure
 from controller.kube import process
 from controller.kube.admin import parse_address
 from controller.kube.client import connect
 from controller.kube.logs import configure_logging
+from controller.kube.objects import Key
+from controller.planning.serving.gateway_routes import GatewaySettings
 from controller.planning.sets.draft import PlacementSettings
 from controller.reconcilers.cluster import Settings
 from controller.reconcilers.manager import Manager
+
+_LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 
 
 class Capacity(StrEnum):
@@ -54,6 +60,12 @@ def controller(
         str, Option(help="The longest wait for a pod's requests to end.")
     ] = "300s",
     domain: Annotated[str, Option(help="The domain of KFService URLs.")] = Settings.domain,
+    gateway: Annotated[
+        str | None, Option(help="NAMESPACE/NAME of a Gateway to give each KFService routes on.")
+    ] = None,
+    gateway_drain_period: Annotated[
+        str, Option(help="How long a pod stays once the Gateway no longer sends it requests.")
+    ] = "30s",
     namespace: Annotated[
         str, Option(help="Where the Lease, the routers and the catalog are.")
     ] = Settings.namespace,
@@ -80,6 +92,7 @@ def controller(
         routers=[str(parse_address(each)) for each in router or ()],
         drain_timeout=seconds("--drain-timeout", drain_timeout),
         placement=placement,
+        gateway=_gateway_settings(gateway, gateway_drain_period, domain),
     )
     lease = seconds("--lease-duration", lease_duration) if leader_elect else None
     configure_logging(log_level)
@@ -96,3 +109,15 @@ def controller(
             await Manager(client, registry, settings, lease).run(address, stop)
 
     process.run(main)
+
+
+def _gateway_settings(gateway: str | None, period: str, domain: str) -> GatewaySettings | None:
+    drain_period = seconds("--gateway-drain-period", period)
+    if gateway is None:
+        return None
+    name = rf"{_LABEL}(?:\.{_LABEL})*"
+    if not re.fullmatch(f"{_LABEL}/{name}", gateway):
+        raise Failure(f"--gateway: {gateway!r} is not NAMESPACE/NAME, such as infra/public")
+    if not re.fullmatch(name, domain):
+        raise Failure(f"--domain: {domain!r} is not a lower-case DNS name, which --gateway needs")
+    return GatewaySettings(Key(*gateway.split("/")), drain_period)

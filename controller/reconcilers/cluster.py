@@ -23,6 +23,7 @@ from controller.kube.metrics import RuntimeMetrics
 from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.kube.recorder import Recorder
 from controller.kube.store import Index
+from controller.planning.serving.gateway_routes import GatewaySettings
 from controller.planning.sets.draft import PlacementSettings
 from controller.reconcilers.metrics import UpdateMetrics
 from controller.reconcilers.routers import Routers
@@ -39,6 +40,7 @@ class Settings:
     coscheduler: str = COSCHEDULER
     drain_timeout: float = 300.0
     placement: PlacementSettings = PlacementSettings()
+    gateway: GatewaySettings | None = None
 
 
 class Cluster:

@@ -76,6 +76,9 @@ rules:
   - apiGroups: [gateway.networking.k8s.io]
     resources: [httproutes, referencegrants]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1814,6 +1814,28 @@ spec:
                 type: string
                 format: date-time
                 description: Set until `routing` is known to be in force.
+              directBackends:
+                type: array
+                items:
+                  type: object
+                  description: A revision that the Gateway may send requests to without the router.
+                  properties:
+                    revision:
+                      type: string
+                      description: The revision, which is also the name of its PodCliqueSet.
+                    leaving:
+                      type: boolean
+                      description: Whether the routes are to stop naming it.
+                    keptUntil:
+                      type: string
+                      format: date-time
+                      description: 'Set once routes without it are accepted: its pods stay until then.'
+                  required:
+                  - revision
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - revision
+                description: Only with a Gateway.
               accepted:
                 type: object
                 description: The last valid spec, which runs on while a later one is invalid.

@@ -1,7 +1,7 @@
 """How many replicas a load needs, by Knative's stable and panic windows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 PANIC_WINDOW_SHARE = 0.1
 PANIC_THRESHOLD = 2
@@ -20,6 +20,10 @@ class Load:
     in_flight: int = 0
     known_for: float | None = None  # seconds with every router reporting; None while one is not
     panicked_at: float | None = None  # from the last decision; `known_for` covers a restart
+
+    def incomplete(self) -> "Load":
+        """Good for growing, and not for shrinking."""
+        return replace(self, known_for=None)
 
     def __add__(self, other: "Load") -> "Load":
         """The load of two revisions that are sized as one. Its history is this one's."""

@@ -28,14 +28,14 @@ def router_service(service: ObjectMeta, name: str, router_namespace: str) -> Jso
         "externalName": f"{ROUTER_NAME}.{router_namespace}.{CLUSTER_DOMAIN}",
         "ports": [{"name": "http", "port": 80}],
     }
-    return {"metadata": _metadata(service, name), "spec": spec}
+    return {"metadata": child_metadata(service, name), "spec": spec}
 
 
 def revision_set(service: ObjectMeta, name: str, model: ModelSpec, template: Json) -> Json:
     """With one replica. `sized` gives it its real count."""
     clique = model.gang.serve.clique if model.gang else MODEL_CLIQUE
     serving = Serving(clique, port_of(model, template), gang=bool(model.gang))
-    metadata = _metadata(service, name)
+    metadata = child_metadata(service, name)
     metadata["annotations"][labels.SERVE] = msgspec.json.encode(serving).decode()
     return {"metadata": metadata, "spec": {"replicas": 1, "template": template}}
 
@@ -90,7 +90,7 @@ def _own_keys(service: ObjectMeta) -> _Keys:
     }
 
 
-def _metadata(service: ObjectMeta, name: str) -> Json:
+def child_metadata(service: ObjectMeta, name: str) -> Json:
     owners = [KFSERVICE.owner_reference(service)]
     identity = {"name": name, "namespace": service.namespace, "ownerReferences": owners}
     return {**identity, **_own_keys(service)}

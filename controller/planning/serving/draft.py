@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.kfservice_status import (
+    DirectBackend,
     Intent,
     Rollout,
     ServiceStatus,
@@ -19,6 +20,7 @@ from controller.api.limits import MAX_REPLICAS
 from controller.api.times import to_datetime, to_seconds
 from controller.planning.budget import Timeouts, timeouts_for
 from controller.planning.serving.autoscaling import Load, Scaling, autoscale
+from controller.planning.serving.gateway_routes import GatewayView
 from controller.planning.serving.observed import Replica, Revision
 
 _ABSENT = Revision()
@@ -52,6 +54,7 @@ class Situation:
     conflict: str = ""  # why a Service of ours can't be made
     url: str = ""
     canary_url: str = ""
+    gateway: GatewayView | None = None
 
 
 class Draft:
@@ -64,6 +67,7 @@ class Draft:
         self.completed = previous.completed_revision
         self.observed_abort = previous.observed_abort
         self.routing_pending_since = previous.routing_pending_since
+        self.direct_backends: tuple[DirectBackend, ...] = ()
         self.panics: dict[str, float] = {}
         self.wake_at: float | None = None
 
@@ -142,6 +146,8 @@ class Draft:
     def autoscaled(self, name: str, *, current: int, also: tuple[str, ...] = ()) -> int:
         """The count for the load on `name` and `also` together, within the bounds of `name`."""
         load: Load = sum((self.observed(each).load for each in also), self.observed(name).load)
+        if any(each.revision in (name, *also) for each in self.situation.previous.direct_backends):
+            load = load.incomplete()  # the routers don't see what a gateway sends straight to pods
         times = (replica.ready_since for each in (name, *also) for replica in self.replicas(each))
         scale = autoscale(
             self.scaling(name),

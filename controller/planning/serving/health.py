@@ -15,6 +15,7 @@ from controller.api.conditions import (
 from controller.api.kfservice_status import CONTAINERS_HEALTHY, RESOURCES_PROVISIONED, Rollout
 from controller.api.times import parse_duration, to_seconds
 from controller.planning.diagnosis import NOT_READY, Cause
+from controller.planning.serving import gateway
 from controller.planning.serving.draft import Draft
 from controller.planning.serving.observed import Replica
 from controller.planning.serving.records import ABORT_REQUESTED
@@ -29,9 +30,9 @@ def never_valid(problem: str) -> list[Finding]:
     ]
 
 
-def findings(draft: Draft, *, available: bool) -> list[Finding]:
-    stall = _stall(draft)
-    progress = None if stall else _progress(draft)
+def findings(draft: Draft, *, available: bool, routes: Finding | None) -> list[Finding]:
+    stall = _stall(draft) or gateway.stall(draft, routes)
+    progress = None if stall else gateway.refusal(routes) or _progress(draft)
     unready = stall or progress or _shortcoming(draft)
     found = [
         Finding(READY, False, *unready[:2]) if unready else Finding(READY, True, "Serving"),
@@ -39,6 +40,8 @@ def findings(draft: Draft, *, available: bool) -> list[Finding]:
         _containers(draft),
         _resources(draft),
     ]
+    if routes:
+        found.append(routes)
     if stall:
         found.append(Finding(STALLED, True, stall.reason, stall.message))
     if progress:

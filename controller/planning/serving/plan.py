@@ -11,7 +11,7 @@ from controller.api.conditions import stamp
 from controller.api.kfservice import KFService
 from controller.api.kfservice_status import ServiceStatus
 from controller.api.routing import Routing
-from controller.planning.serving import health, records, slots, traffic
+from controller.planning.serving import gateway, health, records, slots, traffic
 from controller.planning.serving.draft import Draft, Situation
 from controller.planning.serving.supervisor import supervise
 
@@ -38,6 +38,7 @@ def plan_service(situation: Situation) -> Plan:
     records.retire_the_rest(draft)
     records.follow_sizes(draft)
     routing = traffic.route(draft)
+    gateway.choose_backends(draft, routing)
     status = _status(draft, routing)
     indices, delete = _sets(draft, routing)
     return Plan(status, indices, delete, draft.panics, health.stuck(draft), draft.wake_at)
@@ -52,7 +53,9 @@ def never_valid_status(service: KFService, problem: str, now: float) -> ServiceS
 def _status(draft: Draft, routing: Routing) -> ServiceStatus:
     situation = draft.situation
     default, canary = traffic.slots_in_force(draft)
-    found = health.findings(draft, available=default.ready)
+    found = health.findings(
+        draft, available=default.ready, routes=gateway.acceptance(draft, routing)
+    )
     in_spec = (wanted.revision for wanted in (draft.intent.default, draft.intent.canary) if wanted)
     return ServiceStatus(
         observed_generation=situation.generation,
@@ -66,6 +69,7 @@ def _status(draft: Draft, routing: Routing) -> ServiceStatus:
         revisions=tuple(draft.records.values()),
         routing=routing,
         routing_pending_since=draft.routing_pending_since,
+        direct_backends=draft.direct_backends,
         accepted=draft.intent,
         observed_retry=situation.steering.retry or situation.previous.observed_retry,
         observed_abort=draft.observed_abort,
@@ -75,6 +79,7 @@ def _status(draft: Draft, routing: Routing) -> ServiceStatus:
 def _sets(draft: Draft, routing: Routing) -> tuple[dict[str, tuple[int, ...]], tuple[str, ...]]:
     named = {target.revision for target in routing.targets}
     active = draft.active
+    being_left = {each.revision for each in draft.direct_backends if each.leaving}
     indices, delete = {}, []
     for name, record in draft.records.items():
         observed = draft.observed(name)
@@ -82,7 +87,10 @@ def _sets(draft: Draft, routing: Routing) -> tuple[dict[str, tuple[int, ...]], t
         replicas = () if leaving else draft.replicas(name)
         if not replicas and record.routed and name not in named:
             replicas = observed.replicas  # the routing in force may still send it requests
-        if leaving and not (observed.replicas or observed.has_pods or record.routed):
+        if name in being_left and len(replicas) < len(observed.replicas):
+            replicas = observed.replicas  # so may a gateway, and it can't hold one
+        in_use = record.routed or name in being_left
+        if leaving and not (observed.replicas or observed.has_pods or in_use):
             delete += [name] if observed.uid else []
         elif observed.uid or not leaving:
             indices[name] = tuple(sorted(replica.index for replica in replicas))

@@ -14,6 +14,8 @@ def confirm_routing(draft: Draft) -> None:
     situation = draft.situation
     if draft.routing_pending_since is None:
         return
+    if situation.gateway and not situation.gateway.acceptance.holds:
+        return  # never given up on, as its old routes may still be in force
     give_up_at = to_seconds(draft.routing_pending_since) + situation.routing_timeout
     if not situation.routing_obeyed and draft.now < give_up_at:
         return

@@ -1,5 +1,6 @@
 """One pass over a KFService: admit its spec, observe, plan, store the decisions, then act."""
 
+import asyncio
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.metrics import Report
 from controller.reconcilers.serving.admission import Verdict, admit
 from controller.reconcilers.serving.apply import Application
+from controller.reconcilers.serving.gateway import Exposure, Refusals
 from controller.reconcilers.serving.history import remember_default
 from controller.reconcilers.serving.observe import Observer
 from controller.reconcilers.serving.turns import Turns
@@ -44,6 +46,7 @@ class Memory:
     conflict: str = ""
     conflict_expires_at: float = 0.0
     panics: Mapping[str, float] = field(default_factory=dict)
+    refusals: Refusals = field(default_factory=Refusals)
 
 
 class ServiceReconciler:
@@ -64,9 +67,16 @@ class ServiceReconciler:
         self._turns = Turns(cluster, room, self.services, self._controller.enqueue)
         self.services.subscribe(self._on_service)
         self._catalogs.subscribe(self._on_catalog)
+        self._exposure: Exposure | None = None
+        if gateway := cluster.settings.gateway:
+            self._exposure = Exposure(cluster, gateway, self.services, self._controller.enqueue)
+            self.informers += self._exposure.informers
 
     async def run(self) -> None:
-        await self._controller.run()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._controller.run())
+            if self._exposure:
+                tasks.create_task(self._exposure.grants.run())
 
     def _on_service(self, event: WatchEvent[KFService]) -> None:
         initial = isinstance(event, Added) and event.initial
@@ -114,7 +124,12 @@ class ServiceReconciler:
         if verdict.intent:
             default, completed = intent.default.revision, plan.status.completed_revision
             await remember_default(cluster, writer, service, default, completed)
-        return plan.wake_at or math.inf
+        retry_at = math.inf
+        if self._exposure:
+            retry_at = await self._exposure.apply(
+                writer, metadata, plan.status, sets, memory.refusals, relabel=not verdict.invalid
+            )
+        return min(retry_at, plan.wake_at or math.inf)
 
     async def _admit(self, service: KFService, memory: Memory) -> Verdict:
         metadata, now = service.metadata, self._cluster.clock()
@@ -163,6 +178,7 @@ class ServiceReconciler:
             conflict=memory.conflict,
             url=url,
             canary_url=canary_url,
+            gateway=self._exposure.observe(service, memory.refusals) if self._exposure else None,
         )
 
     async def _save(self, service: KFService, status: ServiceStatus, writer: Writer) -> None:

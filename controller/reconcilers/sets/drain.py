@@ -1,5 +1,6 @@
-"""Keeps a pod that a router may be using until every router has let go of it."""
+"""Keeps a pod that a router or a gateway may be using until each has let go of it."""
 
+import math
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -11,6 +12,7 @@ from controller.api.times import to_datetime
 from controller.kube.errors import NotFound
 from controller.kube.objects import ObjectMeta
 from controller.kube.writer import Writer, run_all
+from controller.planning.serving.gateway_pods import left_endpoints_at
 from controller.reconcilers.cluster import Cluster
 
 
@@ -37,10 +39,18 @@ class Drain:
         if not pod.draining:
             return False
         gives_up_at = _began_at(pod) + self._cluster.settings.drain_timeout
-        if self._cluster.routers.drained(pod) or self._cluster.clock() >= gives_up_at:
+        routers_done_at = -math.inf if self._cluster.routers.drained(pod) else gives_up_at
+        done_at = max(routers_done_at, self._gateway_done_at(pod, gives_up_at))
+        if self._cluster.clock() >= done_at:
             return True
-        self.deadlines.append(gives_up_at)
+        self.deadlines.append(done_at)
         return False
+
+    def _gateway_done_at(self, pod: Pod, gives_up_at: float) -> float:
+        gateway = self._cluster.settings.gateway
+        if gateway is None:
+            return -math.inf
+        return min(left_endpoints_at(pod), gives_up_at) + gateway.drain_period
 
     async def _mark(self, pod: Pod) -> None:
         since = to_datetime(self._cluster.clock()).isoformat()
