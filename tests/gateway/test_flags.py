@@ -1,0 +1,24 @@
+"""Bad gateway flags end in one line, before any cluster is asked."""
+
+import subprocess
+
+import pytest
+
+from controller.local.children import TIDEGATE
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--gateway=public"], "--gateway: 'public' is not NAMESPACE/NAME"),
+        (["--gateway=a/b/c"], "--gateway: 'a/b/c' is not NAMESPACE/NAME"),
+        (["--gateway=a/b", "--domain=Models.test:80"], "--domain: 'Models.test:80' is not"),
+        (["--gateway=a/b", "--gateway-drain-period=30"], "--gateway-drain-period: '30' is not"),
+    ],
+)
+def test_a_bad_flag_is_named(flags, complaint, tmp_path):
+    command = [*TIDEGATE, "controller", f"--kubeconfig={tmp_path / 'absent'}", *flags]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode
+    [line] = done.stderr.splitlines()
+    assert complaint in line
