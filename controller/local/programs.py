@@ -128,7 +128,9 @@ class Program:
     async def _spawn(self, *, wait: bool) -> None:
         if self.running:
             raise RuntimeError(f"the {self.command} is already running")
-        self._child = Child([*TIDEGATE, *self._arguments], self.log_file, env=local_environment())
+        # The kubeconfig loader makes temporary files, which a killed process can't remove.
+        environment = local_environment() | {"TMPDIR": str(self._plane.folder)}
+        self._child = Child([*TIDEGATE, *self._arguments], self.log_file, env=environment)
         self._end_expected = False
         if wait:
             await self.await_ready()
