@@ -32,6 +32,7 @@ class Query:
     name: str | None = None
     everywhere: bool = False
     exit_code: int = 1  # of the latest reading
+    read_at: float = 0.0
 
     async def read(self, client: Client) -> list[Report]:
         """The worst first."""
@@ -42,7 +43,7 @@ class Query:
         else:
             workloads = [await find(client, self.name)]
             snapshot = await read_one(client, workloads[0])
-        now = time.time()
+        now = self.read_at = time.time()
         reports = [
             explain(each, snapshot, self.access.flags(each.metadata.namespace), now)
             for each in workloads
@@ -55,9 +56,9 @@ class Query:
 
     def page(self, reports: list[Report], namespace: str) -> Page:
         if self.name is not None:
-            return render.in_full(reports[0], time.time())
+            return render.in_full(reports[0], self.read_at)
         if reports:
-            return render.in_brief(reports, time.time(), namespaces=self.everywhere)
+            return render.in_brief(reports, self.read_at, namespaces=self.everywhere)
         page = Page()
         where = "The cluster" if self.everywhere else f"Namespace {namespace}"
         page.paragraph(f"{where} has no PodCliqueSet or KFService.")

@@ -114,9 +114,9 @@ async def _abort(stage: Stage, witness: Witness, spec: Json, reason: str) -> Non
         timed = any(each.stuck and each.clock for each in report.blockers)
         return report.to_revision != earlier and (timed or report.abort is not None)
 
-    stuck = await stage.until(NAME, "status names the cause", is_stuck)
+    await stage.until(NAME, "status names the cause", is_stuck)
     if reason == UNSCHEDULABLE:
-        stage.show_status(stuck)
+        await stage.show_status(NAME)
     report = await stage.until(
         NAME, "it is aborted", lambda it: it.state is State.ABORTED and witness.settled()
     )

@@ -11,7 +11,6 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from controller.cli.explain import render
 from controller.cli.explain.report import Report
 from controller.cli.kubectl import Access
 from controller.cli.page import Page, console, printable
@@ -63,9 +62,10 @@ class Stage:
         [report] = await Query(Access(), name).read(self.cluster.client)
         return report
 
-    def show_status(self, report: Report) -> None:
-        print(f"\n$ tidegate status {report.name}", flush=True)
-        render.in_full(report, time.time()).show()
+    async def show_status(self, name: str) -> None:
+        query = Query(Access(), name)
+        print(f"\n$ tidegate status {name}", flush=True)
+        query.page(await query.read(self.cluster.client), NAMESPACE).show()
         print(flush=True)
 
     async def until(self, name: str, goal: str, reached: Callable[[Report], object]) -> Report:

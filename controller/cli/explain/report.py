@@ -156,7 +156,8 @@ def by_urgency(blockers: list[Blocker]) -> list[Blocker]:
 
 def state_of(report: Report, now: float, *, rolling: bool, rolling_back: bool) -> State:
     stuck = [each for each in report.blockers if each.stuck]
-    lefts = (each.clock.left(now) for each in stuck if each.clock)
+    waiting = (each.clock for each in stuck if each.clock and each.clock.on_deadline == "Wait")
+    lefts = (clock.left(now) for clock in waiting)
     overdue = any(left is not None and left <= 0 for left in lefts)
     if report.refusal:
         return State.INVALID

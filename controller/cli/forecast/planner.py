@@ -131,6 +131,8 @@ def _identity_problem(body: Json) -> str:
         if not isinstance(body.get(field), str):
             return f"{field}: is required"
     kind, version = body["kind"], body["apiVersion"]
+    if not (kind.isascii() and kind.isalnum()):
+        return f"kind: must be ASCII letters and digits, not {kind!a}"
     if kind in _CRDS:
         expected = _CRDS[kind].resource.api_version
         return "" if version == expected else f"apiVersion: must be {expected}, not {version}"

@@ -23,6 +23,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_ODD_SPACE = re.compile("(?m)(^ *-?|:)[\u00a0\u202f\u3000]")
 _TAG = "tag:yaml.org,2002:"
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
@@ -79,7 +80,7 @@ def parse(source: str, data: bytes) -> list[Document]:
         return [Document(source, body) for value in plain for body in _objects(value)]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Failure(f"{source}{line}: {_in_plain_words(error)}", INVALID) from None
+        raise Failure(f"{source}{line}: {_in_plain_words(error, text)}", INVALID) from None
     except RecursionError:
         raise Failure(f"{source}: it is nested too deeply, or contains itself", INVALID) from None
     except (yaml.YAMLError, ValueError) as error:
@@ -151,8 +152,15 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
         raise ValueError(f"{str(value)[:40]!r} is not a Kubernetes object")
 
 
-def _in_plain_words(error: yaml.MarkedYAMLError) -> str:
+def _in_plain_words(error: yaml.MarkedYAMLError, text: str) -> str:
     problem = str(error.problem)
+    if odd := _ODD_SPACE.search(text):
+        line = text.count("\n", 0, odd.start()) + 1
+        return f"{problem}; line {line} has a no-break space where a plain one belongs"
+    if re.search(r"(?m)^\s*(//|/\*)", text):
+        return f"{problem}; neither YAML nor JSON has // or /* comments"
+    if "'`'" in problem:
+        return "this looks like a Markdown fence; remove it"
     if r"'\t'" in problem:
         return "YAML does not allow a tab here; use spaces"
     if "unhashable key" in problem:

@@ -36,6 +36,7 @@ _LIMITS: dict[type, tuple[str, str, str]] = {
 }
 _PATTERNS = {
     DNS_LABEL: "lower-case letters, digits and inner hyphens",
+    f"({DNS_LABEL})?": "a namespace's name",
     DURATION_PATTERN: "a duration such as 90s, 10m or 1h30m",
 }
 _OPTIONAL = re.compile(r"(\w+)\.\?(\w+)\.orValue\(([^()]*)\)")
@@ -45,7 +46,14 @@ def check(crd: Crd, body: Json, live: Json | None) -> tuple[Json, list[str]]:
     """The object with its defaults, and its faults as `path: problem`."""
     schema = crd.manifest()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     del schema["properties"]["status"]
-    schema["properties"]["metadata"] = builtin_schema("V1ObjectMeta") | {"required": ["name"]}
+    label = {"type": "string", "pattern": DNS_LABEL}
+    fields = builtin_schema("V1ObjectMeta")["properties"] | {"name": label}
+    fields["namespace"] = label | {"pattern": f"({DNS_LABEL})?"}
+    schema["properties"]["metadata"] = {
+        "type": "object",
+        "properties": fields,
+        "required": ["name"],
+    }
     schema["required"] = ["metadata", "spec"]
     filled = _with_defaults(schema, {key: each for key, each in body.items() if key != "status"})
     return filled, list(_faults(schema, filled, live, ""))
