@@ -48,6 +48,10 @@ EPOCH = "tidegate.io/epoch"  # shared by a set replica's pods until all of them 
 ATTEMPT = "tidegate.io/attempt"  # the same, for a group replica
 RELEASED_AT = "tidegate.io/released-at"  # when our gate was lifted
 
+# On the pods of a revision that a gateway reaches directly.
+ENDPOINT_OF = "tidegate.io/endpoint-of"  # label: the revision whose Service selects the pod
+EXPOSED = "tidegate.io/exposed"  # annotation: "true" while it may be an endpoint, then until when
+
 # Annotations on other children.
 COPIED_KEYS = "tidegate.io/copied-keys"  # which of the user's keys we wrote, so we can remove them
 SPEC_HASH = "tidegate.io/spec-hash"
@@ -59,6 +63,7 @@ UPDATE = "tidegate.io/update"  # the component's part in the set's update, for i
 # Keys that the controller reads back from pods, which a template therefore can't set.
 POD_STATE = frozenset(
     {SURGE, DRAINING, MAY_START, STAND_IN_FOR, ATTEMPT, RELEASED_AT, COPIED_KEYS, GROUP, BASE_GANG}
+    | {ENDPOINT_OF, EXPOSED}
 )
 
 STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START

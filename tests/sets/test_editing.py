@@ -87,7 +87,10 @@ async def test_a_fix_rolls_over_the_only_replica_on_a_full_cluster(world, make, 
 async def test_five_quick_scales_replace_no_surviving_pod(world, make, kind, mid_surge):
     await world.start(nodes=8, gpus=8)
     before = await roll_out(world, make(minAvailable=1))
-    held = await stop_at(world, lambda image: make(image, minAvailable=1), 3) if mid_surge else None
+    starting = world.nodes.hold(running("model:v2"))
+    if mid_surge:
+        await world.apply(make("model:v2", minAvailable=1))
+        await world.until(lambda: stuck(world, "NotReady"))
 
     for replicas in (5, 2, 6, 4, 2):
         await world.scale(kind, MAIN, replicas)
@@ -95,9 +98,11 @@ async def test_five_quick_scales_replace_no_surviving_pod(world, make, kind, mid
     await world.quiet()
     survivors = [pod for pod in before if at_index(0)(pod) or at_index(1)(pod)]
     assert uids(survivors) <= uids(pods_of(world))
-    if held:
-        held.release()
+    starting.release()
     await until_ready(world)
+    assert [world.promises.steps(MAIN).count(("delete", index)) for index in (0, 1)] == [
+        mid_surge
+    ] * 2
     assert unit_indices(world) == [0, 1]
     assert not surge_pods(world)
     assert world.get(kind, MAIN)["spec"]["replicas"] == 2

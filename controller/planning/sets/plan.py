@@ -39,7 +39,7 @@ class Birth:
 
 @dataclass(slots=True)
 class SetPlan:
-    """Carried out in the order of its fields."""
+    """Owners are made before pods, and removals go before births."""
 
     status: SetStatus
     children: ChildWrites = field(default_factory=ChildWrites)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from controller.api import labels
+from controller.api.podclique import POD_CLIQUE
+from controller.api.scalinggroup import SCALING_GROUP
 from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
 from controller.planning.sets.metadata import Values, Wanted
 
@@ -23,6 +25,7 @@ class Patch:
     resource: Resource[Any]
     live: HasMetadata
     operations: list[Json]  # a JSON patch, since a merge can't remove a key from a pod spec
+    before_pods: bool = True  # or else it only mirrors what the pods are about to be
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +65,8 @@ class Differ:
         elif (changes := wanted.changes(live.metadata)) or fields:
             operations = _metadata_operations(live.metadata, changes)
             operations += [_add(f"/spec/{key}", value) for key, value in fields.items()]
-            self._writes.patches.append(Patch(resource, live, operations))
+            mirrors = resource in (POD_CLIQUE, SCALING_GROUP) and fields.keys() <= {"podSpec"}
+            self._writes.patches.append(Patch(resource, live, operations, before_pods=not mirrors))
 
     def want_by_hash(
         self,

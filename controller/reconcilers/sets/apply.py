@@ -15,7 +15,7 @@ from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
 from controller.planning.sets.plan import Birth, SetPlan
 from controller.planning.sets.view import Children
-from controller.planning.sets.writes import Create, Patch
+from controller.planning.sets.writes import ChildWrites, Create, Delete, Patch
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.sets.drain import Drain
 
@@ -44,31 +44,28 @@ class Application:
     def wake_at(self) -> list[float]:
         return self._drain.deadlines
 
-    async def apply(self, plan: SetPlan) -> None:
-        pod_groups = [each for each in plan.children.creates if each.gang]
-        # Kinds that pods can't do without go first, owners before the owned. The rest can wait.
-        first = [
-            SCALING_GROUP,
-            POD_CLIQUE,
-            *([POD_GANG, pod_groups[0].resource] if pod_groups else []),
-        ]
-        await _each(self._patch, plan.children.patches)
-        for resource in first:
+    async def prepare(self, plan: SetPlan) -> None:
+        """The writes that pods can't do without, owners before the owned."""
+        children = plan.children
+        await _each(self._patch, [each for each in children.patches if each.before_pods])
+        for resource in _needed_by_pods(children):
             await _each(
-                self._create, [each for each in plan.children.creates if each.resource is resource]
+                self._create, [each for each in children.creates if each.resource is resource]
             )
+
+    async def carry_out(self, plan: SetPlan) -> None:
         if any(code.startswith("PodGroup") for code, _ in self.refusals):
             return  # the scheduler would place new pods one by one, or evict a gang that is short
         all_removed = await self._remove(plan.removals)
         await self._give_birth([each for each in plan.births if all_removed or not each.replaces])
         await _each(self._patch_pod, plan.pod_patches)
-        await _each(
-            self._create, [each for each in plan.children.creates if each.resource not in first]
-        )
-        await _each(
-            lambda each: self._writer.delete(self._cluster.informer(each.resource), each.live),
-            plan.children.deletes,
-        )
+        children, made = plan.children, _needed_by_pods(plan.children)
+        await _each(self._patch, [each for each in children.patches if not each.before_pods])
+        await _each(self._create, [each for each in children.creates if each.resource not in made])
+        await _each(self._delete, children.deletes)
+
+    async def _delete(self, delete: Delete) -> None:
+        await self._writer.delete(self._cluster.informer(delete.resource), delete.live)
 
     async def _create(self, create: Create) -> None:
         resource, metadata = create.resource, create.body["metadata"]
@@ -146,6 +143,11 @@ class Application:
             raise
         except KubeError as error:
             self.refusals.setdefault((code, subject), str(error))
+
+
+def _needed_by_pods(children: ChildWrites) -> list[Resource[Any]]:
+    pod_groups = [each.resource for each in children.creates if each.gang]
+    return [SCALING_GROUP, POD_CLIQUE, *([POD_GANG, pod_groups[0]] if pod_groups else [])]
 
 
 async def _each(act: Callable[[T], Awaitable[object]], items: Sequence[T]) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from controller.api.times import to_datetime, to_seconds
 from controller.kube.errors import NotFound
 from controller.kube.objects import Key
 from controller.kube.watch_events import Updated, WatchEvent
-from controller.kube.writer import Writer
+from controller.kube.writer import Writer, run_all
 from controller.planning.placement.claims import Needs
 from controller.planning.sets.draft import Draft, Situation, draft_plan
 from controller.planning.sets.plan import SetPlan, finish_plan
@@ -107,11 +108,15 @@ class SetReconciler:
             POD_CLIQUE_SET.kind, metadata.key, Report(stuck, summarize(draft))
         )
 
-        await memory.history.store(writer, metadata, admission.valid.revision.hash)
-        if decisions(status) != decisions(owner.status):
-            owner = await self._save(owner, memory, writer, status)
         application = Application(self._cluster, writer, metadata, children)
-        await application.apply(plan)
+        store = partial(memory.history.store, writer, metadata, admission.valid.revision.hash)
+        if decisions(status) == decisions(owner.status):
+            await run_all([store, partial(application.prepare, plan)])
+        else:
+            await store()
+            owner = await self._save(owner, memory, writer, status)
+            await application.prepare(plan)
+        await application.carry_out(plan)
         await memory.history.prune(writer, metadata)
         for name in draft.terminated:
             message = f"recreating {name}, which stayed below minAvailable past terminationDelay"
