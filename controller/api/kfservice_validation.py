@@ -155,7 +155,8 @@ def _check_container(container: Json) -> None:
     for variable in parsed.env or ():
         if variable.name == STORAGE_URI and not variable.value:
             raise InvalidField(f"{path}.env[{STORAGE_URI}]", "needs a literal value")
-    _check_resources(f"{path}.resources", container.get("resources") or {})
+    if (resources := container.get("resources")) is not None:
+        _check_resources(f"{path}.resources", resources)
 
 
 def _check_resources(path: str, given: object) -> None:

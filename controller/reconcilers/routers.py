@@ -81,12 +81,12 @@ class _History:
         while now - self.buckets[0].end > LONGEST_WINDOW:
             self.buckets.popleft()
 
-    def average(self, window: float, now: float) -> float:
+    def average(self, window: float, now: float, quiet: float = 0.0) -> float:
         total, age = 0.0, _BUCKET_SECONDS
         for bucket in reversed(self.buckets):
             if now - bucket.end > window:
                 # Load just before the window shows that the window is not young.
-                age = window if now - bucket.end < 2 * window else age
+                age = window if now - bucket.end < window + max(window, quiet) else age
                 break
             total += bucket.request_seconds
             age = now - bucket.start + _BUCKET_SECONDS  # a report covers the second before it
@@ -186,13 +186,13 @@ class Routers:
             request_seconds=history.total if history else 0.0,
         )
 
-    def average(self, revision: Key, window: float) -> float:
+    def average(self, revision: Key, window: float, quiet: float = 0.0) -> float:
         """Requests in flight, held ones included, averaged over the last `window` seconds.
 
-        Load that began within the window is averaged over its own age.
+        Load that began within the window, after `quiet` idle seconds, is averaged over its own age.
         """
         history = self._histories.get(revision)
-        return history.average(window, self._clock()) if history else 0.0
+        return history.average(window, self._clock(), quiet) if history else 0.0
 
     def in_flight(self, pod: Pod) -> int:
         uid = pod.metadata.uid

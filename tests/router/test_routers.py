@@ -196,3 +196,10 @@ def test_the_average_covers_its_window(busy_seconds, now, window, average):
     for second in busy_seconds:
         history.add(4.0, second)
     assert history.average(window, now) == pytest.approx(average, rel=0.02)
+
+
+def test_a_recurring_burst_is_averaged_over_the_whole_panic_window():
+    history = _History(Key("team", "model"))
+    for second in (0, 20):
+        history.add(4, second)
+    assert history.average(6, 20, quiet=60) == pytest.approx(4 / 6)

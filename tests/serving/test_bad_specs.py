@@ -59,6 +59,7 @@ INVALID = [
     (custom(V1, ports=[{"containerPort": 70000}]), f"{CONTAINER}.ports[0].containerPort"),
     (custom(V1, volumeMounts=[{"name": "x", "mountPath": "/x"}]), f"{CONTAINER}.volumeMounts[0]"),
     (custom(V1, command="serve"), CONTAINER),
+    (custom(V1, resources=[]), f"{CONTAINER}.resources"),
     (GOOD | {"tolerations": [{"operator": "Maybe"}]}, "spec.canary.tolerations[0]"),
     (GOOD | {"serviceAccountName": "../x"}, "spec.canary.serviceAccountName"),
     (framework("xgboost", "ftp://host/m"), "spec.canary.xgboost.modelUri"),
@@ -151,3 +152,24 @@ async def test_a_catalog_edit_reaches_new_revisions_only(world):
     [canary] = service.pods("model:v2")
     assert canary["spec"]["containers"][0]["resources"]["limits"] == {"cpu": "250m"}
     assert uids(service.pods(V1)) == pods
+
+
+async def test_a_taken_service_name_is_reported_and_never_written_to(world):
+    await world.start(nodes=1, routers=1)
+    theirs = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "model"}}
+    await world.apply(theirs | {"spec": {"ports": [{"port": 80}]}})
+
+    await world.apply(kfservice(GOOD))
+
+    def messages():
+        return [
+            each["message"]
+            for each in world.get("kfservice", "model")["status"]["conditions"]
+            if "message" in each
+        ]
+
+    await world.until(lambda: any("the Service model can't be made" in text for text in messages()))
+    await world.quiet()
+    assert not [
+        each for each in world.writes() if (each.resource, each.name) == ("services", "model")
+    ]

@@ -310,3 +310,48 @@ def test_status_stays_small_and_a_large_rollout_still_ends():
     world = serving(many, gpus=many[0] * 2 - 1).apply("b", replicas=many, schedule_timeout="20s")
     assert len(world.run(1).status.rollout("default").timed) == MAX_TIMED
     assert world.run(30).condition("Stalled") == ("True", "Unschedulable")
+
+
+def test_a_percentage_surge_from_zero_wakes_the_old_revision_and_not_the_unproven_one():
+    world = serving((0, 0)).run(200)
+    world.apply("crash", replicas=(0, 0), max_surge="25%").run(5).demand = 1
+    world.run(200)
+    assert (world.pods(), world.split()) == ({"a": 1, "crash": 1}, {"a": 100})
+
+
+def test_a_hand_over_leaves_old_replicas_that_wait_for_room_alone():
+    world = serving((3, 0), gpus=4)
+    world.slow.add("b")
+    world.apply("b", replicas=(3, 0), max_surge=1).run(5).demand = 5
+    world.run(30).events.clear()
+    assert world.run(120).events == []
+
+
+def test_traffic_leaves_a_dead_default_for_the_first_ready_new_replica():
+    world = serving(THREE, gpus=3)
+    world.broken.add("a")
+    world.gpus = 2
+    assert world.run(5).apply("b", replicas=THREE).run(300).split() == {"b": 100}
+
+
+def test_a_pause_holds_a_promotion_under_a_hand_over():
+    world = serving(THREE).apply("a", "b", 10, replicas=THREE, canary_replicas=THREE).run(20)
+    world.steer(paused=True).apply("b", replicas=THREE, max_surge=1).run(20)
+    assert (world.pods(), world.split()) == ({"a": 3, "b": 3}, {"a": 90, "b": 10})
+    assert world.steer(paused=False).run().split() == {"b": 100}
+
+
+def test_a_revision_that_a_hand_over_left_behind_can_start_as_a_canary():
+    world = serving(THREE)
+    world.slow |= {"b", "c"}
+    world.apply("b", replicas=THREE, max_surge=1).run(10).slow.remove("b")
+    assert world.apply("c", "b", 10, replicas=THREE, max_surge=1).run().split() == {
+        "a": 90,
+        "b": 10,
+    }
+
+
+@pytest.mark.parametrize(("first", "rollout"), [("a", {"max_surge": 1}), ("crash", {})])
+def test_a_promotion_keeps_the_canarys_warm_replicas(first, rollout):
+    world = Simulation().apply(first, "b", 10, replicas=THREE, canary_replicas=THREE).run(100)
+    assert world.apply("b", replicas=(1, 0), **rollout).run(10).pods()["b"] == 3

@@ -1,12 +1,15 @@
 """A bad spec is refused at apply or gets InvalidSpec, and what runs keeps running."""
 
+import contextlib
 import copy
 
 import pytest
 
 from controller.kube.errors import Invalid
-from tests.harness.objects import images, is_true, name, uids
-from tests.sets.manifests import clique, group, pcs, pods_of, roll_out, stalled, until_ready
+from controller.local.addresses import free_port
+from controller.local.control_plane import KubectlFailed
+from tests.harness.objects import images, is_ready, is_true, name, uids
+from tests.sets.manifests import clique, group, pcs, pods_of, roll_out, stalled, status, until_ready
 
 CLIQUE = "spec.template.cliques[0]"
 GROUP = "spec.template.podCliqueScalingGroups[0]"
@@ -132,3 +135,47 @@ async def test_a_set_that_was_never_valid_makes_nothing_until_it_is_fixed(world)
     assert not world.list("pclq")
     await world.apply(valid())
     await until_ready(world)
+
+
+async def test_an_edit_that_cannot_be_checked_waits_while_repairs_go_on(world):
+    """A webhook that is down, and that only pods of the edited template are sent to."""
+    await world.start(nodes=1)
+    before = await roll_out(world, valid())
+    hook = {
+        "name": "down.example.com",
+        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}"},
+        "rules": [
+            {
+                "operations": ["CREATE"],
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "resources": ["pods"],
+            }
+        ],
+        "objectSelector": {"matchLabels": {"checked": "true"}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind = {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+    }
+    await world.apply(kind | {"metadata": {"name": world.namespace}, "webhooks": [hook]})
+
+    async def is_down():
+        with contextlib.suppress(KubectlFailed):
+            return not await world.kubectl(
+                "run", "probe", "--image=x", "-lchecked=true", "--dry-run=server"
+            )
+        return True
+
+    await world.until(is_down)
+    await world.apply(edited(f"{CLIQUE}.labels", {"checked": "true"}))
+
+    await world.until(lambda: "down.example.com" in status(world)["lastErrors"][0]["description"])
+    assert not is_ready(world.get("pcs", "llm"))
+    await world.delete("pod", name(before[0]))
+    await world.until(lambda: len(uids(pods_of(world)) - uids(before)) == 1)
+    await world.delete("validatingwebhookconfiguration", world.namespace)
+    await until_ready(world)
+    assert len(world.pods({"checked": "true"})) == 2

@@ -35,7 +35,8 @@ def hand_over(draft: Draft) -> None:
         if name != completed:
             draft.set(name, shares_default=True)
         if name not in (completed, destination):  # aborted or superseded: its stuck ones go at once
-            draft.set(name, replicas=draft.ready(name))
+            stays = rollback or draft.observed(name).has_pods
+            draft.set(name, replicas=draft.ready(name), shares_default=stays)
     if draft.counted(destination):
         draft.set(destination, proven=True)
     elif draft.waiting_for:
@@ -75,6 +76,7 @@ def _slot_size(draft: Draft) -> int:
         outgoing = draft.records[draft.completed].replicas
         outgoing += rollout.yielded_replicas if rollout else 0
         current = max(outgoing, draft.ready(destination))
+        draft.set(destination, routed_at=draft.moment)  # a promoted canary's load will change
     leader = destination if draft.records[destination].proven else draft.completed
     others = tuple(name for name in draft.default_members if name != leader)
     count = draft.autoscaled(leader, current=current, also=others)
@@ -84,6 +86,7 @@ def _slot_size(draft: Draft) -> int:
 def _step(draft: Draft, budget: Budget) -> None:
     destination = draft.destination
     row = _line_up(draft, budget)
+    short_of_room = any(each.refused for each in draft.replicas(destination))
     units = [
         Unit(
             index,
@@ -91,7 +94,7 @@ def _step(draft: Draft, budget: Budget) -> None:
             ready=replica.ready,
             counted=draft.counts(replica) if name == destination else replica.ready,
             placed=replica.placed,
-            stand_in=not (replica.broken or replica.refused or draft.records[name].lost_replicas),
+            stand_in=not (short_of_room and _wastes_room(draft, name, replica)),
         )
         for index, (name, replica) in row.items()
     ]
@@ -112,6 +115,10 @@ def _step(draft: Draft, budget: Budget) -> None:
         room -= min(wanted, room)
     for name, difference in change.items():
         draft.set(name, replicas=draft.records[name].replicas + difference)
+
+
+def _wastes_room(draft: Draft, name: str, replica: Replica) -> bool:
+    return replica.placed and (replica.broken or draft.records[name].lost_replicas > 0)
 
 
 def _line_up(draft: Draft, budget: Budget) -> dict[int, _Member]:

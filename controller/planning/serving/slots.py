@@ -47,7 +47,8 @@ def _start(draft: Draft, slot: Slot, name: str) -> None:
     goal = draft.scaling(name).bound(1)
     paused = slot == "canary" and draft.situation.steering.paused
     if not paused:
-        draft.set(name, replicas=goal)
+        warm = draft.ready(name) if draft.records[name].proven else 0  # a promoted canary's
+        draft.set(name, replicas=max(goal, draft.scaling(name).bound(warm)))
     if not paused and draft.counted(name) >= goal:
         draft.prove(slot, name)
     elif slot == "default":
@@ -75,8 +76,8 @@ def _hands_over(draft: Draft) -> bool:
     rollout, settings = draft.rollouts.get("default"), draft.intent.rollout
     if rollout and rollout.to_revision == draft.destination and rollout.without_surge:
         return True
-    if settings.max_surge is None or isinstance(settings.max_surge, str):
-        return settings.max_surge not in (None, "100%")
+    if settings.max_surge is None or draft.situation.steering.paused:
+        return False
     count = max(1, draft.records[draft.completed].replicas)
     return budget_for(settings, count, 1).surge < count
 
@@ -90,12 +91,15 @@ def _blue_green(draft: Draft) -> None:
     if record.proven:  # a promoted canary, which has load of its own and keeps its warm pods
         warm = draft.scaling(new).bound(draft.ready(new))
         held = max(held, warm, draft.autoscaled(new, current=record.replicas))
+        if paused and draft.intent.rollout.max_surge not in (None, "100%"):
+            held = min(held, max(1, record.replicas))  # there may be no room for two copies
     elif draft.waiting_for:
         held = 0
     elif paused:
         held = record.replicas
     draft.set(new, replicas=held)
-    if not paused and draft.counted(new) >= goal:
+    old_is_down = not draft.ready(old) and (yielded or draft.records[old].failing)
+    if not paused and draft.counted(new) >= (1 if old_is_down else goal):
         draft.prove("default", new)
         return
     draft.roll(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Container
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from controller.api.catalog import Catalog, CatalogError
 from controller.api.kfservice import KFService, ModelSpec
@@ -13,7 +12,7 @@ from controller.api.kfservice_validation import InvalidField, check_inherited, s
 from controller.api.pod import POD
 from controller.api.podcliqueset import POD_CLIQUE_SET
 from controller.kube.client import Client
-from controller.kube.errors import AlreadyExists, ApiError, Invalid, NotFound
+from controller.kube.errors import AlreadyExists, ApiError, Invalid, NotFound, Unavailable
 from controller.kube.objects import Json, Key
 from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import credentials_from
@@ -53,7 +52,7 @@ async def admit(
             bodies[name] = await _build(client, service, name, model, catalog)
         except InvalidField as error:
             return Verdict(None, str(error.under(f"spec.{slot}")))
-        except (CatalogError, Missing) as error:
+        except (CatalogError, Missing, ApiError, Unavailable) as error:
             obstacles[name] = str(error)
     return Verdict(intent_of(service), bodies=bodies, obstacles=obstacles)
 
@@ -80,7 +79,8 @@ async def _secrets(client: Client, namespace: str, model: ModelSpec) -> list[Sec
         if model.service_account_name:
             raise Missing(f"the ServiceAccount {key} does not exist") from None
         return []
-    remote = urlsplit(storage_uri(model)).scheme not in ("", "file", "pvc")
+    scheme, has_scheme, _ = storage_uri(model).partition("://")
+    remote = bool(has_scheme) and scheme not in ("file", "pvc")
     secrets = []
     for reference in account.secrets if remote or model.custom else ():
         try:

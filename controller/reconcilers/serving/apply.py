@@ -1,11 +1,12 @@
 """The writes to a KFService's children."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from controller.api.builtin import SERVICE
 from controller.api.kfservice import KFSERVICE
 from controller.api.podcliqueset import PodCliqueSet
-from controller.kube.errors import Forbidden, Foreign, Invalid
+from controller.kube.errors import Forbidden, Foreign, Invalid, NotFound
 from controller.kube.objects import Json, Key, ObjectMeta
 from controller.kube.writer import Writer
 from controller.planning.serving import children
@@ -32,6 +33,7 @@ class Application:
             else:
                 body = children.router_service(service, name, cluster.settings.namespace)
                 try:
+                    await self._check_name_is_free(name)
                     await self._writer.create(cluster.services, body)
                 except (Forbidden, Foreign, Invalid) as error:
                     conflict = conflict or f"the Service {name} can't be made: {error}"
@@ -51,6 +53,14 @@ class Application:
         for name in plan.delete:
             await self._writer.delete(informer, sets[name])
             self._announce("RevisionRetired", f"deleted the PodCliqueSet {name}")
+
+    async def _check_name_is_free(self, name: str) -> None:
+        """A read, so that waiting for somebody else's Service to go makes no writes."""
+        with suppress(NotFound):
+            live = await self._cluster.client.get(SERVICE, Key(self._service.namespace, name))
+            owner = live.metadata.controller
+            if owner is None or owner.uid != self._service.uid:
+                raise Foreign(live.metadata)
 
     def _new_labels(self, child: ObjectMeta) -> list[Json]:
         return children.relabel(self._service, child) if self._relabel else []

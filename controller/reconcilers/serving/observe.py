@@ -46,7 +46,7 @@ class Observer:
         load = routers.load(revision)
         return Load(
             stable=routers.average(revision, window),
-            panic=routers.average(revision, max(1.0, window * PANIC_WINDOW_SHARE)),
+            panic=routers.average(revision, max(1.0, window * PANIC_WINDOW_SHARE), quiet=window),
             in_flight=load.in_flight,
             known_for=load.known_for if load.known else None,
             panicked_at=panicked_at,

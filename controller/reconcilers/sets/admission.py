@@ -13,7 +13,7 @@ from controller.api.revision import Revision, accept, restore, with_defaults
 from controller.api.template import AutoScaling, Template
 from controller.api.validation import TEMPLATE, problems
 from controller.kube.client import Client
-from controller.kube.errors import ApiError, Invalid
+from controller.kube.errors import ApiError, Invalid, Unavailable
 from controller.kube.objects import Json, ObjectMeta, Resource
 from controller.kube.writer import run_all
 from controller.planning.sets.children import autoscaler_spec
@@ -34,6 +34,7 @@ class Valid:
 class Admission:
     valid: Valid | None  # None if no spec ever was
     problem: str = ""
+    unchecked: str = ""  # why the dry run could not be made; it must be tried again
 
 
 class Trial(NamedTuple):
@@ -58,9 +59,14 @@ async def admit(
         return Admission(previous, problem)
     revision = Revision.of(spec.template)
     trials = _trials(owner.metadata, spec.template, revision, previous)
-    for problem in await run_all([partial(_dry_run, cluster.client, trial) for trial in trials]):
-        if problem:
-            return Admission(previous, problem)
+    try:
+        results = await run_all([partial(_dry_run, cluster.client, trial) for trial in trials])
+    except Unavailable as error:
+        if previous is None:
+            raise
+        return Admission(previous, unchecked=str(error))
+    if problem := next(filter(None, results), None):
+        return Admission(previous, problem)
     return Admission(Valid(spec, revision, accept(spec, revision)))
 
 

@@ -96,11 +96,19 @@ class SetReconciler:
         if manager := other_manager(children):
             message = f"its children are managed by {manager}; Tidegate leaves them alone"
             return await self._refuse(owner, memory, writer, MANAGED_ELSEWHERE, message)
+        if admission.unchecked:  # what runs is looked after, and the edit is not yet observed
+            metadata = replace(metadata, generation=owner.status.observed_generation)
         if admission.valid is None:
             return await self._refuse(owner, memory, writer, INVALID_SPEC, admission.problem)
 
         draft, plan = self._plan(
-            self._situation(owner, memory, admission.valid, admission.problem, children)
+            self._situation(
+                replace(owner, metadata=metadata),
+                memory,
+                admission.valid,
+                admission.problem,
+                children,
+            )
         )
         memory.unsaved = status = plan.status
         stuck = [(each.component, each.reason) for each in status.stuck]
@@ -109,6 +117,8 @@ class SetReconciler:
         )
 
         application = Application(self._cluster, writer, metadata, children)
+        if admission.unchecked:
+            application.refusals["DryRunFailed", ""] = admission.unchecked
         store = partial(memory.history.store, writer, metadata, admission.valid.revision.hash)
         if decisions(status) == decisions(owner.status):
             await run_all([store, partial(application.prepare, plan)])
@@ -129,7 +139,7 @@ class SetReconciler:
     async def _admit(self, owner: PodCliqueSet, memory: Memory) -> Admission:
         metadata = owner.metadata
         basis = metadata.generation, metadata.labels, metadata.annotations
-        if memory.admitted is None or memory.admitted[0] != basis:
+        if memory.admitted is None or memory.admitted[0] != basis or memory.admitted[1].unchecked:
             accepted = (memory.unsaved or owner.status).accepted
             memory.admitted = basis, await admit(self._cluster, owner, accepted, memory.history)
         return memory.admitted[1]
