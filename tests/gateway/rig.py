@@ -5,11 +5,11 @@ import signal
 from contextlib import asynccontextmanager
 
 from controller.api import labels
+from controller.api.labels import ENDPOINT_OF
 from controller.api.routing import ROUTER_NAME
 from controller.local.addresses import free_port
 from controller.local.children import Child
 from controller.local.control_plane import SYSTEM_NAMESPACE
-from controller.planning.serving.gateway_pods import ENDPOINT_OF
 from tests.gateway.isolation import CRDS, ROUTER_HOST, TRAEFIK
 from tests.harness.objects import name
 from tests.harness.serving import Served, by_image

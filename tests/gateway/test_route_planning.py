@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from controller.api import labels
+from controller.api.labels import ENDPOINT_OF, EXPOSED
 from controller.api.pod import decode_pod
 from controller.api.routing import REVISION_HEADER, ROUTER_NAME, Routing, Target
 from controller.backends.gateway.acceptance import acceptance_of
@@ -15,8 +16,6 @@ from controller.backends.gateway.resources import HttpRoute
 from controller.backends.gateway.specs import route_specs
 from controller.kube.objects import Key, ObjectMeta
 from controller.planning.serving.gateway_pods import (
-    ENDPOINT_OF,
-    EXPOSED,
     endpoint_patch,
     left_endpoints_at,
 )

@@ -6,12 +6,11 @@ A gateway reports no requests, so a pod that has left the endpoints is given a f
 import math
 from datetime import datetime
 
+from controller.api.labels import ENDPOINT_OF, EXPOSED
 from controller.api.pod import Pod
 from controller.api.times import to_datetime
 from controller.kube.objects import Json
 
-ENDPOINT_OF = "tidegate.io/endpoint-of"  # label: the revision whose Service selects the pod
-EXPOSED = "tidegate.io/exposed"  # annotation: "true" while it may be an endpoint, then until when
 _STILL_EXPOSED = "true"
 
 
