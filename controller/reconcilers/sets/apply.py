@@ -60,7 +60,9 @@ class Application:
         await self._give_birth([each for each in plan.births if all_removed or not each.replaces])
         await _each(self._patch_pod, plan.pod_patches)
         children, made = plan.children, _needed_by_pods(plan.children)
-        await _each(self._patch, [each for each in children.patches if not each.before_pods])
+        # Deletes bring another pass. Until then the API server is left to other sets' deletes.
+        if not (plan.removals and all_removed):
+            await _each(self._patch, [each for each in children.patches if not each.before_pods])
         await _each(self._create, [each for each in children.creates if each.resource not in made])
         await _each(self._delete, children.deletes)
 
