@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from tests.faults.scope import EVERYTHING
 from tests.harness.objects import condition, images, is_ready, label
 from tests.harness.serving import by_image, custom, kfservice
 from tests.harness.serving_load import SteadyLoad
@@ -56,7 +57,10 @@ SCENARIOS = {
     "clique_surge": Scenario(one_clique(V1), one_clique(V2)),
     "group_surge": Scenario(one_group(V1), one_group(V2)),
     "abort_and_rollback": Scenario(
-        one_clique(V1), one_clique(HALF_BROKEN, readyTimeout="8s"), V1, is_rolled_back
+        one_clique(V1),
+        one_clique(HALF_BROKEN, readyTimeout="15s" if EVERYTHING else "8s"),
+        V1,
+        is_rolled_back,
     ),
     "canary_promotion": Scenario(
         kfservice(custom(V1, 2), custom(V2), 50), kfservice(custom(V2, 2))

@@ -11,7 +11,7 @@ from tests.faults.lanes import open_lanes, share_out
 from tests.faults.scenarios import SCENARIOS, ends_as, prepare, run_without_fault, staged
 from tests.faults.scope import EVERYTHING, SEED, time_limit
 
-LANES = 6 if EVERYTHING else 3
+LANES = 16 if EVERYTHING else 3
 DOWNTIME = 1.1  # a clock that started afresh would then show it, even in whole seconds
 
 

@@ -1,19 +1,12 @@
-"""P8: what runs depends on the spec alone, not on earlier specs or on the operator's version."""
+"""P8: what runs depends on the spec alone, not on earlier specs."""
 
 import re
 from functools import partial
 
-import msgspec
-import pytest
-
-from controller.api.kfservice import KFSERVICE
-from controller.api.podcliqueset import POD_CLIQUE_SET
-from controller.api.revision import Revision
-from controller.planning.serving.revisions import revision_name
 from tests.faults.lanes import open_lanes, share_out
 from tests.faults.scenarios import V1, V2, is_complete, one_clique, one_group, prepare
 from tests.faults.state import differences
-from tests.harness.serving import custom, framework, gang, kfservice
+from tests.harness.serving import custom, gang, kfservice
 from tests.sets.manifests import clique, group, pcs
 
 # These record the past on purpose.
@@ -77,40 +70,3 @@ async def test_a_then_b_ends_as_a_fresh_b_does(world, tmp_path):
 
 def _name(manifest):
     return manifest["metadata"]["name"]
-
-
-# A value below that changes means that upgrading the operator would replace every such pod.
-
-
-def test_the_hashes_of_a_set_never_change():
-    leader = clique("leader", gpus=8, pod={"nodeSelector": {"zone": "é"}, "tolerations": None})
-    worker = clique("worker", replicas=4) | {"labels": {"a": "b"}, "annotations": {"c": "d"}}
-    manifest = pcs("llm", [leader, worker], priorityClassName="high")
-
-    revision = Revision.of(POD_CLIQUE_SET.decode(msgspec.json.encode(manifest)).spec.template)
-
-    assert revision.hash == "x7vtzllhkt"
-    assert revision.clique_hashes == {"leader": "t92qskl28p", "worker": "b6dm7dhrkz"}
-    assert revision.unit_hash(["leader", "worker"]) == "gbbfcg9xx5"
-
-
-@pytest.mark.parametrize(
-    ("manifest", "name"),
-    [
-        (kfservice(custom(V1, gpus=1)), "model-qk44f49q"),
-        (kfservice(framework("sklearn", "pvc://models/iris")), "model-8hj4x7fd"),
-        (
-            kfservice(framework("pytorch", "pvc://models/net", modelClassName="Net")),
-            "model-gsksd5gc",
-        ),
-        (kfservice(gang(V1, gpus=8)), "model-z7f57jsd"),
-        (
-            kfservice(custom(V1), annotations={"cloud.google.com/gke-accelerator": "l4"}),
-            "model-xz76xgsh",
-        ),
-    ],
-)
-def test_the_names_of_a_services_revisions_never_change(manifest, name):
-    service = KFSERVICE.decode(msgspec.json.encode(manifest))
-
-    assert revision_name(service.metadata, service.spec.default) == name

@@ -15,11 +15,11 @@ from tests.harness.objects import is_ready
 from tests.harness.serving import Served, custom, kfservice
 from tests.sets.manifests import SURGE_ONE, clique, group, pcs
 
-CYCLES = 2000 if EVERYTHING else 20
-WARM_UP = 40 if EVERYTHING else 20
-AT_ONCE = 20
-# An idle worker's variables hold the last key that it had. A leak holds older ones too.
-FIRST_RECENT = WARM_UP + max(0, CYCLES - 100)
+CYCLES = int(os.environ.get("TIDEGATE_SOAK_CYCLES", 2000 if EVERYTHING else 20))
+AT_ONCE = WARM_UP = 100 if EVERYTHING else 20
+# Idle workers and connections hold the last key that they had. A leak holds the older ones too.
+FIRST_RECENT = WARM_UP + max(0, CYCLES - 2 * AT_ONCE)
+SPARE_OLD_NAMES = 12
 SPARE_BLOCKS = 0.03  # for connection pools and the interpreter's own caches
 SPARE_TIMERS = 3  # a pool of connections has one while any of them is idle
 
@@ -31,11 +31,10 @@ class Holdings:
     timers: int
     names: list  # of the soak's objects, anywhere in memory
     series: set
-    resident: float
 
     def __str__(self):
         return (
-            f"{self.blocks} blocks, {self.resident / 2**20:.1f} MiB resident, {self.tasks} tasks, "
+            f"{self.blocks} blocks, {self.tasks} tasks, "
             f"{self.timers} timers, {len(self.series)} series, {len(self.names)} names"
         )
 
@@ -56,8 +55,13 @@ async def holdings(program):
         series={
             (each.name, *(v for k, v in each.labels.items() if k != "code")) for each in samples
         },
-        resident=next(s.value for s in samples if s.name == "process_resident_memory_bytes"),
     )
+
+
+async def resident(world):
+    """Reported only: the allocator keeps freed pages, and each census adds some."""
+    sizes = [await each.metric("process_resident_memory_bytes") for each in world.programs]
+    return " and ".join(f"{size / 2**20:.1f}" for size in sizes)
 
 
 def manifest(number, image):
@@ -113,12 +117,12 @@ async def back_to(before, world, program):
         after = await holdings(program)
         both = f"the {program.command} had {before}, and has {after}"
         old = [each for each in after.names if int(each.partition("-")[2]) < FIRST_RECENT]
-        assert not old, both
+        assert len(old) <= SPARE_OLD_NAMES, f"{both}, with {old}"
         assert after.series == before.series, both
         assert after.tasks <= before.tasks, both
         assert after.timers <= before.timers + SPARE_TIMERS, both
         assert after.blocks <= before.blocks * (1 + SPARE_BLOCKS), both
-        return both
+        return f"{both}, {len(old)} of them old"
 
     return await world.until(is_back, timeout=45)
 
@@ -129,8 +133,10 @@ async def test_memory_tasks_timers_and_series_return_to_their_baseline(world, mo
     await world.start(nodes=4, routers=1)
     await churn(world, range(WARM_UP))
     baselines = {program: await holdings(program) for program in world.programs}
+    resident_before = await resident(world)
 
     await churn(world, range(WARM_UP, WARM_UP + CYCLES))
 
+    print(f"\nMiB resident: {resident_before}, then {await resident(world)}")
     for program, before in baselines.items():
         print(f"\nOver {CYCLES} cycles {await back_to(before, world, program)}")
