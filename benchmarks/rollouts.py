@@ -1,10 +1,11 @@
 """Creating and rolling 100 sets of 10 pods, against the Deployment controller."""
 
 from collections.abc import AsyncIterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from benchmarks.results import Row, ratio
-from benchmarks.rig import Rig, open_rig, timed
+from benchmarks.rig import Rig, cpu_seconds, open_rig, timed
 from benchmarks.workloads import DEPLOYMENTS, PODS_PER_SET, TIDEGATE, Side, clique_set, pod_spec
 from controller.api.pod import POD
 
@@ -13,40 +14,67 @@ NAMES = [f"set{number}" for number in range(100)]
 PODS = len(NAMES) * PODS_PER_SET
 
 
+class Phase(NamedTuple):
+    seconds: float
+    writes: float  # the rest is for each pod
+    controller_cpu_ms: float
+    api_server_cpu_ms: float
+
+
 class Turn(NamedTuple):
     first_pod_ms: float
-    create: float
-    roll: float
-    writes_per_pod: float
+    create: Phase
+    roll: Phase
+
+
+_ROWS = (
+    ("Roll 100 sets of 10 pods", "roll.seconds", " s", 1.0),
+    ("API writes per replaced pod", "roll.writes", "", 1.0),
+    ("Controller CPU per replaced pod", "roll.controller_cpu_ms", " ms", None),
+    ("API server CPU per replaced pod", "roll.api_server_cpu_ms", " ms", None),
+    ("Create them, until ready", "create.seconds", " s", 1.5),
+    ("API writes per created pod", "create.writes", "", None),
+    ("Controller CPU per created pod", "create.controller_cpu_ms", " ms", None),
+    ("API server CPU per created pod", "create.api_server_cpu_ms", " ms", None),
+    ("Apply to first pod, idle", "first_pod_ms", " ms", 3),
+)
 
 
 async def rollouts(pairs: int) -> AsyncIterator[Row]:
     ours, theirs = [], []
     async with open_rig(NODES) as rig:
+        manager = rig.cluster.control_plane.pid("kube-controller-manager")
         for _ in range(pairs):
-            theirs.append(await _turn(rig, DEPLOYMENTS))
+            theirs.append(await _turn(rig, DEPLOYMENTS, manager))
             async with rig.tidegate():
-                ours.append(await _turn(rig, TIDEGATE))
-    for work, field, unit, at_most in (
-        ("Roll 100 sets of 10 pods", "roll", " s", 1.0),
-        ("Create them, until ready", "create", " s", 1.5),
-        ("Apply to first pod, idle", "first_pod_ms", " ms", 3),
-        ("API writes per replaced pod", "writes_per_pod", "", 1.0),
-    ):
-        mine, baseline = ([getattr(turn, field) for turn in side] for side in (ours, theirs))
+                ours.append(await _turn(rig, TIDEGATE, rig.cluster.controller.pid))
+    for work, field, unit, at_most in _ROWS:
+        mine, baseline = (list(map(attrgetter(field), side)) for side in (ours, theirs))
         yield ratio(work, mine, baseline, unit, at_most=at_most)
 
 
-async def _turn(rig: Rig, side: Side) -> Turn:
+async def _turn(rig: Rig, side: Side, controller: int) -> Turn:
     first_pod_ms = await side.first_pod_ms(rig)
-    create = await timed(side.roll_out(rig, NAMES, "model:v1"))
-    await rig.quiet()
-    writes = rig.writes()
-    roll = await timed(side.roll_out(rig, NAMES, "model:v2"))
-    await rig.quiet(4)
-    writes = rig.writes() - writes
+    create, roll = [
+        await _phase(rig, side, controller, image) for image in ("model:v1", "model:v2")
+    ]
     await rig.remove(side.resource, NAMES)
-    return Turn(first_pod_ms, create, roll, writes / PODS)
+    return Turn(first_pod_ms, create, roll)
+
+
+async def _phase(rig: Rig, side: Side, controller: int, image: str) -> Phase:
+    """Time runs until all are ready. Writes and CPU include the reports that trail that."""
+    pids = controller, rig.cluster.control_plane.pid("kube-apiserver")
+
+    def totals() -> list[float]:
+        return [rig.writes(), *(1000 * cpu_seconds(pid) for pid in pids)]
+
+    before = totals()
+    seconds = await timed(side.roll_out(rig, NAMES, image))
+    await rig.quiet(3)
+    return Phase(
+        seconds, *((now - then) / PODS for now, then in zip(totals(), before, strict=True))
+    )
 
 
 async def large_set(pairs: int) -> AsyncIterator[Row]:

@@ -3,8 +3,9 @@
 from controller.kube.objects import Key
 
 _SHORTEST_WAIT = 0.25
-_WAIT_PER_OBJECT = 0.03
-_LONGEST_WAIT = 5.0
+_WAIT_PER_OBJECT = 0.15  # so a kind gets about seven such writes a second
+_LONGEST_WAIT = 15.0
+_BUSY = 16  # objects with a change pending
 
 
 class Pacer:
@@ -18,6 +19,13 @@ class Pacer:
         patience = min(_SHORTEST_WAIT + _WAIT_PER_OBJECT * len(self._due_at), _LONGEST_WAIT)
         remaining = self._due_at.setdefault(key, now + patience) - now
         return remaining if 0.001 < remaining <= _LONGEST_WAIT + 1 else None
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._due_at
+
+    @property
+    def busy(self) -> bool:
+        return len(self._due_at) > _BUSY
 
     def forget(self, key: Key) -> None:
         self._due_at.pop(key, None)

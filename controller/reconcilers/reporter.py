@@ -67,9 +67,12 @@ class Reporter(ABC, Generic[T]):
 
     async def _reconcile(self, key: Key) -> float | None:
         obj, now = self.informer.get(key), self.cluster.clock()
+        if obj and self._pacer.busy and key in self._pacer and (wait := self._pacer.wait(key, now)):
+            return wait  # whatever has changed will not be written any sooner
         ours = obj is not None and is_ours(obj.metadata) and not obj.metadata.terminating
         if obj and ours and (change := self.change(obj, now)):
-            if not change.settled and (wait := self._pacer.wait(key, now)):
+            at_once = change.settled and not self._pacer.busy
+            if not at_once and (wait := self._pacer.wait(key, now)):
                 return wait
             with suppress(NotFound):
                 await change.write(self._controller.writer(key))

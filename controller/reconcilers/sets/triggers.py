@@ -32,8 +32,9 @@ class Triggers:
         cluster.routers.subscribe(on_drain=enqueue)
 
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
-        if isinstance(event, Updated) and event.old.metadata.terminating:
-            return
+        before = event.old if isinstance(event, Updated) else event.obj
+        if before.metadata.terminating:
+            return  # the set has already done without it; only the line cares when it is gone
         clique = self._cluster.clique_of(event.obj)
         self._enqueue_set_of(clique.metadata if clique else event.obj.metadata)
 
