@@ -73,7 +73,7 @@ def clique_status(staffed: Staffed, now: float) -> PodCliqueStatus:
         *_update_conditions(metadata, breach),
     ]
     progress = _progress(metadata, before.update_progress, CliqueProgress, now)
-    if progress and not progress.update_ended_at:
+    if progress and not (progress.update_ended_at and progress == before.update_progress):
         progress = replace(
             progress, pod_template_hash=target, pod_clique_set_generation_hash=revision
         )
