@@ -19,7 +19,7 @@ CYCLES = int(os.environ.get("TIDEGATE_SOAK_CYCLES", 2000 if EVERYTHING else 20))
 AT_ONCE = WARM_UP = 100 if EVERYTHING else 20
 # Idle workers and connections hold the last key that they had. A leak holds the older ones too.
 FIRST_RECENT = WARM_UP + max(0, CYCLES - 2 * AT_ONCE)
-SPARE_OLD_NAMES = 12
+SPARE_OLD_NAMES = 19  # a leak of every object leaves 20 in the sample; of one in ten, 190 in all
 SPARE_BLOCKS = 0.03  # for connection pools and the interpreter's own caches
 SPARE_TIMERS = 3  # a pool of connections has one while any of them is idle
 
