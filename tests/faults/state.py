@@ -13,8 +13,6 @@ _INCIDENTAL = {
     "tidegate.io/released-at",
     "updatedUnits",  # the most that were seen at once, with or without the surge unit
 }
-# After a quick rollback these name whichever revision the clique's last status write saw.
-_COALESCED = re.compile(r"pclq/.*\.updateProgress\.pod\w+Hash")
 _INCIDENTAL_TEXT = re.compile(
     r"\d{4}-\d\d-\d\dT[\d:.]+Z|kube-api-access-\w{5}|\b\w{5} on node [\w-]+"
 )
@@ -40,7 +38,7 @@ def state_of(world, namespace):
                 ready = [c["status"] for c in obj["status"].get("conditions", ()) if _is_ready(c)]
                 obj = obj | {"status": {"ready": ready}}
             state.update(_flatten(f"{kind}/{general(name(obj))}", obj, general))
-    return {path: value for path, value in state.items() if not _COALESCED.match(path)}
+    return state
 
 
 def _is_ready(condition):
