@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
+from statistics import median
 
 from benchmarks.results import Row, bound, ratio
 from controller.api.builtin import Node, NodeStatus
@@ -17,13 +18,14 @@ _ALLOCATABLE = {"cpu": "64", "memory": "512Gi", "pods": "110", _GPU: "8"}
 
 
 async def fit(pairs: int) -> AsyncIterator[Row]:
-    # The free nodes come last. With 16 the gang fits; with 15 the shortfall must be explained too.
-    small, large = (
-        [max(_judge_ms(nodes, free) for free in (16, 15)) for _ in range(pairs)]
-        for nodes in (500, 5000)
-    )
-    yield ratio("Fit check on 5,000 nodes, against 500", large, small, " ms", at_most=10)
-    yield bound("Longest fit check on 5,000 nodes", [max(large)], " ms", at_most=50)
+    small, large = [], []
+    for _ in range(pairs):
+        for nodes, times in ((500, small), (5000, large)):
+            # The free nodes come last. With 16 the gang fits; with 15 that must be explained too.
+            times.append([max(_judge_ms(nodes, free) for free in (16, 15)) for _ in range(5)])
+    typical = ([median(each) for each in side] for side in (large, small))
+    yield ratio("Fit check on 5,000 nodes, against 500", *typical, " ms", at_most=10)
+    yield bound("Longest fit check on 5,000 nodes", [max(map(max, large))], " ms", at_most=50)
 
 
 def _demand(gpus: int, cpus: int) -> Demand:

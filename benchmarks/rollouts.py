@@ -1,13 +1,15 @@
 """Creating and rolling 100 sets of 10 pods, against the Deployment controller."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from benchmarks.results import Row, ratio
-from benchmarks.rig import Rig, cpu_seconds, open_rig, timed
+from benchmarks.results import Row, ratio, spread
+from benchmarks.rig import NAMESPACE, Rig, cpu_seconds, open_rig, timed
 from benchmarks.workloads import DEPLOYMENTS, PODS_PER_SET, TIDEGATE, Side, clique_set, pod_spec
 from controller.api.pod import POD
+from controller.kube.objects import Key
 
 NODES = 50
 NAMES = [f"set{number}" for number in range(100)]
@@ -78,7 +80,7 @@ async def _phase(rig: Rig, side: Side, controller: int, image: str) -> Phase:
 
 
 async def large_set(pairs: int) -> AsyncIterator[Row]:
-    ours, theirs = [], []
+    ours, theirs, passes = [], [], []
     names = [f"pod{number}" for number in range(PODS)]
 
     async def bare_pods(rig: Rig) -> None:
@@ -98,5 +100,17 @@ async def large_set(pairs: int) -> AsyncIterator[Row]:
             await rig.remove(POD, names)
             async with rig.tidegate():
                 ours.append(await timed(one_set(rig)))
+                passes.append(await _pass_ms(rig, "large"))
                 await rig.remove(TIDEGATE.resource, ["large"])
     yield ratio("One set of 500 x 2 pods until ready, against 1,000 bare pods", ours, theirs, " s")
+    yield Row("CPU of one pass over that set", spread(passes, " ms"), "", "", "report", None)
+
+
+async def _pass_ms(rig: Rig, name: str, passes: int = 3) -> float:
+    await rig.quiet(2)
+    before = cpu_seconds(rig.cluster.controller.pid)
+    for number in range(passes):
+        trigger = {"metadata": {"annotations": {"grove.io/reconcile-trigger": str(number)}}}
+        await rig.client.patch(TIDEGATE.resource, Key(NAMESPACE, name), trigger)
+        await asyncio.sleep(0.7)
+    return 1000 * (cpu_seconds(rig.cluster.controller.pid) - before) / passes

@@ -131,7 +131,9 @@ class SetProgress(Progress, frozen=True):
     total_pod_cliques_count: Annotated[Tally, doc("Standalone cliques.")] = 0
     updated_pod_clique_scaling_groups_count: Annotated[Tally, doc("Groups that are updated.")] = 0
     total_pod_clique_scaling_groups_count: Annotated[Tally, doc("Groups.")] = 0
-    updated_units: Annotated[Tally, doc("Pods and group replicas that are new and ready.")] = 0
+    updated_units: Annotated[
+        int, doc("While it runs, the most new units that were ready at once.")
+    ] = 0
     currently_updating: Annotated[tuple[UpdatingReplica, ...], doc("At most one entry.")] = ()
 
 

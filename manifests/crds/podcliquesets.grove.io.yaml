@@ -826,8 +826,7 @@ spec:
                     description: Groups.
                   updatedUnits:
                     type: integer
-                    default: 0
-                    description: Pods and group replicas that are new and ready.
+                    description: While it runs, the most new units that were ready at once.
                   currentlyUpdating:
                     type: array
                     items:

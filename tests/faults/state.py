@@ -11,7 +11,6 @@ _INCIDENTAL = {
     *("uid", "resourceVersion", "generation", "observedGeneration", "nodeName"),
     *("tidegate.io/epoch", "tidegate.io/attempt", "tidegate.io/placed", "healthyEpoch"),
     "tidegate.io/released-at",
-    "updatedUnits",  # the most that were seen at once, with or without the surge unit
 }
 _INCIDENTAL_TEXT = re.compile(
     r"\d{4}-\d\d-\d\dT[\d:.]+Z|kube-api-access-\w{5}|\b\w{5} on node [\w-]+"

@@ -75,6 +75,10 @@ def test_scale_in_drops_the_highest_indices_as_the_floor_allows():
     assert actions("nnOO", 0, 1, replicas=2) == {"remove": [3]}
 
 
+def test_an_unready_surge_gives_way_to_a_unit_that_the_floor_holds_back():
+    assert actions("oOn", replicas=1) == {"replace": [0], "remove": [2]}
+
+
 def test_a_pause_or_another_replicas_turn_replaces_nothing():
     assert actions("OoON", paused=True) == {}
     assert actions("OoO", has_turn=False) == {}

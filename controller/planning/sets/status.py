@@ -187,16 +187,13 @@ def _progress(draft: Draft, update: Update | None) -> SetProgress | None:
         return None
     cliques = [each for each in _components(draft) if not each.view.group]
     groups = [each for each in _components(draft) if each.view.group]
-    updated = progress.updated_units
-    if progress.update_ended_at is None:
-        updated = sum(
-            unit.updated and unit.counted for each in cliques + groups for unit in each.units
-        )
-    moved = updated > progress.updated_units
+    running = progress.update_ended_at is None
+    updated = sum(unit.updated and unit.counted for each in cliques + groups for unit in each.units)
+    moved = running and updated > progress.updated_units
     return replace(
         progress,
         last_progressed_at=now if moved else progress.last_progressed_at,
-        updated_units=max(updated, progress.updated_units),
+        updated_units=max(updated, progress.updated_units) if running else 0,
         updated_pod_cliques_count=sum(not each.outdated for each in cliques),
         total_pod_cliques_count=len(cliques),
         updated_pod_clique_scaling_groups_count=sum(not each.outdated for each in groups),
