@@ -43,10 +43,10 @@ async def scale(pairs: int) -> AsyncIterator[Row]:
 
 
 async def _cpu_per_pod(rig: Rig, image: str) -> float:
-    await rig.quiet()
+    await rig.quiet(4)
     before = cpu_seconds(rig.cluster.controller.pid)
     await TIDEGATE.roll_out(rig, ROLLED, image)
-    await rig.quiet()
+    await rig.quiet(4)
     return 1000 * (cpu_seconds(rig.cluster.controller.pid) - before) / (len(ROLLED) * PODS_PER_SET)
 
 
