@@ -3,7 +3,6 @@
 import asyncio
 import random
 import time
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -31,7 +30,7 @@ class Recorder:
         self._component = component
         self._clock = clock
         self._correlator = Correlator()
-        self._backlog: asyncio.Queue[Occurrence | Subject] = asyncio.Queue(_BACKLOG)
+        self._backlog: asyncio.Queue[Occurrence | Subject] = asyncio.Queue()
 
     def normal(
         self, resource: Resource[Any], metadata: ObjectMeta, reason: str, message: str
@@ -45,8 +44,7 @@ class Recorder:
 
     def forget(self, resource: Resource[Any], key: Key) -> None:
         """The object is gone. This waits its turn, behind the object's last Events."""
-        with suppress(asyncio.QueueFull):  # the correlator's memory is bounded anyway
-            self._backlog.put_nowait(Subject(resource.api_version, resource.kind, *key, uid=""))
+        self._backlog.put_nowait(Subject(resource.api_version, resource.kind, *key, uid=""))
 
     async def run(self) -> None:
         while True:
@@ -61,9 +59,9 @@ class Recorder:
     ) -> None:
         subject = Subject(resource.api_version, resource.kind, *metadata.key, metadata.uid)
         event = Occurrence(subject, kind, reason, message[:_LONGEST_MESSAGE], self._clock())
-        try:
+        if self._backlog.qsize() < _BACKLOG:  # only Events are dropped, never a `forget`
             self._backlog.put_nowait(event)
-        except asyncio.QueueFull:
+        else:
             log.debug("dropped an Event: too many are waiting", reason=reason)
 
     async def _deliver(self, event: Occurrence, series: Series) -> None:

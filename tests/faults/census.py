@@ -18,7 +18,8 @@ def _names_in(objects):
     seen, names, pending = set(), set(), list(objects)
     while pending:
         each = pending.pop()
-        if id(each) in seen:
+        # Not log contexts: each connection of a bounded pool keeps that of the pass it began in.
+        if id(each) in seen or type(each).__name__.startswith("hamt"):
             continue
         seen.add(id(each))
         if type(each) is str:

@@ -27,6 +27,8 @@ class Audited:
         self._tolerated = (*self._tolerated, pattern)
 
     def recent_log(self, lines=80):
+        if not self.log_file.exists():  # the session's last teardown has removed it
+            return ""
         return "\n".join(map(readable, self.log().splitlines()[-lines:]))
 
     def problems(self):

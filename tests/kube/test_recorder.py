@@ -56,6 +56,20 @@ def test_a_full_backlog_drops():
     assert recorder._backlog.qsize() == 1000
 
 
+async def test_a_deleted_object_is_forgotten_even_if_the_backlog_was_full(client, namespace):
+    recorder, subject = Recorder(client, "test"), ObjectMeta("a", namespace)
+    for _ in range(1500):
+        recorder.normal(MAPS, subject, "Reason", "message")
+    recorder.forget(MAPS, subject.key)
+    async with running(recorder.run()):
+        await until(recorder._backlog.empty)
+    gone = Subject(MAPS.api_version, MAPS.kind, namespace, "a", "")
+    assert (
+        recorder._correlator.observe(Occurrence(gone, "Normal", "Reason", "message", 0.0)).count
+        == 1
+    )
+
+
 async def test_events_repeat_expire_and_survive_faults(
     proxy, proxied, client, namespace, monkeypatch
 ):
