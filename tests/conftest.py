@@ -4,8 +4,15 @@ They import what they need when first used, so unit tests load and start nothing
 """
 
 import secrets
+import signal
 
 import pytest
+
+
+def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, which tested programs would inherit.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
