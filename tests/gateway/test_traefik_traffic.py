@@ -136,12 +136,12 @@ async def test_a_direct_pod_leaves_the_endpoints_and_gets_the_drain_period(world
         await service.apply(custom(V1, 1))
         await world.holds(lambda: len(service.pods()) == 3, DRAIN_PERIOD + 1)  # still listed
 
+        still_listed_at = time.monotonic()
         await asyncio.to_thread(world.control_plane.revive, "kube-controller-manager")
         await world.until(lambda: len(service.endpoints()) == 1)
-        left_at = time.monotonic()
         await world.controller.restart()
         await world.until(lambda: len(service.pods()) < 3)
-        assert time.monotonic() - left_at > DRAIN_PERIOD - 1
+        assert time.monotonic() - still_listed_at >= DRAIN_PERIOD
         await world.until(lambda: len(service.pods(terminating=True)) == 1)
 
         # One replica and no surge: for a while nothing is ready, and the router has to hold.
