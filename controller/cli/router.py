@@ -7,8 +7,8 @@ from typing import Annotated
 from prometheus_client import CollectorRegistry
 from typer import Option
 
-from controller.api.times import format_duration, parse_duration
-from controller.failure import Failure
+from controller.api.times import format_duration
+from controller.cli.flags import seconds
 from controller.kube import process
 from controller.kube.admin import parse_address
 from controller.kube.client import connect
@@ -49,9 +49,9 @@ def router(
     settings = Settings(
         listen=parse_address(listen),
         admin_listen=parse_address(admin_listen),
-        limits=Limits(_seconds("--hold-timeout", hold_timeout), max_held, max_in_flight),
-        shutdown_delay=_seconds("--shutdown-delay", shutdown_delay),
-        shutdown_timeout=_seconds("--shutdown-timeout", shutdown_timeout),
+        limits=Limits(seconds("--hold-timeout", hold_timeout), max_held, max_in_flight),
+        shutdown_delay=seconds("--shutdown-delay", shutdown_delay),
+        shutdown_timeout=seconds("--shutdown-timeout", shutdown_timeout),
     )
     configure_logging(log_level)
 
@@ -63,10 +63,3 @@ def router(
             await run_router(client, registry, settings, stop)
 
     process.run(main)
-
-
-def _seconds(flag: str, text: str) -> float:
-    try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise Failure(f"{flag}: {error}") from None

@@ -1,6 +1,5 @@
 """What a KFService asks for: its revisions, named by content, and what their children inherit."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -24,14 +23,6 @@ from controller.kube.objects import Json, ObjectMeta
 
 MODEL_CLIQUE = "model"  # the only clique of a one-pod model
 HASH_LENGTH = 8
-
-# Tools track what they own by these keys, and would prune or adopt children that had them.
-_NOT_INHERITED = re.compile(
-    r"(.+\.)?(tidegate\.io|grove\.io|kubectl\.kubernetes\.io|applyset\.kubernetes\.io"
-    r"|helm\.sh|fluxcd\.io|argocd\.argoproj\.io)/.*"
-    r"|app\.kubernetes\.io/(managed-by|part-of|name|component|instance)"
-    r"|kubernetes\.io/change-cause"
-)
 
 
 def intent_of(service: KFService) -> Intent:
@@ -79,7 +70,7 @@ def inherited_by_children(service: ObjectMeta) -> dict[str, dict[str, str]]:
         return {
             key: value
             for key, value in sorted(keys.items())
-            if not (_NOT_INHERITED.fullmatch(key) or key in ACCELERATOR_ANNOTATIONS)
+            if labels.passes_to_children(key) and key not in ACCELERATOR_ANNOTATIONS
         }
 
     return {
