@@ -5,6 +5,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,7 +17,9 @@ from controller.failure import Failure
 from controller.kube.client import Client
 from controller.kube.clock import Clock
 from controller.kube.errors import AlreadyExists, Conflict, KubeError, NotFound, NotLeader
+from controller.kube.informer import Informer, version_number
 from controller.kube.objects import Key, Model, ObjectMeta, Resource
+from controller.kube.watch_events import WatchEvent
 
 _JITTER = 1.2
 _TIMER_SLACK = 0.01  # the loop may wake a little early
@@ -91,13 +94,39 @@ class LeaderElector:
         """
         self._client.write_guard = self._guard
         try:
-            while not await self._try_to_hold(self._renew):
-                await asyncio.sleep(self._until_next_try())
+            if not await self._try_to_hold(self._renew):
+                await self._stand_by()
             log.info("became the leader", lease=str(self._key), identity=self._identity)
             await self._lead(lead)
         finally:
             self._leading_until = -math.inf
             await self._release()
+
+    async def _stand_by(self) -> None:
+        """Polling alone would see each renewal late, and so take over late. It is the fallback."""
+        changed = asyncio.Event()
+
+        def on_change(event: WatchEvent[Lease]) -> None:
+            if self._seen is None or _version(event.obj) > _version(self._seen):
+                self._observe(event.obj)
+                changed.set()
+
+        namespace, name = self._key
+        watch = Informer(self._leases, LEASE, namespace=namespace, fields=f"metadata.name={name}")
+        watch.subscribe(on_change)
+        watching = asyncio.create_task(watch.run())
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._until_next_try()):
+                        await changed.wait()
+                renewed = changed.is_set() and self._held_by_another()
+                changed.clear()
+                if not renewed and await self._try_to_hold(self._renew):
+                    return
+        finally:
+            watching.cancel()
+            await asyncio.wait((watching,))
 
     def _until_next_try(self) -> float:
         """A retry period, or less if the Lease runs out before that."""
@@ -216,3 +245,7 @@ class LeaderElector:
         except (KubeError, TimeoutError) as error:
             cause = str(error) or "no answer in time"
             log.warning("could not release the Lease", lease=str(self._key), error=cause)
+
+
+def _version(lease: Lease) -> int:
+    return version_number(lease.metadata.resource_version)

@@ -102,7 +102,7 @@ rules:
   # Leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update]
   # The runtime catalog.
   - apiGroups: [""]
     resources: [configmaps]

@@ -57,6 +57,10 @@ class Slot:
             await asyncio.Event().wait()
         return self.lease
 
+    async def pages(self, *_, **__):
+        """Never answers, which leaves the candidates to their polling."""
+        yield await asyncio.Event().wait()
+
     async def replace(self, _, body):
         if body["metadata"] != (await self.get()).metadata:
             raise Conflict(409, "Conflict", "")
@@ -114,6 +118,20 @@ async def test_a_clean_stop_hands_over_after_the_work_has_ended(client, proxied,
         spec = (await client.get(LEASE, Key(namespace, "lock"))).spec
     assert first.ended <= second.began
     assert (spec.holder_identity, spec.lease_transitions) == ("b", 1)
+
+
+async def test_a_standby_hears_of_a_release_between_its_polls(proxy, proxied, client, namespace):
+    seldom = {"lease": 3600, "renew": 3000, "retry": 2000}
+    first = Candidate(client, namespace, "a", **seldom)
+    second = Candidate(proxied, namespace, "b", **seldom)
+    async with AsyncExitStack() as later:
+        async with running(first.run()):
+            await until(lambda: first.began)
+            await later.enter_async_context(running(second.run()))
+            await until(lambda: proxy.watching("leases"))
+        await until(lambda: second.began)
+        await until(lambda: not proxy.watching("leases"))
+    assert first.ended <= second.began
 
 
 async def test_a_leader_that_is_cut_off_stops_before_the_next_starts(
