@@ -96,6 +96,35 @@ def test_the_running_account_matches_a_recount(events):
     assert room.nodes["a"].free[GPU] == 1000 * (size - sum(each + 1 for each in bound))
 
 
+@seeded
+@given(
+    st.lists(st.tuples(st.integers(0, 11), st.sampled_from(["free", "fill", "shrink", "lose"]))),
+    st.integers(1, 8),
+    st.integers(0, 11),
+)
+def test_on_a_nearly_full_cluster_the_offers_are_those_of_a_full_scan(events, gpus, freed_on):
+    names = [f"node{number}" for number in range(12)]
+    tenants = [pod(name, 7) for name in names]
+    room = room_of(map(node, names), tenants)
+    for which, event in events:
+        match event:
+            case "free":
+                room.remove_pod(tenants[which])
+            case "fill":
+                room.set_pod(tenants[which])
+            case "shrink":
+                room.set_node(node(names[which], 4))
+            case "lose":
+                room.remove_node(names[which])
+    space = Space(room, [], freed={names[freed_on]: {GPU: 4000}})
+    scanned = [
+        each.name
+        for each in room.nodes.values()
+        if each.node and space.free(each)[GPU] >= 1000 * gpus
+    ]
+    assert [each.name for each in space.offers(demand(gpus))] == scanned
+
+
 def requiring(*terms):
     terms = [{"matchExpressions": each} for each in terms]
     required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}

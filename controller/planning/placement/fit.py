@@ -69,7 +69,11 @@ class Space:
             return
         scarce_first = sorted(demand.requests, key=lambda each: not is_accelerator(each[0]))
         found = []
-        for entry in self.room.eligible(demand.constraints):
+        if self._preempts_below is None:
+            candidates = self.room.candidates(demand, self._freed)
+        else:
+            candidates = self.room.eligible(demand.constraints)
+        for entry in candidates:
             free = self.free(entry)
             for name, amount in scarce_first:
                 if free.get(name, 0) < amount:

@@ -1,12 +1,13 @@
 """A running account of what each node has free, fed with nodes and pods as they change."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import count
 
 from controller.api import labels
 from controller.api.builtin import Node
-from controller.api.demand import Constraints
+from controller.api.demand import Constraints, Demand, is_accelerator
 from controller.api.pod import Pod
 from controller.api.quantity import parse_milli
 from controller.api.times import to_seconds
@@ -16,6 +17,7 @@ Amounts = dict[str, int]
 PerNode = dict[str, Amounts]
 
 _MAX_CACHED_CONSTRAINTS = 256
+_FEW = 0.25  # of the nodes; with more, a scan soon finds room and is cheaper than sorting them
 
 
 def add(amounts: Amounts, requests: Iterable[tuple[str, int]], times: int = 1) -> None:
@@ -38,9 +40,10 @@ def taken_by(pods: Iterable[Pod]) -> PerNode:
     return taken
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class NodeRoom:
     name: str
+    rank: int  # its place in the order in which nodes are tried
     node: Node | None = None  # None while only its pods are known
     free: Amounts = field(default_factory=dict)
     tenants: dict[str, Pod] = field(default_factory=dict)
@@ -52,6 +55,8 @@ class Room:
         self._leaving: dict[str, Pod] = {}
         self._priorities: Counter[int] = Counter()
         self._eligible: dict[Constraints, list[NodeRoom]] = {}
+        self._by_free_accelerators: dict[tuple[str, int], set[str]] = {}
+        self._ranks = count()
 
     def set_node(self, node: Node) -> bool:
         """Returns whether anything that bears on placement changed."""
@@ -63,9 +68,11 @@ class Room:
             node.metadata.labels,
         ):
             return False
+        self._unindex(entry)
         entry.free = {name: parse_milli(amount) for name, amount in node.status.allocatable.items()}
         for pod in entry.tenants.values():
             add(entry.free, pod.demand.requests, -1)
+        self._index(entry)
         self._eligible.clear()
         return True
 
@@ -131,15 +138,50 @@ class Room:
         entries = (self.nodes[name] for name in names if name in self.nodes)
         return [each for each in entries if each.node and not objection(each.node, constraints)]
 
+    def candidates(self, demand: Demand, freed_on: Collection[str]) -> list[NodeRoom]:
+        """The eligible nodes in order, less some that have too few accelerators free.
+
+        On a nearly full cluster that leaves few, and finding them takes no scan.
+        """
+        for wanted, least in demand.requests:
+            if is_accelerator(wanted):
+                index = self._by_free_accelerators
+                roomy = [
+                    index[name, free] for name, free in index if name == wanted and free >= least
+                ]
+                if sum(map(len, roomy)) <= _FEW * len(self.nodes):
+                    found = self.eligible_among(set(freed_on).union(*roomy), demand.constraints)
+                    return sorted(found, key=lambda entry: entry.rank)
+        return self.eligible(demand.constraints)
+
     def _entry(self, name: str) -> NodeRoom:
-        return self.nodes.get(name) or self.nodes.setdefault(name, NodeRoom(name))
+        if name not in self.nodes:
+            self.nodes[name] = NodeRoom(name, next(self._ranks))
+        return self.nodes[name]
+
+    def _index(self, entry: NodeRoom) -> None:
+        for key in _free_accelerators(entry):
+            self._by_free_accelerators.setdefault(key, set()).add(entry.name)
+
+    def _unindex(self, entry: NodeRoom) -> None:
+        for key in _free_accelerators(entry):
+            self._by_free_accelerators[key].remove(entry.name)
+            if not self._by_free_accelerators[key]:
+                del self._by_free_accelerators[key]
 
     def _book(self, entry: NodeRoom, pod: Pod, times: int) -> None:
+        self._unindex(entry)
         add(entry.free, pod.demand.requests, -times)
+        self._index(entry)
         self._priorities[pod.demand.priority] += times
         if not self._priorities[pod.demand.priority]:
             del self._priorities[pod.demand.priority]
 
     def _drop_if_empty(self, entry: NodeRoom) -> None:
         if entry.node is None and not entry.tenants:
+            self._unindex(entry)
             del self.nodes[entry.name]
+
+
+def _free_accelerators(entry: NodeRoom) -> list[tuple[str, int]]:
+    return [(name, free) for name, free in entry.free.items() if free > 0 and is_accelerator(name)]

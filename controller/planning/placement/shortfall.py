@@ -42,14 +42,10 @@ def _shortfall(space: Space, demands: Sequence[Demand]) -> str:
         if not space.room.eligible(demand.constraints):
             wants = f"{format_milli(resources[0], needed[resources[0]])} {resources[0]}"
             return f"needs {wants}, 0 free: {_why_no_node(space, demand)}"
-    nodes = {
-        entry.name: entry
-        for constraints in {demand.constraints for demand in shapes}
-        for entry in space.room.eligible(constraints)
-    }
-    free = [space.free(entry) for entry in nodes.values()]
+    pools = [space.room.eligible(each) for each in {demand.constraints for demand in shapes}]
+    nodes = pools[0] if len(pools) == 1 else set().union(*pools)
     for name in resources:
-        amounts = [amount for each in free if (amount := each.get(name, 0)) > 0]
+        amounts = [amount for each in nodes if (amount := space.free(each).get(name, 0)) > 0]
         largest = max(dict(demand.requests).get(name, 0) for demand in shapes)
         if sum(amounts) < needed[name]:
             have = format_milli(name, sum(amounts))
