@@ -1,5 +1,6 @@
 """What a request to the API server can raise."""
 
+import re
 from typing import NamedTuple
 
 import msgspec
@@ -54,6 +55,11 @@ class Forbidden(ApiError):
 
 class Invalid(ApiError):
     """The request itself is wrong (400 or 422), and sending it again won't help."""
+
+    @property
+    def unknown_fields(self) -> list[str]:
+        """Strict validation names them only in its message."""
+        return re.findall(r'unknown field "([^"]*)"', self.message)
 
 
 class Unavailable(KubeError):

@@ -22,12 +22,10 @@ from controller.kube.expectations import Expectations
 from controller.kube.informer import Informer
 from controller.kube.objects import HasMetadata, Json, Key, ObjectMeta
 
-__all__ = ["Foreign", "Writer", "create_in_batches", "run_all"]
+__all__ = ["Foreign", "Writer", "run_all"]
 
 T = TypeVar("T", bound=HasMetadata)
 R = TypeVar("R")
-
-_LARGEST_BATCH = 32
 
 
 class Writer:
@@ -146,17 +144,6 @@ def _with_preconditions(body: Any, metadata: ObjectMeta, kind: PatchKind, *, gua
 def _controller_uid(body: Json) -> str:
     references = msgspec.to_builtins(metadata_of(body).get("ownerReferences") or ())
     return next((str(each["uid"]) for each in references if each.get("controller")), "")
-
-
-async def create_in_batches(calls: Iterable[Callable[[], Awaitable[R]]]) -> list[R]:
-    """Run 1, 2, 4, ... at a time and stop at a failing batch, so that a refusal costs one call."""
-    remaining = iter(calls)
-    results: list[R] = []
-    size = 1
-    while batch := list(islice(remaining, size)):
-        results += await run_all(batch, limit=size)
-        size = min(2 * size, _LARGEST_BATCH)
-    return results
 
 
 async def run_all(calls: Iterable[Callable[[], Awaitable[R]]], limit: int = 16) -> list[R]:

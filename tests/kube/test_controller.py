@@ -9,7 +9,7 @@ from controller.kube.errors import Conflict, Unavailable
 from controller.kube.logs import configure_logging
 from controller.kube.metrics import RuntimeMetrics
 from controller.kube.objects import Key
-from controller.kube.writer import create_in_batches
+from controller.kube.writer import run_all
 from tests.kube.support import MAPS, OURS, config_map, running, until
 
 KEY = Key("ns", "a")
@@ -96,7 +96,7 @@ async def test_counting_a_lagging_cache_makes_no_duplicates(
         def create():
             return controller.writer(key).create(maps, config_map(namespace, f"m{next(serial)}"))
 
-        await create_in_batches([create] * (12 - len(maps.all())))
+        await run_all([create] * (12 - len(maps.all())))
 
     def settled():
         idle = not (len(controller.queue) or controller.queue.active or controller.queue.timers)

@@ -10,7 +10,7 @@ from controller.kube.metrics import QueueMetrics, RuntimeMetrics
 from controller.kube.objects import Key
 from controller.kube.queue import WorkQueue
 from controller.kube.ratelimit import TokenBucket, backoff
-from controller.kube.writer import create_in_batches, run_all
+from controller.kube.writer import run_all
 
 pytestmark = pytest.mark.looptime
 A, B, C = (Key("ns", name) for name in "abc")
@@ -168,18 +168,7 @@ async def test_the_bucket_gives_a_burst_and_then_its_rate():
         await asyncio.sleep(1000)
 
 
-async def test_batches_double_up_to_32():
-    async def start_time():
-        started = now()
-        await asyncio.sleep(1)
-        return started
-
-    starts = await create_in_batches([start_time] * 100)
-    assert [starts.count(each) for each in sorted(set(starts))] == [1, 2, 4, 8, 16, 32, 32, 5]
-
-
-@pytest.mark.parametrize(("run", "ended"), [(create_in_batches, 7), (partial(run_all, limit=2), 5)])
-async def test_a_failure_stops_new_calls_and_waits_for_those_under_way(run, ended):
+async def test_a_failure_stops_new_calls_and_waits_for_those_under_way():
     finished = []
 
     async def call(number):
@@ -189,5 +178,5 @@ async def test_a_failure_stops_new_calls_and_waits_for_those_under_way(run, ende
             raise KeyError(number)
 
     with pytest.raises(KeyError, match="3"):
-        await run(partial(call, number) for number in range(20))
-    assert finished == list(range(ended))
+        await run_all((partial(call, number) for number in range(20)), limit=2)
+    assert finished == list(range(5))

@@ -123,6 +123,6 @@ def _fault(error: Invalid) -> tuple[str, str]:
     """The first field that the API server names, and what it says of it."""
     if error.causes and error.causes[0].field:
         return error.causes[0]
-    if unknown := re.search(r'unknown field "([^"]+)"', error.message):
-        return unknown[1], "unknown field"
+    if unknown := error.unknown_fields:
+        return unknown[0], "unknown field"
     return "spec", error.message

@@ -1,6 +1,5 @@
 """Decides which spec a set runs on: the one written if it is valid, else the last that was."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -122,7 +121,7 @@ def _located(error: Invalid, trial: Trial) -> str:
         prefix = trial.metadata_path if root == "metadata" else trial.spec_path
         return f"{prefix}.{rest}" if rest else prefix
 
-    if unknown := re.findall(r'unknown field "([^"]*)"', error.message):
+    if unknown := error.unknown_fields:
         return "; ".join(f"{in_set(field)}: unknown field" for field in unknown)
     if causes := sorted(
         f"{in_set(each.field)}: {each.message}" for each in error.causes if each.field
