@@ -309,6 +309,24 @@ async def test_a_lasting_breach_recreates_the_set_replica_with_its_live_counts(w
     await world.until(lambda: "GangTerminated" in [each["reason"] for each in world.list("event")])
 
 
+async def test_after_a_termination_scaled_gangs_wait_for_the_base_gang_again(world):
+    cliques = [clique("front", gpus=8), clique("member")]
+    groups = [group("g", ["member"], replicas=2, minAvailable=1)]
+    await world.start(nodes=1)
+    (only_gpu_node,) = await world.nodes.add(1, gpus=8)
+    before = await roll_out(world, pcs("llm", cliques, groups, terminationDelay="1s"))
+    await world.nodes.cordon(only_gpu_node)
+
+    world.nodes.override(by_hostname(before)["llm-0-front-0"], "crash")
+
+    await world.until(lambda: len(uids(pods_of(world)) - uids(before)) == 3)
+    await world.until(lambda: stuck(world, "BaseGangNotPlaced"))
+    await world.quiet()
+    assert not bound(pods_of(world))
+    await world.nodes.uncordon(only_gpu_node)
+    await until_ready(world)
+
+
 async def test_a_breach_in_one_group_replica_recreates_only_that(world):
     await world.start(nodes=2)
     before = by_hostname(await roll_out(world, mixed(terminationDelay="1s")))
