@@ -72,8 +72,9 @@ def clique_status(staffed: Staffed, now: float) -> PodCliqueStatus:
         ),
         *_update_conditions(metadata, breach),
     ]
-    progress = _progress(metadata, before.update_progress, CliqueProgress, now)
-    if progress and not (progress.update_ended_at and progress == before.update_progress):
+    arrived = standalone and current and before.current_pod_template_hash not in ("", target)
+    progress = _progress(metadata, before.update_progress, CliqueProgress, now, arrived=arrived)
+    if progress and (not progress.update_ended_at or progress != before.update_progress):
         progress = replace(
             progress, pod_template_hash=target, pod_clique_set_generation_hash=revision
         )
@@ -130,7 +131,8 @@ def group_status(group: ScalingGroup, members: Sequence[Staffed], now: float) ->
         found.append(Finding("GangTerminationInProgress", True, "GangTerminationActive"))
     updated = sum(each.updated for each in ordinary)
     current = updated == len(ordinary) and labels.UPDATE not in metadata.annotations
-    progress = _progress(metadata, before.update_progress, GroupProgress, now)
+    arrived = current and before.current_pod_clique_set_generation_hash not in ("", revision)
+    progress = _progress(metadata, before.update_progress, GroupProgress, now, arrived=arrived)
     if progress:
         progress = replace(
             progress,
@@ -230,9 +232,15 @@ def _update_conditions(metadata: ObjectMeta, breach: Finding) -> list[Finding]:
     return [breach, Finding(UPDATE_IN_PROGRESS, True, PROGRESSING)]
 
 
-def _progress(metadata: ObjectMeta, before: P | None, kind: type[P], now: float) -> P | None:
+def _progress(
+    metadata: ObjectMeta, before: P | None, kind: type[P], now: float, *, arrived: bool
+) -> P | None:
+    """`arrived` says that it has reached another revision since its last status."""
     moment = to_datetime(int(now))
     running = before is not None and before.update_ended_at is None
     if labels.UPDATE in metadata.annotations:
         return before if running else kind(update_started_at=moment)
-    return replace(before, update_ended_at=moment) if before and running else before
+    if before and running:
+        return replace(before, update_ended_at=moment)
+    # Statuses are coalesced, so a whole update can fall between two.
+    return kind(update_started_at=moment, update_ended_at=moment) if arrived else before

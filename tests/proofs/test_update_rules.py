@@ -3,9 +3,11 @@
 from itertools import product
 
 import pytest
+from msgspec.structs import replace
 
 from tests.proofs import promises
 from tests.proofs.driving import NODE, TIMEOUT, place_all, start, updating
+from tests.proofs.passes import CLIQUE, GROUP, refresh_child_statuses
 from tests.proofs.workloads import Component, Workload
 
 both_kinds = pytest.mark.parametrize("grouped", [False, True])
@@ -143,3 +145,27 @@ def test_a_gang_that_stays_broken_is_recreated_after_the_termination_delay(group
     fleet.pass_time(10)
     assert len(pods) == len(before)
     assert before.isdisjoint(each.pod.metadata.uid for each in pods.values())
+
+
+@both_kinds
+def test_a_component_reports_an_update_that_fell_between_two_of_its_statuses(grouped):
+    fleet = updating([Workload((Component(grouped=grouped),))], spare=2, image="v1")
+    kind, cluster = GROUP if grouped else CLIQUE, fleet.cluster
+
+    def component():
+        refresh_child_statuses(cluster, "s0")
+        return cluster.sets["s0"].children[kind]["s0-0-main"]
+
+    before = component().status
+    assert before.update_progress is None
+    edit(fleet, image="v2")
+    assert fleet.calm_down() == {"s0": "complete"}
+    unreported = {"s0-0-main": replace(component(), status=before)}
+    cluster.store("s0", children=cluster.sets["s0"].children | {kind: unreported})
+
+    after = component().status
+    assert after.update_progress.update_ended_at
+    revision = cluster.sets["s0"].status.completed_revision
+    assert after.update_progress.pod_clique_set_generation_hash == revision
+    cluster.now += 10
+    assert component().status == after
