@@ -64,7 +64,7 @@ async def test_a_set_is_followed_from_its_surge_to_its_deletion(world):
     assert await shows(world, "llm", settled) == settled
 
     held = world.nodes.hold(is_new)
-    await world.apply(grouped("model:v2"))
+    await world.apply(grouped("model:v2", update=SURGE_ONE | {"progressDeadline": "1h"}))
     found = await shows(
         world,
         "llm",
@@ -83,9 +83,15 @@ async def test_a_set_is_followed_from_its_surge_to_its_deletion(world):
     began = found["update_clock_start_timestamp_seconds main Abort schedule"]
     assert found[f"{deadline} schedule"] - began == pytest.approx(600)
     assert began == pytest.approx(time.time(), abs=60)
+    report = "update_deadline_timestamp_seconds main Report progress"
+    assert found[report] == pytest.approx(began + 3600, abs=60)
 
     await world.annotate("pcs", "llm", {"tidegate.io/paused": "true"})
-    await shows(world, "llm", {"workload_state Paused Paused": 1, f"{deadline} schedule": None})
+    await shows(
+        world,
+        "llm",
+        {"workload_state Paused Paused": 1, f"{deadline} schedule": None, report: None},
+    )
     await world.annotate("pcs", "llm", {"tidegate.io/paused": None})
 
     await world.nodes.add(1, gpus=8)

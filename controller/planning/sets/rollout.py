@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.podcliqueset import ComponentUpdate, Update
-from controller.api.times import to_datetime
+from controller.api.times import parse_duration, to_datetime
 from controller.planning.budget import Budget, budget_for
 from controller.planning.sets.course import Course
 from controller.planning.sets.view import ComponentView, ReplicaView, SetView, UnitView
@@ -35,6 +35,12 @@ class ComponentPlan:
     @property
     def has_new_ready(self) -> bool:
         return any(unit.updated and unit.counted for unit in self.units)
+
+    @property
+    def progress_limit(self) -> float | None:
+        """Its `progressDeadline` while that applies, and a second for the cut timestamp."""
+        limit = self.view.settings.progress_deadline
+        return parse_duration(limit) + 1 if limit and self.has_turn and not self.done else None
 
     @property
     def progress(self) -> Fraction:

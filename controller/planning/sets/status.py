@@ -17,7 +17,7 @@ from controller.api.podcliqueset import (
     UpdatingReplica,
 )
 from controller.api.progress import Surge
-from controller.api.times import parse_duration, to_datetime, to_seconds
+from controller.api.times import to_datetime, to_seconds
 from controller.kube.objects import ObjectMeta
 from controller.planning.budget import timeouts_for
 from controller.planning.diagnosis import Cause
@@ -288,13 +288,9 @@ def _in_progress(draft: Draft, progress: SetProgress | None, wake_at: list[float
     kind, active = conditions.UPDATE_IN_PROGRESS, draft.rollout.active
     if not draft.rollout.replacing_pods or progress is None or active is None:
         return Finding(kind, False, "NoActiveUpdate")
-    limits = [
-        parse_duration(limit)
-        for each in active.components
-        if each.has_turn and not each.done and (limit := each.view.settings.progress_deadline)
-    ]
+    limits = [limit for each in active.components if (limit := each.progress_limit)]
     if limits and not draft.course.paused:
-        due_at = to_seconds(progress.last_progressed_at) + 1 + min(limits)
+        due_at = to_seconds(progress.last_progressed_at) + min(limits)
         if draft.situation.now >= due_at:
             return Finding(kind, None, DEADLINE_EXCEEDED, "no new unit has become ready in time")
         wake_at.append(due_at)

@@ -20,6 +20,7 @@ class ComponentSummary:
     surge_placed: int = 0  # and not ready
     surge_ready: int = 0
     replicas_below_floor: int = 0
+    progress_limit: float | None = None  # seconds from the last progress, while that is timed
 
 
 def summarize(draft: Draft) -> dict[str, ComponentSummary]:
@@ -32,6 +33,8 @@ def summarize(draft: Draft) -> dict[str, ComponentSummary]:
             summary.floor += budget.floor
             summary.ceiling += budget.ceiling
             summary.replicas_below_floor += view.ready_units < budget.floor
+            if component.progress_limit and not draft.course.paused:
+                summary.progress_limit = component.progress_limit
             newest = draft.course.revision.unit_hash(view.clique_names)
             for unit in view.units.values():
                 new = unit.label(labels.UNIT_HASH) == newest

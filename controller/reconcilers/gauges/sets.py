@@ -1,9 +1,11 @@
 """A PodCliqueSet's samples."""
 
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 
 from controller.api import labels
-from controller.api.podcliqueset import PodCliqueSet, TimedUnit
+from controller.api.podcliqueset import PodCliqueSet, SetProgress, TimedUnit
+from controller.api.rolling_update import Stopwatch
 from controller.api.times import to_seconds
 from controller.planning.sets.summary import ComponentSummary
 from controller.reconcilers.gauges.common import (
@@ -40,12 +42,20 @@ def note_set(
         if name in changing:
             done = min(units.new, units.new_ready - units.surge_ready)
             note_progress(component, done, units.wanted)
+            if units.progress_limit and status.update_progress:
+                _note_progress_clock(component, status.update_progress, units.progress_limit)
     if update:
         workload.set(Family.UPDATE_START_TIMESTAMP_SECONDS, update.started_at.timestamp())
         _note_clocks(workload, update.timed)
         pods = pods_of(owner) if update.timed else ()
         new = (pod for pod in pods if pod.metadata.labels.get(labels.REVISION) == update.revision)
         note_failing(workload, new)
+
+
+def _note_progress_clock(component: Subject, progress: SetProgress, limit: float) -> None:
+    if since := progress.last_progressed_at:
+        deadline = since + timedelta(seconds=limit)
+        note_clock(component, "progress", Stopwatch(since), deadline, "Report")
 
 
 def _note_clocks(workload: Subject, timed: Iterable[TimedUnit]) -> None:
