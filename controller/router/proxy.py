@@ -238,5 +238,5 @@ def _require_address(ticket: _Ticket) -> None:
     service = ticket.service
     if service.gone:
         raise Refusal(404, "UnknownService", f"KFService {service.key} was deleted")
-    if ticket.canary and not ticket.target and service.routing.targets:
+    if ticket.canary and service.routing.targets and not service.routing.canary:
         raise Refusal(404, "NoCanary", f"KFService {service.key} has no canary")

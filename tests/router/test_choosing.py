@@ -123,6 +123,14 @@ async def test_the_canary_address_never_falls_back(new_rig):
     assert rig.meter("v2").errors == {"HoldTimeout": 1}
 
 
+async def test_the_canary_address_waits_for_a_canary_that_is_no_target_yet(rig, pods):
+    rig.route(target("v1"), canary="v2", **pods)
+    held = rig.later(host="canary.iris.ns")
+    await until(lambda: held.done() or rig.table.services[IRIS].held)
+    rig.route(target("v1"), target("v2", 0), canary="v2", **pods)
+    assert await held == (200, "v2")
+
+
 async def test_requests_wait_for_a_new_services_first_routing(rig, pods):
     rig.route()
     held = rig.later()

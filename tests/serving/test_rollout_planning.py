@@ -99,6 +99,16 @@ def test_the_same_content_in_both_slots_is_one_revision_with_defaults_bounds():
     assert (world.status.default.traffic, world.status.canary.traffic) == (100, 0)
 
 
+@pytest.mark.parametrize("change", ["replaced", "made anew"])
+def test_the_canary_address_stays_while_the_canarys_set_is_being_made(change):
+    world = serving().apply("a", "crash").run(10)
+    world.apply("a", "b") if change == "replaced" else world.steer(retry="1")
+    routing = world.plan().status.routing
+    assert [target.revision for target in routing.targets] == ["a"]
+    assert routing.canary == world.intent.canary.revision
+    assert world.apply("a", "crash").run(1900).status.routing.canary == ""  # aborted
+
+
 def test_a_canary_keeps_its_share_at_zero_replicas():
     world = serving().apply("a", "b", 20, canary_replicas=(0, 0)).run(200)
     assert (world.pods(), world.split()) == ({"a": 1}, {"a": 80, "b": 20})

@@ -45,7 +45,8 @@ def route(draft: Draft) -> Routing:
             Target(name, revision.uid, weight, serving.port, serving.clique, serving.gang, fallback)
         )
         draft.set(name, routed=True)
-    routing = Routing(tuple(targets), canary if canary in names else "")
+    # A canary whose set is still to be made is named too, so that its requests are held.
+    routing = Routing(tuple(targets), canary)
     if routing != draft.situation.previous.routing:
         draft.routing_pending_since = draft.routing_pending_since or draft.moment
     if draft.routing_pending_since:
