@@ -133,7 +133,8 @@ class Routers:
         # By address for those that were named, by UID for pods.
         self._routers = {address: _Router(address) for address in addresses}
         self._roster_changed = asyncio.Event()
-        self._undrained: dict[str, Pod] = {}
+        self._draining: dict[str, Pod] = {}
+        self._drained: set[str] = set()  # those of them that were, at the last announcement
         self._histories: dict[Key, _History] = {}
         self._announced: dict[Key, float] = {}  # service to when its demand was last announced
         self._known_since: float | None = None
@@ -229,10 +230,11 @@ class Routers:
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
         pod, gone = event.obj, isinstance(event, Deleted)
         metadata = pod.metadata
+        self._drained.discard(metadata.uid)
         if pod.draining and not gone:
-            self._undrained[metadata.uid] = pod
+            self._draining[metadata.uid] = pod
         else:
-            self._undrained.pop(metadata.uid, None)
+            self._draining.pop(metadata.uid, None)
         if metadata.namespace != self._namespace:
             return
         is_router = metadata.labels.get(labels.NAME) == ROUTER_NAME
@@ -328,11 +330,11 @@ class Routers:
         self._announce(set(services).union(*(router.routings for router in live)))
 
     def _announce(self, services: set[Key]) -> None:
-        drained = [pod for pod in self._undrained.values() if self.drained(pod)]
-        sets = set()
-        for pod in drained:
-            del self._undrained[pod.metadata.uid]
-            sets.add(Key(pod.metadata.namespace, pod.metadata.labels.get(labels.PART_OF, "")))
+        # A router that joins or reconnects undoes a drain, which is then announced again.
+        before = self._drained
+        self._drained = {uid for uid, pod in self._draining.items() if self.drained(pod)}
+        pods = (self._draining[uid].metadata for uid in self._drained - before)
+        sets = {Key(pod.namespace, pod.labels.get(labels.PART_OF, "")) for pod in pods}
         for keys, callbacks in ((sets, self._on_drain), (services, self._on_demand)):
             for key in keys:
                 for callback in callbacks:

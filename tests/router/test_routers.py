@@ -17,7 +17,7 @@ from controller.reconcilers.routers import Routers, _History
 from controller.router.discovery import Discovery
 from controller.router.reports import Reports
 from tests.router.cluster import background
-from tests.router.rig import Gate, Rig, until
+from tests.router.rig import Gate, Rig, saying, until
 
 OF_V1 = {labels.PART_OF: "v1"}
 
@@ -76,6 +76,20 @@ async def test_a_drain_ends_when_every_router_has_seen_it_and_is_done(cluster):
     background(lagging.rig, lagging.discovery.run())
     await until(lambda: routers.drains)
     assert routers.drained(pod) and routers.drains == [revision]
+
+
+async def test_a_drain_is_announced_again_after_a_new_router_has_held_it_up(cluster):
+    pod = await cluster.drain(await cluster.pod("a", None, extra_labels=OF_V1))
+    routers = await follow(cluster, (await Router().start(cluster)).address)
+    await until(lambda: routers.drains)
+
+    # It joins before the set's reconciler has acted on the announcement, and reports nothing.
+    joined = await cluster.pod("router", None, ready=False, extra_labels={labels.NAME: ROUTER_NAME})
+    await cluster.rig.pod(saying("no report"), joined.ip, ADMIN_PORT)
+    await until(lambda: not routers.drained(pod))
+    routers.drains.clear()
+    await cluster.client.delete(POD, joined.metadata.key)
+    await until(lambda: routers.drains and routers.drained(pod))
 
 
 async def test_a_request_in_flight_holds_a_drain_even_once_the_pod_is_gone(cluster):
