@@ -24,6 +24,9 @@ CONNECT_SECONDS = 3.0
 # Shorter than any common server's idle timeout (gunicorn's is 2 s), so that a server doesn't
 # close a connection just as it is reused.
 IDLE_SECONDS = 1.0
+LOST_SECONDS = 60.0  # with no acknowledgement from a pod's node
+# From Linux's tcp_info: retransmits, and milliseconds since the last data sent and ACK received.
+_TCP_INFO = struct.Struct("=2xB41xI8xI")
 
 
 class Connection(ResponseHandler):
@@ -35,6 +38,20 @@ class Connection(ResponseHandler):
         self.unsent = False  # the pod closed the connection before any of the request reached it
         self._request_bytes = 0
         self._response_body: StreamReader | None = None
+        self._next_check: asyncio.TimerHandle | None = None
+
+    def watch_node(self) -> None:
+        """TCP sends no keep-alive probe while it retransmits, which it does for 15 minutes.
+
+        TCP_USER_TIMEOUT would end that, but also an upload to a pod that is slow to read.
+        """
+        if self.transport is None:
+            return
+        if _is_unanswered(self.transport):
+            self._parser = None  # as for a reset
+            self.transport.abort()
+        else:
+            self._next_check = self._loop.call_later(LOST_SECONDS / 6, self.watch_node)
 
     def begin(self, data: bytes, *, head_only: bool) -> None:
         """Sends the start of a request, or all of it."""
@@ -78,6 +95,10 @@ class Connection(ResponseHandler):
         super().eof_received()
 
     def connection_lost(self, exc: BaseException | None) -> None:
+        if self._next_check:
+            self._next_check.cancel()
+        if exc is not None:
+            self._parser = None  # it would take this for the end of a body that has no length
         super().connection_lost(exc)
         self._fail_unfinished_body()
 
@@ -94,6 +115,16 @@ def _unacknowledged(transport: asyncio.Transport) -> int:
             (queued,) = struct.unpack("i", fcntl.ioctl(descriptor, termios.TIOCOUTQ, bytes(4)))
             return int(queued) + transport.get_write_buffer_size()
     return 0
+
+
+def _is_unanswered(transport: asyncio.Transport) -> bool:
+    if sys.platform == "linux":
+        with suppress(OSError, ValueError, struct.error):
+            sock = transport.get_extra_info("socket")
+            info = sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_INFO.size)
+            retransmits, since_sent, since_ack = _TCP_INFO.unpack(info)
+            return bool(retransmits and since_ack > max(since_sent, 1000 * LOST_SECONDS))
+    return False
 
 
 def _detect_lost_node(transport: asyncio.BaseTransport) -> None:
@@ -133,6 +164,7 @@ class Pool:
                 lambda: Connection(loop), self._host, self._port
             )
         _detect_lost_node(transport)
+        connection.watch_node()
         return connection
 
     def give_back(self, connection: Connection) -> None:
