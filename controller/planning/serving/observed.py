@@ -153,8 +153,10 @@ def _replica(
     def suffice(some: list[Pod]) -> bool:
         return _is_whole(owner.spec.template, some) if gang else bool(some)
 
+    # A pod that is wanted again in mid-drain is old and takes no request, but it hasn't failed.
+    pods = [pod for pod in pods if not pod.draining]
     placed = [pod for pod in pods if pod.node]
-    ready = [pod for pod in placed if pod.ready and not pod.draining]
+    ready = [pod for pod in placed if pod.ready]
     created_at = min((pod.created_at for pod in pods), default=None)
     in_flight = sum(busy.get(pod.metadata.uid, 0) for pod in pods)
     if not suffice(placed):
