@@ -78,7 +78,7 @@ class Endpoint:
         model = self._addressed_model(request)
         body = await _read_body(request)
         reply = await asyncio.get_running_loop().run_in_executor(
-            self._workers, lambda: msgspec.json.encode(protocol(model, parse_json(body)))
+            self._workers, _reply, protocol, model, body
         )
         return web.Response(body=reply, content_type="application/json")
 
@@ -92,6 +92,15 @@ class Endpoint:
         if request.match_info.get("version", served) != served:
             raise web.HTTPNotFound(text=f"only version {served} of model {name!r} is served")
         return self.model
+
+
+def _reply(protocol: Protocol, model: Model, body: bytes) -> bytes:
+    try:
+        return msgspec.json.encode(protocol(model, parse_json(body)))
+    except UnicodeEncodeError as error:
+        if error.encoding != "utf-8":
+            raise
+        raise BadInput("the body has a text with only half of a surrogate pair") from None
 
 
 async def _read_body(request: web.Request) -> bytes:

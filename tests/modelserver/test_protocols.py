@@ -84,6 +84,8 @@ def test_a_body_saved_on_windows_is_read(model, server, encoding):
         (V2, {"inputs": [tensor(datatype="UINT8", data=[1, 2, 3, 256])]}, "UINT8 can't represent"),
         (V2, {"inputs": [tensor(data=[1, 2, 3, 1e300])]}, "FP32 can't represent"),
         (V2, {"inputs": [tensor(datatype="BYTES")]}, "BYTES needs text"),
+        (V2, {"inputs": [tensor()], "id": "\ud800"}, "half of a surrogate pair"),
+        (V2, {"inputs": [tensor()], "\ud800": 1}, "half of a surrogate pair"),
         (V2, {"inputs": [tensor(), tensor()]}, "inputs[1].name"),
         (V2, {"inputs": [tensor()], "outputs": [{"name": "y"}]}, "outputs[0].name"),
     ],
