@@ -1,6 +1,7 @@
 """Runs `tidegate` and, on SIGUSR1, prints what the process holds as one line of JSON."""
 
 import asyncio
+import ctypes
 import functools
 import gc
 import json
@@ -36,14 +37,27 @@ def _empty_bounded_caches():
             each.cache_clear()
 
 
+def _malloc_bytes():
+    """In use, by glibc's count: Python's larger objects, and all that C libraries hold."""
+
+    class Info(ctypes.Structure):
+        _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = Info
+    _, _, _, _, mapped, _, _, in_heap, _, _ = mallinfo2().counts
+    return mapped + in_heap
+
+
 def _report():
     _empty_bounded_caches()
     gc.collect()
-    blocks = sys.getallocatedblocks()
+    blocks, malloc_bytes = sys.getallocatedblocks(), _malloc_bytes()
     objects = gc.get_objects()
     timers = [each for each in objects if type(each).__name__ == "TimerHandle"]
     census = {
         "blocks": blocks,
+        "malloc_bytes": malloc_bytes,
         "tasks": len(asyncio.all_tasks()),
         "timers": sum(not each.cancelled() for each in timers),
         "names": sorted(_names_in(objects)),

@@ -21,12 +21,14 @@ AT_ONCE = WARM_UP = 100 if EVERYTHING else 20
 FIRST_RECENT = WARM_UP + max(0, CYCLES - 2 * AT_ONCE)
 SPARE_OLD_NAMES = 19  # a leak of every object leaves 20 in the sample; of one in ten, 190 in all
 SPARE_BLOCKS = 0.03  # for connection pools and the interpreter's own caches
+SPARE_MALLOC = 0.2  # each open connection has large TLS buffers
 SPARE_TIMERS = 3  # a pool of connections has one while any of them is idle
 
 
 @dataclass
 class Holdings:
     blocks: int
+    malloc_bytes: int
     tasks: int
     timers: int
     names: list  # of the soak's objects, anywhere in memory
@@ -34,7 +36,8 @@ class Holdings:
 
     def __str__(self):
         return (
-            f"{self.blocks} blocks, {self.tasks} tasks, "
+            f"{self.blocks} blocks, {self.malloc_bytes / 2**20:.1f} MiB from malloc, "
+            f"{self.tasks} tasks, "
             f"{self.timers} timers, {len(self.series)} series, {len(self.names)} names"
         )
 
@@ -122,6 +125,7 @@ async def back_to(before, world, program):
         assert after.tasks <= before.tasks, both
         assert after.timers <= before.timers + SPARE_TIMERS, both
         assert after.blocks <= before.blocks * (1 + SPARE_BLOCKS), both
+        assert after.malloc_bytes <= before.malloc_bytes * (1 + SPARE_MALLOC), both
         return f"{both}, {len(old)} of them old"
 
     return await world.until(is_back, timeout=45)
