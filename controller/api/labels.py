@@ -47,6 +47,8 @@ STAND_IN_FOR = "tidegate.io/stand-in-for"  # the unproven hash that this old pod
 EPOCH = "tidegate.io/epoch"  # shared by a set replica's pods until all of them are gone
 ATTEMPT = "tidegate.io/attempt"  # the same, for a group replica
 RELEASED_AT = "tidegate.io/released-at"  # when our gate was lifted
+OTHER_GATE = "tidegate.io/other-gate"  # GATE_PRESENT, then when another controller's was seen gone
+GATE_PRESENT = "present"
 
 # On the pods of a revision that a gateway reaches directly.
 ENDPOINT_OF = "tidegate.io/endpoint-of"  # label: the revision whose Service selects the pod
@@ -63,7 +65,7 @@ UPDATE = "tidegate.io/update"  # the component's part in the set's update, for i
 # Keys that the controller reads back from pods, which a template therefore can't set.
 POD_STATE = frozenset(
     {SURGE, DRAINING, MAY_START, STAND_IN_FOR, ATTEMPT, RELEASED_AT, COPIED_KEYS, GROUP, BASE_GANG}
-    | {ENDPOINT_OF, EXPOSED}
+    | {ENDPOINT_OF, EXPOSED, OTHER_GATE}
 )
 
 STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START

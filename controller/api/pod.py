@@ -50,8 +50,18 @@ class Pod(Model, frozen=True, gc=False):
         return to_seconds(self.metadata.creation_timestamp)
 
     @property
+    def healthy(self) -> bool:
+        """Placed and either ready or still starting. A ready pod's earlier crashes are forgiven."""
+        failing = self.finished or (self.trouble is not None and self.trouble.failing)
+        return bool(self.node) and (self.ready or not failing)
+
+    @property
     def held(self) -> bool:
         return labels.GATE in self.gates
+
+    @property
+    def other_gates(self) -> list[str]:
+        return [gate for gate in self.gates if gate != labels.GATE]
 
     @property
     def draining(self) -> bool:

@@ -54,6 +54,14 @@ class Accepted(Model, frozen=True):
     spec: Annotated[Json, doc("The rest of it, with each minAvailable resolved.")]
 
 
+class MemberSize(Model, frozen=True):
+    """The counts of a clique that is a member of a scaling group."""
+
+    name: Annotated[str, doc("The clique.")]
+    replicas: Annotated[int, doc("Its replicas.")]
+    min_available: Annotated[int, doc("Its minAvailable.")]
+
+
 class ComponentUpdate(Model, frozen=True):
     """What an update has settled about a component that it changes."""
 
@@ -64,6 +72,7 @@ class ComponentUpdate(Model, frozen=True):
     replacing: Annotated[
         tuple[int, ...], doc("Units that get the new revision although it is not proven.")
     ] = ()
+    surge_failure: Annotated[str, doc("The reason and message that ended its surge.")] = ""
 
 
 class TimedUnit(Model, frozen=True):
@@ -150,6 +159,9 @@ class SetStatus(Model, frozen=True):
     hpa_pod_selector: Annotated[str, doc("Selects the set's pods.")] = ""
     current_generation_hash: Annotated[str, doc("The revision of the last valid spec.")] = ""
     completed_revision: Annotated[str, doc("The revision that an abort returns to.")] = ""
+    completed_members: Annotated[
+        tuple[MemberSize, ...], doc("The size of a group replica on that revision.")
+    ] = ()
     aborted_revision: Annotated[str, doc("Set while the spec's revision is aborted.")] = ""
     abort: Abort | None = None
     update: Update | None = None

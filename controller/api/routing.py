@@ -61,7 +61,7 @@ class Routing(Model, frozen=True):
     ] = ()
     canary: Annotated[
         str,
-        Meta(description="Revision of the target that answers the canary address, if any does."),
+        Meta(description="The canary address's revision. Requests wait until it is a target."),
     ] = ""
 
     @property

@@ -1,9 +1,10 @@
 """Checks on a PodCliqueSet. The CRD repeats those that CEL can afford; pods get a dry run too."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 import msgspec
 
@@ -17,6 +18,9 @@ from controller.kube.objects import Json, ObjectMeta
 
 TEMPLATE = "spec.template"
 _UNSUPPORTED = "Tidegate does not implement this; remove it"
+_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_KEY = re.compile(rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?[a-z0-9]([-_.a-z0-9]{{0,61}}[a-z0-9])?")
+_LONGEST_PREFIX = 253
 
 
 def problems(metadata: ObjectMeta, spec: SetSpec, previous: SetSpec | None = None) -> Iterator[str]:
@@ -151,6 +155,8 @@ def _groups(spec: SetSpec) -> Iterator[str]:
     for position, group in enumerate(spec.template.pod_clique_scaling_groups):
         path = f"{TEMPLATE}.podCliqueScalingGroups[{position}]"
         yield from _mnnvl(path, group.annotations)
+        for key in filterfalse(_is_annotation_key, group.annotations):  # no dry run sees these
+            yield f"{path}.annotations: {key!r} is not a valid key, such as example.com/my-key"
         if group.name in cliques:
             yield f"{path}.name: a clique is also called {group.name}"
         for name in group.clique_names:
@@ -164,6 +170,10 @@ def _groups(spec: SetSpec) -> Iterator[str]:
         if group.scale_config:
             counts = group.replicas, group.min_available
             yield from _scaling(f"{path}.scaleConfig", group.scale_config, *counts)
+
+
+def _is_annotation_key(key: str) -> bool:
+    return key.find("/") <= _LONGEST_PREFIX and _KEY.fullmatch(key.lower()) is not None
 
 
 def _names(template: Template) -> Iterator[str]:

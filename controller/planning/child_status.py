@@ -16,7 +16,6 @@ from controller.api.times import to_datetime
 from controller.kube.objects import ObjectMeta
 from controller.planning.sets.metadata import selector
 from controller.planning.sets.status import DEADLINE_EXCEEDED, PROGRESSING, WAITING
-from controller.planning.sets.termination import is_healthy
 from controller.planning.sets.view import index_label
 
 P = TypeVar("P", bound=Progress)
@@ -38,7 +37,7 @@ class Staffed(NamedTuple):
 
     @property
     def healthy(self) -> bool:
-        return sum(map(is_healthy, self.pods)) >= self.clique.spec.minimum
+        return sum(pod.healthy for pod in self.pods) >= self.clique.spec.minimum
 
     @property
     def ready(self) -> bool:

@@ -24,7 +24,7 @@ def why_unplaced(pods: Iterable[Pod]) -> Cause | None:
     """What the pods themselves show: a gate that is not ours, or the scheduler's refusal."""
     for pod in pods:
         name = pod.metadata.name
-        if foreign := [gate for gate in pod.gates if gate != labels.GATE]:
+        if foreign := pod.other_gates:
             return Cause(UNSCHEDULABLE, f"pod {name} waits behind the gate {', '.join(foreign)}")
         if pod.scheduler_message:
             said = pod.scheduler_message[:_MAX_DETAIL]

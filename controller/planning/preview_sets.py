@@ -25,7 +25,7 @@ class SetStage:
 
     def __init__(self, situation: Situation, capacity: Capacity | None) -> None:
         self._ledger = Ledger(capacity)
-        self._completed = situation.status.completed_revision
+        self._before = situation.status
         self._cliques = dict(situation.children.cliques)
         self._pods = {name: list(pods) for name, pods in situation.children.pods.items()}
         children = dataclasses.replace(situation.children, cliques=self._cliques, pods=self._pods)
@@ -53,9 +53,15 @@ class SetStage:
     def rollback(self) -> Rehearsal | None:
         """An abort at the last moment. None if there would be nothing to return to."""
         situation, revision = self.situation, self.situation.revision.hash
-        if self._completed == revision or self._completed not in situation.history:
+        completed = self._before.completed_revision
+        if completed == revision or completed not in situation.history:
             return None
-        status = replace(situation.status, completed_revision=self._completed, overruled_abort="")
+        status = replace(
+            situation.status,
+            completed_revision=completed,
+            completed_members=self._before.completed_members,
+            overruled_abort="",
+        )
         self.situation = dataclasses.replace(situation, status=status, in_line=())
         self._annotate({labels.ABORT: revision})
         return self.update()
@@ -122,12 +128,13 @@ class SetStage:
         """The planner finds a group's replicas by their PodCliques."""
         component = unit.component.view
         for member in unit.view.members if component.group else ():
-            if member.clique not in self._cliques:
-                keys = {labels.GROUP: component.object_name, labels.GROUP_REPLICA: str(unit.index)}
-                metadata = ObjectMeta(member.clique, labels=keys)
-                self._cliques[member.clique] = PodClique(
-                    metadata, PodCliqueSpec(len(member.indices))
-                )
+            keys = {labels.GROUP: component.object_name, labels.GROUP_REPLICA: str(unit.index)}
+            counts = member.template.spec
+            notes = {labels.TEMPLATE_REPLICAS: str(counts.replicas)}
+            self._cliques[member.clique] = PodClique(
+                ObjectMeta(member.clique, labels=keys, annotations=notes),
+                PodCliqueSpec(len(member.indices), counts.min_available or 1),
+            )
 
 
 def _marked(pod: Pod, *, surge: bool) -> Pod:

@@ -20,7 +20,7 @@ class Unit:
     counted: bool  # ready and, if updated, for `minReadySeconds`
     placed: bool = True
     surge: bool = False  # it was a surge unit after the last pass
-    stand_in: bool = False  # made on the completed revision while this target was unproven
+    stand_in: bool = False  # made or repaired on an earlier revision despite this target
 
 
 class Leeway(NamedTuple):
@@ -34,6 +34,7 @@ class Leeway(NamedTuple):
     max_updated: int | None = None  # keeps it in step with the other components
     keep_last_old: bool = False
     first_surge_index: int = 0
+    linked_below: int = 0  # units below this index start after one another's pods
 
 
 @dataclass(slots=True)
@@ -125,9 +126,12 @@ class _Planner:
         broken = self.old_broken
         if not self.leeway.proven and (self.in_flight or self._surges()):
             # A stand-in is only starting up. It keeps its revision while the new one is on trial.
-            broken = [unit for unit in broken if not unit.stand_in]
+            replacing = self.leeway.replacing
+            broken = [unit for unit in broken if not unit.stand_in or unit.index in replacing]
         if not self.leeway.rolling_back and self.ready >= self.budget.min_available:
-            broken = broken[: max(0, self.budget.batch - len(self.in_flight))]
+            # Linked units go together, or the first would wait for ever on the next.
+            linked = sum(unit.index < self.leeway.linked_below for unit in broken)
+            broken = broken[: max(linked, self.budget.batch - len(self.in_flight))]
         for unit in broken:
             self._start(unit.index, self.steps.replace)
 

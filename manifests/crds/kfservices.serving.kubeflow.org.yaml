@@ -1809,7 +1809,7 @@ spec:
                     description: The revisions that may be sent requests.
                   canary:
                     type: string
-                    description: Revision of the target that answers the canary address, if any does.
+                    description: The canary address's revision. Requests wait until it is a target.
               routingPendingSince:
                 type: string
                 format: date-time

@@ -647,6 +647,26 @@ spec:
               completedRevision:
                 type: string
                 description: The revision that an abort returns to.
+              completedMembers:
+                type: array
+                items:
+                  type: object
+                  description: The counts of a clique that is a member of a scaling group.
+                  properties:
+                    name:
+                      type: string
+                      description: The clique.
+                    replicas:
+                      type: integer
+                      description: Its replicas.
+                    minAvailable:
+                      type: integer
+                      description: Its minAvailable.
+                  required:
+                  - name
+                  - replicas
+                  - minAvailable
+                description: The size of a group replica on that revision.
               abortedRevision:
                 type: string
                 description: Set while the spec's revision is aborted.
@@ -716,6 +736,9 @@ spec:
                           items:
                             type: integer
                           description: Units that get the new revision although it is not proven.
+                        surgeFailure:
+                          type: string
+                          description: The reason and message that ended its surge.
                       required:
                       - name
                     description: The components it changes.

@@ -46,6 +46,10 @@ def test_good_specs_pass():
         (ordered(b=["x"]), "cliques[1].spec.startsAfter: there is no clique x"),
         (pcs("s", [A], [group("g", ["x"])]), "[0].cliqueNames: there is no clique x"),
         (pcs("s", [A], [group("g", ["a"]), group("h", ["a"])]), "[1].cliqueNames: a is already"),
+        (
+            pcs("s", [A], [group("g", ["a"], annotations={"Example.com/Ok": "", "not a key": ""})]),
+            "podCliqueScalingGroups[0].annotations: 'not a key' is not a valid key",
+        ),
         (pcs("s", [A, B], [group("a", ["b"])]), "[0].name: a clique is also called a"),
         (pcs("s", [A, clique("g-0-a")], [group("g", ["a"])]), "g-0-a collides"),
         (

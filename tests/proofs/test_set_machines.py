@@ -21,11 +21,11 @@ policies = st.sampled_from(POLICIES)
 def workloads(draw, *, components, replicas, ordered):
     made = []
     for name in "abc"[: draw(components)]:
-        count = draw(st.integers(1, 4))
+        count, grouped = draw(st.integers(1, 4)), draw(st.booleans())
         made.append(
             Component(
                 name,
-                draw(st.booleans()),
+                grouped,
                 count,
                 draw(st.integers(1, count)),
                 *draw(budgets),
@@ -34,6 +34,7 @@ def workloads(draw, *, components, replicas, ordered):
                 min_ready=draw(st.sampled_from([0, 0, 10])),
                 gpus=draw(st.integers(1, 2)),
                 after=made[-1].name if ordered and made else "",
+                chained=ordered and grouped and draw(st.booleans()),
             )
         )
     delay = draw(st.sampled_from(["4h", "5m"]))

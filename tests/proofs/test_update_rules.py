@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tests.proofs import promises
 from tests.proofs.driving import NODE, TIMEOUT, place_all, start, updating
+from tests.proofs.fleet import Fleet
 from tests.proofs.passes import CLIQUE, GROUP, refresh_child_statuses
 from tests.proofs.workloads import Component, Workload
 
@@ -42,6 +43,122 @@ def test_units_lost_while_the_surge_is_on_trial_return_on_the_old_revision(group
     place_all(fleet)
     start(fleet)
     assert images(fleet, ready=True) == {("main", index): "v1" for index in range(replicas)}
+
+
+def test_a_member_lost_while_the_surge_is_on_trial_returns_on_its_replicas_revision():
+    fleet = updating([Workload((Component(grouped=True),))], spare=2, image="bad")
+    place_all(fleet)
+    leader, worker = fleet.cluster.units()["s0", 0, "main", 1]
+    fleet.cluster.delete(worker.name)
+    fleet.cluster.crash(leader)  # as it would, without its worker
+    place_all(fleet)
+    start(fleet)
+    assert images(fleet, ready=True) == {("main", index): "v1" for index in range(3)}
+
+
+def test_a_fix_rolls_over_base_replicas_that_start_after_one_another():
+    component = Component(grouped=True, replicas=4, min_available=2, chained=True)
+    fleet = updating([Workload((component,))], spare=2)
+    for live in list(fleet.cluster.pods.values()):
+        if live.unit.index < 2 and live.clique.endswith("-l"):
+            fleet.cluster.crash(live)
+    assert fleet.calm_down() == {"s0": "complete"}
+
+
+@both_kinds
+@pytest.mark.parametrize(("recovers", "ending"), [(True, "complete"), (False, "rolled back")])
+def test_the_next_set_replica_waits_for_one_that_fell_after_its_turn(grouped, recovers, ending):
+    fleet = updating([Workload((Component(grouped=grouped, replicas=2),), replicas=2)], spare=2)
+    cluster = fleet.cluster
+
+    def pods(replica):
+        return [each for each in cluster.pods.values() if each.unit.replica == replica]
+
+    while not any(each.image == "v2" for each in pods(1)):
+        start(fleet)
+        place_all(fleet)
+    for live in pods(0):
+        cluster.crash(live)
+    untouched = {each.name for each in pods(1)}
+    for live in pods(1):
+        cluster.make_ready(live)
+    fleet.pass_time(TIMEOUT / 2, place_all)
+    assert {each.name for each in pods(1)} == untouched
+    if recovers:
+        start(fleet)
+    assert fleet.calm_down() == {"s0": ending}
+
+
+def test_a_revision_that_never_had_a_pod_is_nothing_to_return_to():
+    fleet = Fleet({NODE: 10})
+    empty = Workload((Component(image="bad"),), replicas=0)
+    for workload, ending in (
+        (empty, "complete"),
+        (empty._replace(replicas=1), "stalled"),
+        (empty._replace(replicas=1).edit(image="bad too"), "stalled"),
+    ):
+        fleet.apply("s0", workload)
+        assert fleet.calm_down() == {"s0": ending}
+
+
+def test_a_clique_with_hundreds_of_pending_pods_does_not_keep_another_from_repair():
+    large, small = Component("large", replicas=1, gpus=8), Component("small", replicas=1)
+    fleet = updating([Workload((large, small))], spare=0, image="v1")
+    fleet.apply("s0", fleet.workload("s0").edit("large", replicas=300))
+    place_all(fleet)
+    (lost,) = fleet.cluster.units()["s0", 0, "small", 0]
+    fleet.cluster.delete(lost.name)
+    place_all(fleet)
+    start(fleet)
+    assert ("small", 0) in images(fleet, ready=True)
+
+
+def test_a_gang_gives_its_nodes_back_even_if_the_controller_dies_on_deciding_so():
+    fleet = Fleet({NODE: 10})
+    fleet.apply("s0", Workload((Component(replicas=2, min_available=2),)))
+    fleet.reconcile()
+    placed, refused = fleet.cluster.pods.values()
+    fleet.cluster.schedule(placed)
+    fleet.cluster.change(refused, scheduler_message="didn't match pod anti-affinity rules")
+    fleet.cluster.now += 65
+    fleet.run_pass("s0", crash_after=1)
+    assert fleet.cluster.sets["s0"].status.backoffs and fleet.cluster.pods
+    fleet.reconcile()
+    assert not fleet.cluster.pods
+
+
+def test_a_gang_gets_its_whole_placement_timeout_once_another_gate_lifts():
+    fleet = Fleet({NODE: 10})
+    cluster = fleet.cluster
+
+    def gate_all(*gates):
+        for live in list(cluster.pods.values()):
+            cluster.change(live, gates=gates)
+
+    fleet.apply("s0", Workload((Component(replicas=2, min_available=2),)))
+    fleet.reconcile()
+    gate_all("example.com/queue")
+    fleet.pass_time(300)
+    gate_all()
+    fleet.pass_time(55)
+    assert len(cluster.pods) == 2
+    assert not cluster.sets["s0"].status.backoffs
+    fleet.pass_time(10)
+    assert not cluster.pods
+
+
+def test_a_pause_does_not_count_against_the_progress_deadline():
+    def in_progress():
+        found = fleet.cluster.sets["s0"].status.conditions
+        return next(each.reason for each in found if each.type == "UpdateInProgress")
+
+    fleet = updating([Workload((Component(progress_deadline="1m"),))], spare=1)
+    for paused, seconds in ((True, 3600), (False, 50)):
+        fleet.apply("s0", fleet.workload("s0")._replace(paused=paused))
+        fleet.pass_time(seconds)
+        assert in_progress() == "Progressing"
+    fleet.pass_time(20)
+    assert in_progress() == "ProgressDeadlineExceeded"
 
 
 @both_kinds
@@ -124,6 +241,14 @@ def test_set_replicas_update_one_after_another():
 def test_continue_without_surge_finishes_on_a_full_cluster(grouped):
     component = Component(grouped=grouped, min_available=3, on_schedule="ContinueWithoutSurge")
     assert updating([Workload((component,))], spare=0).calm_down() == {"s0": "complete"}
+
+
+def test_the_cause_that_ended_the_surge_stays_in_status():
+    fleet = updating([Workload((Component(on_schedule="ContinueWithoutSurge"),))], spare=0)
+    fleet.pass_time(TIMEOUT + 5, place_all)
+    (ready,) = (each for each in fleet.cluster.sets["s0"].status.conditions if each.type == "Ready")
+    assert "without surge (Unschedulable: surge pod 3" in ready.message
+    assert "needs 1 nvidia.com/gpu, 0 free" in ready.message
 
 
 def test_wait_goes_on_once_there_is_room():

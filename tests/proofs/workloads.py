@@ -29,6 +29,8 @@ class Component(NamedTuple):
     image: str = "v1"
     gpus: int = 1  # for each pod
     after: str = ""  # the component that it starts after
+    chained: bool = False  # whether its worker starts after its leader
+    progress_deadline: str | None = None
 
     @property
     def roles(self):
@@ -72,6 +74,8 @@ def compiled(workload):
         order = {"startsAfter": workload.component(each.after).roles} if each.after else {}
         own = order if each.grouped else order | counts
         cliques += [clique(role, each.image, gpus=each.gpus, **own) for role in each.roles]
+        if each.chained:
+            cliques[-1]["spec"]["startsAfter"] = each.roles[:1]
         if each.grouped:
             groups.append(group(each.name, each.roles, **counts))
     manifest = pcs(
@@ -94,6 +98,7 @@ def _rolling_update(component, patience):
         "minReadySeconds": component.min_ready,
         "scheduleTimeout": timeout,
         "readyTimeout": timeout,
+        "progressDeadline": component.progress_deadline,
         "onScheduleTimeout": component.on_schedule or "Abort",
         "onReadyTimeout": component.on_ready or "Abort",
     }

@@ -141,7 +141,7 @@ class ChildPlanner:
             self._clique(
                 member.clique,
                 member.template,
-                unit.revision or self._target,
+                self._target if self._spec.on_delete else unit.revision or self._target,
                 Wanted(own),
                 parents,
                 group,

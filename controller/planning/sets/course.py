@@ -8,7 +8,14 @@ from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.hashing import content_hash
-from controller.api.podcliqueset import Abort, ComponentUpdate, SetSpec, SetStatus, Update
+from controller.api.podcliqueset import (
+    Abort,
+    ComponentUpdate,
+    MemberSize,
+    SetSpec,
+    SetStatus,
+    Update,
+)
 from controller.api.revision import Revision
 from controller.api.times import to_datetime
 from controller.kube.objects import ObjectMeta
@@ -20,6 +27,7 @@ ABORT_REQUESTED = "AbortRequested"
 class Course:
     revision: Revision  # the spec's
     completed: Revision | None
+    completed_members: tuple[MemberSize, ...]
     abort: Abort | None
     paused: bool
     update: Update | None  # as stored, or started afresh if the target changed
@@ -82,13 +90,27 @@ def set_course(
         update = _restart(update, target, now, rolling_back=abort is not None)
     paused = owner.annotations.get(labels.PAUSED) == "true"
     overruled = requested if spent else ""
-    return Course(revision, completed, abort, paused, update, restarted, retry, overruled)
+    return Course(
+        revision,
+        completed,
+        status.completed_members,
+        abort,
+        paused,
+        update,
+        restarted,
+        retry,
+        overruled,
+    )
 
 
 def _restart(update: Update, target: Revision, now: float, *, rolling_back: bool) -> Update:
     """Clocks and proofs belong to a target. Units in flight are still seen through."""
     components = tuple(
-        ComponentUpdate(each.name, without_surge=each.without_surge and rolling_back)
+        ComponentUpdate(
+            each.name, without_surge=each.without_surge, surge_failure=each.surge_failure
+        )
+        if rolling_back
+        else ComponentUpdate(each.name)
         for each in update.components
     )
     creation = update.creation and update.revision == target.hash

@@ -1,5 +1,6 @@
 """The first half of a set's plan: its steps, and the room that they need."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -21,7 +22,7 @@ from controller.planning.sets.rollout import Rollout, plan_rollout
 from controller.planning.sets.termination import plan_termination
 from controller.planning.sets.view import Children, SetView, observe
 
-# Keeps a pass short when a set scales out by thousands. The rest follow as these are placed.
+# Keeps a pass short when a clique scales out by thousands. The rest follow as these are placed.
 MAX_LONE_CLAIMS = 256
 
 
@@ -99,10 +100,8 @@ def draft_plan(situation: Situation) -> Draft:
     course = set_course(owner, spec, situation.revision, status, situation.history, now)
     if situation.missing_crd:  # nothing new could be placed, so nothing old may go
         course = replace(course, paused=True)
-    view = observe(owner, spec, situation.children, now)
-    rollout = plan_rollout(
-        view, course, on_delete=spec.on_delete, in_line=situation.in_line, now=now
-    )
+    view = observe(owner, spec, situation.revision, situation.children, now)
+    rollout = plan_rollout(view, course, spec, in_line=situation.in_line, now=now)
     fresh_start = course.restarted or status.current_generation_hash != course.revision.hash
     backoffs = {} if fresh_start else {each.name: each for each in status.backoffs}
     draft = Draft(
@@ -142,14 +141,15 @@ def _needs(draft: Draft) -> Needs:
     situation, course, update = draft.situation, draft.course, draft.rollout.update
     claims: list[Claim] = []
     holdings = Needs().holdings
-    lone = 0
+    lone: Counter[str] = Counter()
     for layout, batching in draft.layouts:
         for batch in batching.batches:
-            lone += batch.lone and batch.purpose is Purpose.GROWTH
+            clique = batch.minimum[0].member.template.name
+            lone[clique] += batch.lone and batch.purpose is Purpose.GROWTH
             if draft.resting(batch):
                 if batch.purpose is Purpose.REPLACEMENT:
                     claims.append(needs.keep_room(batch, course))
-            elif _has_claim(batch, draft, lone):
+            elif _has_claim(batch, draft, lone[clique]):
                 claims.append(
                     needs.claim_for(batch, course, update, situation.priorities, situation.now)
                 )

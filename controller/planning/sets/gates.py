@@ -64,7 +64,7 @@ def decide(
             batch, verdict, steer=backoff is not None, by_size=timeout is not None
         )
     if timeout is not None and not batch.lone and not outcome.open_seats:
-        outcome.give_up_at = _give_up_at(batch, bool(refusal) and not complete, timeout)
+        outcome.give_up_at = _give_up_at(batch, bool(refusal) and not complete, timeout, now)
         if outcome.give_up_at is not None and now >= outcome.give_up_at:
             outcome.give_up = _back_off(batch, cause, backoff, timeout, now)
     return outcome
@@ -119,12 +119,14 @@ def _next_to_open(batch: Batch, verdict: Verdict, *, steer: bool, by_size: bool)
     return {seat: nodes.get(seat, "") for seat in held}
 
 
-def _give_up_at(batch: Batch, partly_created: bool, timeout: float) -> float | None:
+def _give_up_at(batch: Batch, partly_created: bool, timeout: float, now: float) -> float | None:
     pods = [seat.pod for seat in batch.seats if seat.pod]
     bound = [pod.scheduled_at or pod.created_at for pod in pods if pod.node]
     if batch.released and len(batch.minimum) > 1:
-        if not any(gate != labels.GATE for pod in pods for gate in pod.gates):
-            return released_at(batch.minimum) + 1 + timeout
+        if not any(pod.other_gates for pod in pods):
+            notes = filter(None, (pod.metadata.annotations.get(labels.OTHER_GATE) for pod in pods))
+            cleared = (int(note) if note.isdecimal() else now for note in notes)
+            return max([released_at(batch.minimum), *cleared]) + 1 + timeout
         # Behind another controller's gate it holds no node, and deleting it would lose its turn.
         return min(bound) + 1 + timeout if bound else None
     if partly_created and pods:

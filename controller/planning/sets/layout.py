@@ -12,7 +12,8 @@ from controller.kube.objects import ObjectMeta
 from controller.planning.placement.claims import Purpose
 from controller.planning.sets.course import Course
 from controller.planning.sets.rollout import ComponentPlan, ReplicaPlan
-from controller.planning.sets.view import Member, UnitView
+from controller.planning.sets.sizes import as_completed
+from controller.planning.sets.view import ComponentView, Member, UnitView
 
 
 @dataclass(slots=True, eq=False)
@@ -151,10 +152,12 @@ def _planned(
         revision = course.target
     else:
         revision = history.get(view.label(labels.REVISION))
-        stand_in = view.annotation(labels.STAND_IN_FOR) == component.target_hash
+        stand_in = view.stands_in_for(component.target_hash)
     scaled = owner.group is not None and index >= owner.base_replicas
     gang = names.scaled_gang(owner.object_name, index, owner.base_replicas) if scaled else base_gang
     pods = [] if fresh else view.pods
+    if owner.group and revision and not pods:
+        view = _sized_for(revision, view, owner, course)
     unit = PlannedUnit(
         component, view, gang, revision, pods, index in component.steps.surge, stand_in
     )
@@ -164,3 +167,13 @@ def _planned(
             if pod or revision:
                 unit.seats.append(Seat(unit, member, pod_index, pod))
     return unit
+
+
+def _sized_for(
+    revision: Revision, view: UnitView, group: ComponentView, course: Course
+) -> UnitView:
+    """A group replica that is about to be made, on the spec's revision or the completed one."""
+    templates = group.cliques
+    if revision.unit_hash(group.clique_names) != course.revision.unit_hash(group.clique_names):
+        templates = [as_completed(each, course.completed_members) for each in templates]
+    return UnitView(view.index, list(map(Member.sized_by, view.members, templates)))

@@ -124,13 +124,13 @@ class _Finisher:
                     (seat.unit for seat in batch.dependants),
                     gates.waiting_on_base(batch, outcome.hold),
                 )
-            if outcome.give_up:
-                # Scaled gangs that only wait go too, or they would keep the base gang's quota.
-                idle = [seat for seat in batch.dependants if not seat.unit.placed]
-                self.plan.removals.append([seat.pod for seat in batch.seats + idle if seat.pod])
-                absent.update(idle)
+            # Also while it rests: the deletes may have failed after the back-off was stored.
             if outcome.give_up or self.draft.resting(batch):
-                absent.update(batch.seats)
+                # Scaled gangs that only wait go too, or they would keep the base gang's quota.
+                seats = batch.seats + [seat for seat in batch.dependants if not seat.unit.placed]
+                if pods := [seat.pod for seat in seats if seat.pod]:
+                    self.plan.removals.append(pods)
+                absent.update(seats)
             if outcome.hold.excused is None or self._starves(batch):
                 absent.update(seat for seat in batch.dependants if seat.pod is None)
                 absent.update(seat for seat in batch.minimum if seat.pod is None and batch.lone)

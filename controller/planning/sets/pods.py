@@ -77,9 +77,13 @@ class PodMaker:
         annotations: Values = {labels.DRAINING: None}
         if labels.MAY_START not in metadata.annotations:
             annotations[labels.MAY_START] = self._may_start(seat)
+        if seat.pod.other_gates:
+            annotations[labels.OTHER_GATE] = labels.GATE_PRESENT
+        elif metadata.annotations.get(labels.OTHER_GATE) == labels.GATE_PRESENT:
+            annotations[labels.OTHER_GATE] = str(int(now))
         if ungate:
             annotations[labels.RELEASED_AT] = str(int(now))
-        wanted = self._with_marks(seat, {labels.SURGE: surge_label(seat.unit)}, annotations)
+        wanted = self._with_marks(seat, _changing_labels(seat), annotations)
         changes = wanted.with_copied(self._inherited(seat)).changes(metadata)
         patch: Json = {"metadata": changes} if changes else {}
         if ungate:
@@ -121,13 +125,10 @@ class PodMaker:
         return clique_labels(self.owner, replica, self.layout.name, member.clique, grouped) | {
             labels.CLIQUE: member.clique,
             labels.POD_INDEX: str(seat.index),
-            labels.GROUP_POD_INDEX: str(rank_in_group(unit, member, seat.index))
-            if grouped
-            else None,
             labels.TEMPLATE_HASH: unit.revision.clique_hashes[member.template.name],
             labels.REVISION: unit.revision.hash,
             labels.UNIT_HASH: unit.revision.unit_hash(component.clique_names),
-            labels.SURGE: surge_label(unit),
+            **_changing_labels(seat),
         }
 
     def _annotations(self, seat: Seat) -> Values:
@@ -148,9 +149,8 @@ class PodMaker:
             {"name": "GROVE_HEADLESS_SERVICE", "value": service},
             _from_label("GROVE_PCLQ_POD_INDEX", labels.POD_INDEX),
         ]
-        component = seat.unit.component.view
-        if component.group:
-            size = sum(each.spec.replicas for each in component.cliques)
+        if seat.unit.component.view.group:
+            size = sum(each.template.spec.replicas for each in seat.unit.view.members)
             variables += [
                 _from_label("GROVE_PCSG_NAME", labels.GROUP),
                 _from_label("GROVE_PCSG_INDEX", labels.GROUP_REPLICA),
@@ -171,6 +171,13 @@ def trial_pod(owner: ObjectMeta, clique: CliqueTemplate) -> Json:
         },
         "spec": clique.spec.pod_spec,
     }
+
+
+def _changing_labels(seat: Seat) -> Values:
+    """Those that follow a pod that runs."""
+    unit = seat.unit
+    rank = str(rank_in_group(unit, seat.member, seat.index)) if unit.component.view.group else None
+    return {labels.SURGE: surge_label(unit), labels.GROUP_POD_INDEX: rank}
 
 
 def _theirs(values: dict[str, str]) -> dict[str, str]:

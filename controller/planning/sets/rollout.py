@@ -1,14 +1,15 @@
 """Runs the update planner over a set: whose turn it is, and how components keep in step."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
 from msgspec.structs import replace
 
 from controller.api import labels
-from controller.api.podcliqueset import ComponentUpdate, Update
+from controller.api.podcliqueset import ComponentUpdate, SetSpec, Update
 from controller.api.times import parse_duration, to_datetime
+from controller.api.validation import parents
 from controller.planning.budget import Budget, budget_for
 from controller.planning.sets.course import Course
 from controller.planning.sets.view import ComponentView, ReplicaView, SetView, UnitView
@@ -31,6 +32,18 @@ class ComponentPlan:
     @property
     def done(self) -> bool:
         return is_done(self.view.wanted, self.units)
+
+    @property
+    def surging(self) -> bool:
+        return any(unit.surge for unit in self.units)
+
+    @property
+    def fallen(self) -> bool:
+        """Wholly updated, and below `minAvailable` with pods that fail."""
+        view = self.view
+        pods = (pod for unit in view.units.values() for pod in unit.pods)
+        short = not self.outdated and view.ready_units < view.minimum
+        return short and any(pod.node and not pod.healthy for pod in pods)
 
     @property
     def has_new_ready(self) -> bool:
@@ -68,7 +81,7 @@ class Rollout:
 
 
 def plan_rollout(
-    view: SetView, course: Course, *, on_delete: bool, in_line: Collection[str], now: float
+    view: SetView, course: Course, spec: SetSpec, *, in_line: Collection[str], now: float
 ) -> Rollout:
     """`in_line` names the components that wait for room which another of this set holds."""
     states = {each.name: each for each in course.update.components} if course.update else {}
@@ -79,9 +92,10 @@ def plan_rollout(
             for each in replica.components
         ]
         rollout.replicas.append(ReplicaPlan(replica, components))
-    if not on_delete:
+    if not spec.on_delete:
         _open_update(rollout, course, now)
     states = {each.name: each for each in rollout.update.components} if rollout.update else {}
+    starts_after = parents(spec.template)
     for plan in rollout.replicas:
         for component in plan.components:
             component.has_turn = (
@@ -89,10 +103,12 @@ def plan_rollout(
             )
         for component in plan.components:
             leeway = _leeway(component, plan, course, states.get(component.view.name), in_line)
+            if _waits_on_itself(component.view, starts_after):
+                leeway = leeway._replace(linked_below=component.view.base_replicas)
             component.steps = plan_steps(
                 component.view.wanted, component.units, component.budget, leeway
             )
-            if on_delete:
+            if spec.on_delete:
                 _finish_deleted_replicas(component)
     if rollout.update and rollout.active:
         rollout.update = _note_replacements(rollout.update, rollout.active)
@@ -118,7 +134,7 @@ def _assess(
         if soak and updated and unit.ready_since is not None and now < unit.ready_since + soak:
             counted = False
             wake_at.append(unit.ready_since + soak)
-        surge, stand_in = _is_surge(unit), unit.annotation(labels.STAND_IN_FOR) == target
+        surge, stand_in = _is_surge(unit), not updated and unit.stands_in_for(target)
         units.append(Unit(unit.index, updated, unit.ready, counted, unit.placed, surge, stand_in))
     without_surge = state is not None and state.without_surge
     budget = budget_for(
@@ -145,8 +161,8 @@ def _open_update(rollout: Rollout, course: Course, now: float) -> None:
     ]
     if not unfinished:
         return
-    current = [each for each in unfinished if stored and each.view.index == stored.replica]
-    active = rollout.active = current[0] if current else min(unfinished, key=_urgency)
+    active = rollout.active = _whose_turn(unfinished, concerned, course)
+    current = stored is not None and active.view.index == stored.replica
     before = {each.name: each for each in stored.components} if stored else {}
     # A replica that takes its turn joins the line at the back, like any other update.
     known = [each.joined_at for each in before.values() if each.joined_at and current]
@@ -160,7 +176,7 @@ def _open_update(rollout: Rollout, course: Course, now: float) -> None:
             if each.view.name == name
         )
         replacing = state.replacing if current and not proven else ()
-        states.append(ComponentUpdate(name, joined_at, proven, state.without_surge, replacing))
+        states.append(replace(state, joined_at=joined_at, proven=proven, replacing=replacing))
     creation = not outdated and (stored.creation if stored else course.completed is None)
     rollout.update = Update(
         revision=course.target.hash,
@@ -178,10 +194,43 @@ def _changed(component: ComponentPlan, course: Course) -> bool:
     return course.completed.unit_hash(component.view.clique_names) != component.target_hash
 
 
+def _whose_turn(unfinished: list[ReplicaPlan], concerned: set[str], course: Course) -> ReplicaPlan:
+    """Between two steps, the turn goes back to a replica that has fallen on the new revision."""
+
+    def parts(replica: ReplicaPlan) -> list[ComponentPlan]:
+        return [each for each in replica.components if each.view.name in concerned]
+
+    stored = course.update
+    current = next(
+        (each for each in unfinished if stored and each.view.index == stored.replica), None
+    )
+    if current and any(
+        unit.updated and not unit.counted for each in parts(current) for unit in each.units
+    ):
+        return current
+    fallen = (each for each in unfinished if any(part.fallen for part in parts(each)))
+    if stored and not course.abort and (first := next(fallen, None)):
+        return first
+    # One that was interrupted holds the room for a surge, which the others would wait for.
+    surging = [each for each in unfinished if any(part.surging for part in parts(each))]
+    candidates = surging or unfinished
+    if current and any(each is current for each in candidates):
+        return current
+    return min(candidates, key=_urgency)
+
+
 def _urgency(replica: ReplicaPlan) -> tuple[bool, bool, int]:
     """Replicas that serve nothing are the cheapest to try a revision on."""
     scheduled = any(pod.node for pod in replica.view.pods())
     return scheduled, replica.view.available, replica.view.index
+
+
+def _waits_on_itself(view: ComponentView, starts_after: Mapping[str, Sequence[str]]) -> bool:
+    """In the base gang, a member starts after its parents in every replica of the group."""
+    members = view.clique_names
+    return any(name in starts_after for name in members) and any(
+        name in before for name in members for before in starts_after.values()
+    )
 
 
 def _leeway(
@@ -193,9 +242,10 @@ def _leeway(
 ) -> Leeway:
     if state is None:
         return Leeway(has_turn=False)
+    interrupted = component.surging and not component.has_turn  # it keeps its surge meanwhile
     leeway = Leeway(
-        has_turn=component.has_turn,
-        paused=course.paused,
+        has_turn=component.has_turn or interrupted,
+        paused=course.paused or interrupted,
         rolling_back=course.abort is not None,
         proven=state.proven,
         replacing=state.replacing if component.has_turn else (),

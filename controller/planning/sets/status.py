@@ -25,6 +25,7 @@ from controller.planning.sets.draft import Draft
 from controller.planning.sets.layout import Layout, PlannedUnit
 from controller.planning.sets.metadata import selector
 from controller.planning.sets.rollout import ComponentPlan, ReplicaPlan
+from controller.planning.sets.sizes import completed_members
 
 PROGRESSING = "Progressing"
 WAITING = "Waiting"
@@ -76,7 +77,7 @@ def build_status(
     situation, course, replicas = draft.situation, draft.course, draft.rollout.replicas
     available = [each for each in replicas if each.view.available]
     progress = _progress(draft, update)
-    surge = findings.surge
+    surge, completed = findings.surge, _completed(draft, bool(available))
     status = replace(
         situation.status,
         observed_generation=situation.owner.generation,
@@ -90,7 +91,13 @@ def build_status(
         else None,
         hpa_pod_selector=selector(situation.owner.name),
         current_generation_hash=course.revision.hash,
-        completed_revision=_completed(draft, bool(available)),
+        completed_revision=completed,
+        completed_members=completed_members(
+            situation.spec.template,
+            course.revision,
+            course.revision if completed == course.revision.hash else course.completed,
+            course.completed_members,
+        ),
         aborted_revision=course.revision.hash if course.abort else "",
         abort=course.abort,
         update=update,
@@ -126,10 +133,10 @@ def refused_status(
 def update_state(status: SetStatus) -> str:
     """What the components whose turn it is should report."""
     progress = conditions.find(status.conditions, conditions.UPDATE_IN_PROGRESS)
-    reconciling = conditions.find(status.conditions, conditions.RECONCILING)
     if progress and progress.reason == DEADLINE_EXCEEDED:
         return DEADLINE_EXCEEDED
-    return PROGRESSING if reconciling and reconciling.reason != "Paused" else WAITING
+    reconciling = conditions.is_true(status.conditions, conditions.RECONCILING)
+    return PROGRESSING if reconciling and not _was_paused(status) else WAITING
 
 
 def decisions(status: SetStatus) -> tuple[object, ...]:
@@ -143,6 +150,11 @@ def headline(status: SetStatus) -> tuple[object, ...]:
     """What people and tools wait on, and so is written without delay."""
     states = [(each.type, each.status, each.reason) for each in status.conditions]
     return status.observed_generation, status.completed_revision, len(status.last_errors), states
+
+
+def _was_paused(status: SetStatus) -> bool:
+    reconciling = conditions.find(status.conditions, conditions.RECONCILING)
+    return reconciling is not None and reconciling.reason == "Paused"
 
 
 def _components(draft: Draft) -> Iterator[ComponentPlan]:
@@ -162,7 +174,9 @@ def _on_spec_revision(replica: ReplicaPlan, draft: Draft) -> bool:
 def _completed(draft: Draft, available: bool) -> str:
     """A first revision is worth returning to as soon as it serves, even if some pods never fit."""
     course = draft.course
-    finished = draft.rollout.update is None or (course.completed is None and available)
+    first = course.completed is None
+    tried = not first or any(each.view.wanted for each in _components(draft))
+    finished = tried and (draft.rollout.update is None or (first and available))
     if finished and not any(each.outdated for each in _components(draft)):
         return course.target.hash
     return draft.situation.status.completed_revision
@@ -189,7 +203,8 @@ def _progress(draft: Draft, update: Update | None) -> SetProgress | None:
     groups = [each for each in _components(draft) if each.view.group]
     running = progress.update_ended_at is None
     updated = sum(unit.updated and unit.counted for each in cliques + groups for unit in each.units)
-    moved = running and updated > progress.updated_units
+    resumed = _was_paused(status) and not draft.course.paused
+    moved = running and (resumed or updated > progress.updated_units)
     return replace(
         progress,
         last_progressed_at=now if moved else progress.last_progressed_at,
@@ -264,7 +279,9 @@ def _activity(draft: Draft, findings: Findings) -> Cause | None:
         return Cause(
             "RollingBack", f"returning to revision {update.revision}, as {course.abort.message}"
         )
-    return Cause("Updating", f"updating to revision {update.revision}")
+    failures = (each.surge_failure for each in update.components if each.surge_failure)
+    manner = next((f" without surge ({each})" for each in failures), "")
+    return Cause("Updating", f"updating to revision {update.revision}{manner}")
 
 
 def _availability(draft: Draft) -> Finding:

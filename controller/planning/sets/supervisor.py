@@ -111,16 +111,17 @@ def rule(
     """The status with the policy applied, or None if all that can be done is to report."""
     assert status.update is not None
     for each in overdue:
-        name = each.unit.component.view.name
+        name, (reason, message, _) = each.unit.component.view.name, each.cause
         match _policy(each.unit, each.deadline, course):
             case "ContinueWithoutSurge":
                 components = tuple(
-                    replace(state, without_surge=True) if state.name == name else state
+                    replace(state, without_surge=True, surge_failure=f"{reason}: {message}")
+                    if state.name == name
+                    else state
                     for state in status.update.components
                 )
                 return replace(status, update=replace(status.update, components=components))
             case "Abort":
-                reason, message, _ = each.cause
                 abort = Abort(reason, message, to_datetime(int(now)), abort_settings(spec), name)
                 return replace(status, abort=abort, aborted_revision=course.revision.hash)
     return None

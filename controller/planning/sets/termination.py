@@ -18,12 +18,6 @@ class Terminations:
     wake_at: list[float] = field(default_factory=list)
 
 
-def is_healthy(pod: Pod) -> bool:
-    """Placed and either ready or still starting. A ready pod's earlier crashes are forgiven."""
-    failing = pod.finished or (pod.trouble is not None and pod.trouble.failing)
-    return bool(pod.node) and (pod.ready or not failing)
-
-
 def plan_termination(
     replica: ReplicaView, children: Children, delay: float, now: float
 ) -> Terminations:
@@ -62,7 +56,7 @@ def plan_termination(
 
 
 def _is_short(member: Member) -> bool:
-    return sum(map(is_healthy, member.pods.values())) < member.minimum
+    return sum(pod.healthy for pod in member.pods.values()) < member.minimum
 
 
 def _is_sound(unit: UnitView) -> bool:

@@ -1,7 +1,7 @@
 """A set's children arranged as replicas, components and units. Nothing is decided here."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 
 from controller.api import labels, names
@@ -10,11 +10,13 @@ from controller.api.pod import Pod
 from controller.api.podclique import PodClique
 from controller.api.podcliqueset import SetSpec
 from controller.api.podgang import PodGang
+from controller.api.revision import Revision
 from controller.api.rolling_update import RollingUpdate
 from controller.api.scalinggroup import ScalingGroup
 from controller.api.scheduler_group import SchedulerGroup
 from controller.api.template import CliqueTemplate, GroupTemplate
 from controller.kube.objects import Bare, ObjectMeta
+from controller.planning.sets.sizes import as_made
 
 # A pod that the kubelet rejects keeps its index this long, so that its successors don't storm.
 FINISHED_POD_REST = 5.0
@@ -44,6 +46,12 @@ class Member:
     indices: Sequence[int]
     minimum: int
     pods: dict[int, Pod]
+
+    def sized_by(self, template: CliqueTemplate) -> "Member":
+        """As for a PodClique, an unchanged count doesn't undo a `/scale`."""
+        unchanged = template.spec.replicas == self.template.spec.replicas
+        size = len(self.indices) if unchanged else template.spec.replicas
+        return replace(_member(self.clique, template, size), pods=self.pods)
 
     def ready_since(self) -> float | None:
         times = sorted(pod.ready_changed_at for pod in self.pods.values() if pod.ready)
@@ -75,6 +83,12 @@ class UnitView:
     @property
     def vacant(self) -> bool:
         return not self.pods and any(member.indices for member in self.members)
+
+    def stands_in_for(self, target: str) -> bool:
+        """Whether it lacks a pod, or has one that was made on its own revision despite `target`."""
+        return any(len(member.pods) < len(member.indices) for member in self.members) or any(
+            pod.metadata.annotations.get(labels.STAND_IN_FOR) == target for pod in self.pods
+        )
 
     def label(self, key: str) -> str:
         return self.pods[0].metadata.labels.get(key, "") if self.pods else ""
@@ -149,8 +163,10 @@ class SetView:
     oversized: bool  # /scale asks for more pods than a set may have, so it is not followed
 
 
-def observe(owner: ObjectMeta, spec: SetSpec, children: Children, now: float) -> SetView:
-    return _Observer(owner, spec, children, now).observe()
+def observe(
+    owner: ObjectMeta, spec: SetSpec, revision: Revision, children: Children, now: float
+) -> SetView:
+    return _Observer(owner, spec, revision, children, now).observe()
 
 
 def passes_down(child: ObjectMeta, template_replicas: int, *, autoscaled: bool) -> bool:
@@ -177,8 +193,11 @@ def _first_indices(how_many: int, vacant: str | None) -> Sequence[int]:
 
 
 class _Observer:
-    def __init__(self, owner: ObjectMeta, spec: SetSpec, children: Children, now: float) -> None:
+    def __init__(
+        self, owner: ObjectMeta, spec: SetSpec, revision: Revision, children: Children, now: float
+    ) -> None:
         self.owner, self.spec, self.children, self.now = owner, spec, children, now
+        self.revision = revision
         self.templates = {each.name: each for each in spec.template.cliques}
         groups = spec.template.pod_clique_scaling_groups
         grouped = {name for group in groups for name in group.clique_names}
@@ -269,12 +288,25 @@ class _Observer:
             template.name, name, template, cliques, wanted, template.min_available, base
         )
         for index in sorted({*wanted, *self.group_replicas.get(name, ())}):
-            members = [self._member(names.member(name, index, each.name), each) for each in cliques]
+            members = self._members(
+                {names.member(name, index, each.name): each for each in cliques}
+            )
             self._drop_minority_revisions(members)
             unit = UnitView(index, members)
             if unit.pods or index in wanted:
                 component.units[index] = unit
         return component
+
+    def _members(self, templates: dict[str, CliqueTemplate]) -> list[Member]:
+        """By PodClique. A replica on another revision than the spec's keeps its size."""
+        current = self.revision.unit_hash([each.name for each in templates.values()])
+        pods = [pod for name in templates for pod in self.unclaimed.get(name, ())]
+        if pods and min(pods, key=_seniority).metadata.labels.get(labels.UNIT_HASH) != current:
+            children = self.children.cliques
+            templates = {
+                name: as_made(each, children.get(name)) for name, each in templates.items()
+            }
+        return [self._member(name, each) for name, each in templates.items()]
 
     def _member(self, name: str, template: CliqueTemplate) -> Member:
         member = _member(name, template, self._clique_size(name, template))
