@@ -137,37 +137,79 @@ async def test_children_have_groves_names_labels_and_environment(world):
     await world.until(lambda: label(world.get("podgang", "a-0"), "team") is None)
 
 
+def documented_pods(manifest, namespace):
+    """The labels and the GROVE_ variables of each pod of a set with one replica, by hostname."""
+    set_name, template = name(manifest), manifest["spec"]["template"]
+    base, groups = f"{set_name}-0", template.get("podCliqueScalingGroups", [])
+    sizes = {each["name"]: each["spec"]["replicas"] for each in template["cliques"]}
+    pods = {}
+
+    def add(full, index, labels, variables):
+        pods[f"{full}-{index}"] = (
+            {
+                "app.kubernetes.io/managed-by": "tidegate",
+                "app.kubernetes.io/part-of": set_name,
+                "app.kubernetes.io/name": full,
+                "grove.io/podcliqueset-replica-index": "0",
+                "grove.io/podclique": full,
+                "grove.io/podclique-pod-index": str(index),
+                "grove.io/podgang": base,
+                "grove.io/base-podgang": None,
+                **labels,
+            },
+            {
+                "GROVE_PCS_NAME": set_name,
+                "GROVE_PCS_INDEX": "0",
+                "GROVE_PCLQ_NAME": full,
+                "GROVE_PCLQ_POD_INDEX": str(index),
+                "GROVE_HEADLESS_SERVICE": f"{base}.{namespace}.svc.cluster.local",
+                **variables,
+            },
+        )
+
+    for role in sizes.keys() - {role for each in groups for role in each["cliqueNames"]}:
+        for index in range(sizes[role]):
+            add(f"{base}-{role}", index, {"app.kubernetes.io/component": "pcs-podclique"}, {})
+    for each in groups:
+        owner = f"{base}-{each['name']}"
+        ranks = [(role, index) for role in each["cliqueNames"] for index in range(sizes[role])]
+        for replica in range(each.get("replicas", 1)):
+            labels = {
+                "app.kubernetes.io/component": "pcsg-podclique",
+                "grove.io/podcliquescalinggroup": owner,
+                "grove.io/podcliquescalinggroup-replica-index": str(replica),
+            }
+            if (scaled := replica - each.get("minAvailable", 1)) >= 0:
+                labels |= {"grove.io/podgang": f"{owner}-{scaled}", "grove.io/base-podgang": base}
+            for rank, (role, index) in enumerate(ranks):
+                variables = {
+                    "GROVE_PCSG_NAME": owner,
+                    "GROVE_PCSG_INDEX": str(replica),
+                    "GROVE_PCSG_POD_INDEX": str(rank),
+                    "GROVE_PCSG_TEMPLATE_NUM_PODS": str(len(ranks)),
+                }
+                add(f"{owner}-{replica}-{role}", index, labels, variables)
+    return pods
+
+
 @pytest.mark.parametrize("sample", SAMPLES or [NO_SAMPLES], ids=lambda path: path and path.stem)
 async def test_groves_samples_apply_unchanged_and_update(world, sample):
     manifest = yaml.safe_load(sample.read_text())
-    set_name, template = name(manifest), manifest["spec"]["template"]
     manifest["metadata"].pop("namespace", None)  # each test has a namespace of its own
+    expected = documented_pods(manifest, world.namespace)
     await world.start(nodes=2)
 
-    pods = by_hostname(await roll_out(world, manifest))
+    for version in (manifest, with_image(manifest, "model:v2")):
+        pods = by_hostname(await roll_out(world, version))
 
-    groups = {
-        member: each
-        for each in template.get("podCliqueScalingGroups", [])
-        for member in each["cliqueNames"]
-    }
-    expected = {}
-    for each in template["cliques"]:
-        owner = groups.get(each["name"])
-        prefixes = (
-            [f"-{owner['name']}-{index}" for index in range(owner.get("replicas", 1))]
-            if owner
-            else [""]
-        )
-        for prefix in prefixes:
-            full = f"{set_name}-0{prefix}-{each['name']}"
-            expected |= {f"{full}-{index}": full for index in range(each["spec"]["replicas"])}
-    assert {
-        hostname: environment(pod)["GROVE_PCLQ_NAME"] for hostname, pod in pods.items()
-    } == expected
-    updated = await roll_out(world, with_image(manifest, "model:v2"))
-    assert images(updated) == {"model:v2"}
-    assert by_hostname(updated).keys() == expected.keys()
+        assert pods.keys() == expected.keys()
+        for hostname, (labels, variables) in expected.items():
+            pod = pods[hostname]
+            assert {key: label(pod, key) for key in labels} == labels
+            assert label(pod, "grove.io/pod-template-hash")
+            found = environment(pod)
+            assert {key: found[key] for key in found if key.startswith("GROVE_")} == variables
+    assert images(pods.values()) == {"model:v2"}
 
 
 @pytest.mark.parametrize(("make", "kind"), [(standalone, "pclq"), (grouped, "pcsg")])

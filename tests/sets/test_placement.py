@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.objects import images, is_ready, label, name, uids
+from tests.harness.objects import condition, images, is_ready, label, name, uids
 from tests.sets.manifests import (
     GPU,
     SURGE_ONE,
@@ -43,6 +43,19 @@ def apart(set_name, pods):
     rule = {"labelSelector": others, "topologyKey": "kubernetes.io/hostname"}
     affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [rule]}}
     return pcs(set_name, [clique("main", replicas=pods, gpus=1, pod={"affinity": affinity})])
+
+
+def gated(manifest):
+    for each in manifest["spec"]["template"]["cliques"]:
+        each["spec"]["podSpec"]["schedulingGates"] = [{"name": THEIR_GATE}]
+    return manifest
+
+
+async def limit_gpus(world, count):
+    hard = {f"requests.{GPU}": str(count)}
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team-gpus"}}
+    await world.apply(quota | {"spec": {"hard": hard}})
+    await world.until(lambda: world.get("resourcequota", "team-gpus")["status"]["hard"] == hard)
 
 
 def priority_class(world, value):
@@ -214,10 +227,7 @@ async def test_a_surge_is_let_through_while_a_base_replica_is_unplaced(world, mi
     world.nodes.override(first[0], "crash")
     await world.until(lambda: stuck(world, "NotReady"))
     # The test's own gate keeps the base replica's replacement off its node.
-    v2 = grouped("model:v2", minAvailable=min_available)
-    for each in v2["spec"]["template"]["cliques"]:
-        each["spec"]["podSpec"]["schedulingGates"] = [{"name": THEIR_GATE}]
-    await world.apply(v2)
+    await world.apply(gated(grouped("model:v2", minAvailable=min_available)))
     await world.until(lambda: [OUR_GATE in gates(pod) for pod in surge_pods(world)] == [True] * 2)
     await world.until(lambda: not uids(first) & uids(pods_of(world)))
 
@@ -246,10 +256,8 @@ async def test_only_our_gate_is_lifted_and_the_other_is_named(world):
 
 async def test_a_gang_that_a_quota_admits_in_part_holds_nothing_for_good(world):
     await world.start(nodes=3, gpus=8, flags=["--placement-timeout=2s"])
-    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "team-gpus"}}
     await world.watch("resourcequota")
-    await world.apply(quota | {"spec": {"hard": {f"requests.{GPU}": "16"}}})
-    await world.until(lambda: world.get("resourcequota", "team-gpus")["status"]["used"])
+    await limit_gpus(world, 16)
 
     await world.apply(gang("llm", 3))
 
@@ -258,8 +266,47 @@ async def test_a_gang_that_a_quota_admits_in_part_holds_nothing_for_good(world):
     assert not bound(admitted)
     await world.until(lambda: not uids(admitted) & uids(pods_of(world)))
     assert "team-gpus" in status(world)["backoffs"][0]["message"]
-    await world.apply(quota | {"spec": {"hard": {f"requests.{GPU}": "24"}}})
+    await limit_gpus(world, 24)
     await until_ready(world)
+
+
+async def until_aborted_for(world, culprit, before, v2):
+    """Shortens the timeout of `v2(update)` only once the culprit is known."""
+    await world.until(lambda: any(culprit in each["message"] for each in status(world)["stuck"]))
+    await world.apply(v2(SURGE_ONE | {"scheduleTimeout": "1s"}))
+    verdict = await world.until(lambda: stalled(world))
+    assert verdict["reason"] == "Unschedulable"
+    assert culprit in verdict["message"]
+    assert status(world)["abortedRevision"] == status(world)["currentGenerationHash"]
+    await world.until(lambda: uids(pods_of(world, terminating=True)) == uids(before))
+
+
+@pytest.mark.parametrize("make", [standalone, grouped])
+async def test_a_surge_behind_another_gate_is_aborted_and_names_it(world, make):
+    def v2(update):
+        return gated(make("model:v2", replicas=1, update=update))
+
+    await world.start(nodes=2, gpus=8)
+    before = await roll_out(world, make(replicas=1))
+
+    await world.apply(v2(SURGE_ONE))
+
+    await until_aborted_for(world, THEIR_GATE, before, v2)
+
+
+async def test_a_surge_that_a_quota_admits_in_part_is_aborted_and_names_it(world):
+    def v2(update):
+        return grouped("model:v2", replicas=1, update=update)
+
+    await world.start(nodes=2, gpus=8)
+    await world.watch("resourcequota")
+    await limit_gpus(world, 12)
+    before = await roll_out(world, grouped(replicas=1))
+
+    await world.apply(v2(SURGE_ONE))
+
+    await world.until(lambda: [gates(pod) for pod in surge_pods(world)] == [[OUR_GATE]])
+    await until_aborted_for(world, "team-gpus", before, v2)
 
 
 async def test_a_selector_or_taint_is_named(world):
@@ -287,6 +334,25 @@ async def test_elastic_capacity_shows_the_autoscaler_one_gang_at_a_time(world):
     await world.nodes.add(2, gpus=8)
     await until_ready(world, "first")
     await world.until(lambda: [gates(pod) for pod in pods_of(world, "second")] == [[], []])
+
+
+@pytest.mark.parametrize("make", [standalone, grouped])
+async def test_elastic_capacity_shows_the_autoscaler_a_surge_that_does_not_fit(world, make):
+    def turned_down():
+        return [condition(pod, "PodScheduled")["reason"] for pod in surge_pods(world)]
+
+    await world.start(nodes=1, gpus=8, flags=["--capacity=elastic"])
+    before = await roll_out(world, make(replicas=1))
+    world.promises.mark()
+
+    await world.apply(make("model:v2", replicas=1))
+
+    await world.until(lambda: turned_down() == ["Unschedulable"] * len(before))
+    assert uids(bound(pods_of(world))) == uids(before)
+    await world.nodes.add(gpus=8)
+    await until_ready(world)
+    assert images(pods_of(world)) == {"model:v2"}
+    assert world.promises.fewest_ready("llm-0-main") == 1
 
 
 async def test_a_lone_pod_is_not_held_unless_it_would_take_promised_room(world):

@@ -23,6 +23,7 @@ from tests.sets.manifests import (
 )
 
 MAIN = "llm-0-main"
+REMEDIES = ["nodes", "image", "minAvailable", "maxSurge", "abort"]
 
 
 def deadline(world):
@@ -34,23 +35,38 @@ def aborted_at(world):
     return datetime.fromisoformat(status(world)["abort"]["at"])
 
 
-@pytest.mark.parametrize("timeout", ["1h", "1s"], ids=["before the deadline", "after it"])
-@pytest.mark.parametrize("remedy", ["nodes", "image", "minAvailable", "maxSurge", "abort"])
-async def test_each_remedy_for_a_stuck_surge(world, remedy, timeout):
+async def run_out_of_time(world, manifest, before):
+    """Applies the stuck revision with a timeout that is over, and returns the abort."""
+    await world.apply(manifest)
+    abort = await world.until(lambda: status(world)["abort"])
+    assert status(world)["abortedRevision"] == status(world)["currentGenerationHash"]
+    await world.until(lambda: uids(pods_of(world)) == uids(before))
+    return abort
+
+
+@pytest.mark.parametrize(
+    ("make", "remedy", "timeout"),
+    [
+        *((make, remedy, "1h") for make in (grouped, standalone) for remedy in REMEDIES),
+        *((grouped, remedy, "1s") for remedy in REMEDIES),
+        # What lifts an abort doesn't depend on the kind of unit.
+        (standalone, "maxSurge", "1s"),
+    ],
+    ids={"1h": "before the deadline", "1s": "after it"}.get,
+)
+async def test_each_remedy_for_a_stuck_surge(world, make, remedy, timeout):
     """The floor is `minAvailable` here, so lowering that lets the update go on in place."""
-    update = {"maxSurge": 1, "maxUnavailable": 1, "scheduleTimeout": timeout, "readyTimeout": "1h"}
+    update = {"maxSurge": 1, "maxUnavailable": 1, "scheduleTimeout": "1h", "readyTimeout": "1h"}
     broken = remedy == "image"
     await world.start(nodes=4 if broken else 3, gpus=8)
-    await roll_out(world, grouped(update=update, minAvailable=3))
+    await roll_out(world, make(update=update, minAvailable=3))
     v2 = "model:v2-pull-error" if broken else "model:v2"
-    await world.apply(
-        grouped(v2, update=update | ({"readyTimeout": timeout} if broken else {}), minAvailable=3)
-    )
+    timed = update | {"readyTimeout" if broken else "scheduleTimeout": timeout}
+    await world.apply(make(v2, update=timed, minAvailable=3))
     if timeout == "1s":
         await world.until(lambda: stalled(world))
     else:
         await world.until(lambda: stuck(world, "NotReady" if broken else "Unschedulable"))
-    update["scheduleTimeout"] = timeout
 
     match remedy:
         case "nodes":
@@ -58,11 +74,11 @@ async def test_each_remedy_for_a_stuck_surge(world, remedy, timeout):
             if timeout == "1s":
                 await world.annotate("pcs", "llm", {"tidegate.io/retry": "1"})
         case "image":
-            await world.apply(grouped("model:v2", update=update, minAvailable=3))
+            await world.apply(make("model:v2", update=update, minAvailable=3))
         case "minAvailable":
-            await world.apply(grouped(v2, update=update, minAvailable=2))
+            await world.apply(make(v2, update=timed, minAvailable=2))
         case "maxSurge":
-            await world.apply(grouped(v2, update=update | {"maxSurge": 0}, minAvailable=3))
+            await world.apply(make(v2, update=update | {"maxSurge": 0}, minAvailable=3))
         case "abort":
             await world.annotate(
                 "pcs", "llm", {"tidegate.io/abort": status(world)["currentGenerationHash"]}
@@ -79,41 +95,77 @@ async def test_each_remedy_for_a_stuck_surge(world, remedy, timeout):
         assert "abortedRevision" not in status(world)
 
 
-@pytest.mark.parametrize("nodes", [3, 4], ids=["unplaced", "unready"])
-async def test_deleting_the_stuck_pod_and_restarting_reset_no_clock(world, nodes):
-    update = SURGE_ONE | {"scheduleTimeout": "1h", "readyTimeout": "1h"}
+@pytest.mark.parametrize("make", [standalone, grouped])
+@pytest.mark.parametrize(
+    ("nodes", "reason", "clock"),
+    [(3, "Unschedulable", "scheduleTimeout"), (4, "NotReady", "readyTimeout")],
+    ids=["unplaced", "unready"],
+)
+async def test_deleting_the_stuck_pod_and_restarting_reset_no_clock(
+    world, make, nodes, reason, clock
+):
+    update = SURGE_ONE | {"scheduleTimeout": "1h", "readyTimeout": "2h"}
     await world.start(nodes=nodes, gpus=8)
-    await roll_out(world, standalone(update=update))
-    await world.apply(standalone("model:v2-never-ready", update=update))
-    await world.until(lambda: stuck(world, "NotReady" if nodes == 4 else "Unschedulable"))
+    before = await roll_out(world, make(update=update))
+    await world.apply(make("model:v2-never-ready", update=update))
+    await world.until(lambda: stuck(world, reason) and len(surge_pods(world)) == len(before) // 3)
     await world.quiet()
-    due, (first,) = deadline(world), surge_pods(world)
+    due, surge = await world.until(lambda: deadline(world)), surge_pods(world)
 
-    await world.delete("pod", name(first))
-    await world.until(lambda: uids(surge_pods(world)) - uids([first]))
+    await world.delete("pod", name(surge[0]))
+    await world.until(lambda: uids(surge_pods(world)) - uids(surge))
     await world.controller.restart()
 
     await world.quiet()
-    assert deadline(world) == due
+    await world.until(lambda: stuck(world, reason) and deadline(world) == due)
+    shortened = make("model:v2-never-ready", update=update | {clock: "1s"})
+    assert (await run_out_of_time(world, shortened, before))["reason"] == reason
 
 
-async def test_a_surge_that_flickers_ready_still_aborts_on_time(world):
-    update = SURGE_ONE | {"readyTimeout": "6s", "minReadySeconds": 60}
+@pytest.mark.parametrize("make", [standalone, grouped])
+async def test_a_surge_that_flickers_ready_still_aborts_on_time(world, make):
+    def broken(timeout):
+        return make("model:v2-never-ready", replicas=1, update=update | {"readyTimeout": timeout})
+
+    update = SURGE_ONE | {"minReadySeconds": 600}
     await world.start(nodes=2, gpus=8)
-    await world.apply(standalone(replicas=1, update=update))
+    await world.apply(make(replicas=1, update=update))
     before = await world.until(lambda: status(world)["completedRevision"] and pods_of(world))
-    await world.apply(standalone("model:v2-never-ready", replicas=1, update=update))
+    await world.apply(broken("1h"))
     due = await world.until(lambda: stuck(world, "NotReady") and deadline(world))
 
     for _ in range(2):
         flicker = world.nodes.override(running("model:v2-never-ready"), "ready")
-        await world.until(lambda: ready_pods(surge_pods(world)) or "abort" in status(world))
+        await world.until(lambda: status(world)["surge"]["ready"] == 1)
         flicker.release()
-        await world.until(lambda: not ready_pods(surge_pods(world)))
-        await world.until(lambda: "abort" in status(world) or deadline(world) == due)
+        await world.until(lambda: stuck(world, "NotReady") and not status(world)["surge"]["ready"])
+        assert deadline(world) == due
 
-    await world.until(lambda: status(world)["abort"]["reason"] == "NotReady")
-    await world.until(lambda: uids(pods_of(world)) == uids(before))
+    assert (await run_out_of_time(world, broken("1s"), before))["reason"] == "NotReady"
+
+
+async def test_an_abort_rolls_back_the_set_replicas_that_were_already_updated(world):
+    def twice(image):
+        return pcs("llm", [clique("main", image, replicas=2, gpus=8, update=SURGE_ONE)], replicas=2)
+
+    await world.start(nodes=5, gpus=8)
+    await roll_out(world, twice("model:v1"))
+    world.nodes.hold(
+        lambda pod: running("model:v2")(pod) and pod["spec"]["hostname"] == "llm-1-main-1"
+    )
+    world.promises.mark()
+    await world.apply(twice("model:v2"))
+    await world.until(lambda: [images([pod]) for pod in pods_of(world)] == [{"model:v2"}] * 5)
+
+    await world.annotate(
+        "pcs", "llm", {"tidegate.io/abort": status(world)["currentGenerationHash"]}
+    )
+
+    await world.until(lambda: stalled(world) and serves_only(world, "model:v1"))
+    assert stalled(world)["reason"] == "AbortRequested"
+    await world.until(lambda: len(pods_of(world)) == 4 and not surge_pods(world))
+    for main in (MAIN, "llm-1-main"):
+        assert (world.promises.fewest_ready(main), world.promises.most_units(main)) == (2, 3)
 
 
 @pytest.mark.parametrize(("make", "kind"), [(standalone, "pclq"), (grouped, "pcsg")])
