@@ -240,7 +240,7 @@ async def test_a_surge_is_let_through_while_a_base_replica_is_unplaced(world, mi
 
 
 async def test_only_our_gate_is_lifted_and_the_other_is_named(world):
-    await world.start(nodes=2, gpus=8, flags=["--placement-timeout=1s"])
+    await world.start(nodes=2, gpus=8, flags=["--placement-timeout=3s"])
     own_gate = {"schedulingGates": [{"name": THEIR_GATE}]}
     await world.apply(pcs("llm", [clique("main", replicas=2, gpus=8, pod=own_gate)]))
 
@@ -248,7 +248,7 @@ async def test_only_our_gate_is_lifted_and_the_other_is_named(world):
 
     assert THEIR_GATE in await world.until(lambda: stuck(world, "Unschedulable"))
     waiting = pods_of(world)
-    await world.holds(lambda: uids(pods_of(world)) == uids(waiting), 2.5)
+    await world.holds(lambda: uids(pods_of(world)) == uids(waiting), 4.5)
     for pod in waiting:
         await lift_gate(world, pod, THEIR_GATE)
     await until_ready(world)

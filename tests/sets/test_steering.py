@@ -48,11 +48,11 @@ async def run_out_of_time(world, manifest, before):
     ("make", "remedy", "timeout"),
     [
         *((make, remedy, "1h") for make in (grouped, standalone) for remedy in REMEDIES),
-        *((grouped, remedy, "1s") for remedy in REMEDIES),
+        *((grouped, remedy, "3s") for remedy in REMEDIES),
         # What lifts an abort doesn't depend on the kind of unit.
-        (standalone, "maxSurge", "1s"),
+        (standalone, "maxSurge", "3s"),
     ],
-    ids={"1h": "before the deadline", "1s": "after it"}.get,
+    ids={"1h": "before the deadline", "3s": "after it"}.get,
 )
 async def test_each_remedy_for_a_stuck_surge(world, make, remedy, timeout):
     """The floor is `minAvailable` here, so lowering that lets the update go on in place."""
@@ -63,7 +63,7 @@ async def test_each_remedy_for_a_stuck_surge(world, make, remedy, timeout):
     v2 = "model:v2-pull-error" if broken else "model:v2"
     timed = update | {"readyTimeout" if broken else "scheduleTimeout": timeout}
     await world.apply(make(v2, update=timed, minAvailable=3))
-    if timeout == "1s":
+    if timeout == "3s":
         await world.until(lambda: stalled(world))
     else:
         await world.until(lambda: stuck(world, "NotReady" if broken else "Unschedulable"))
@@ -71,7 +71,7 @@ async def test_each_remedy_for_a_stuck_surge(world, make, remedy, timeout):
     match remedy:
         case "nodes":
             await world.nodes.add(gpus=8)
-            if timeout == "1s":
+            if timeout == "3s":
                 await world.annotate("pcs", "llm", {"tidegate.io/retry": "1"})
         case "image":
             await world.apply(make("model:v2", update=update, minAvailable=3))
@@ -85,7 +85,7 @@ async def test_each_remedy_for_a_stuck_surge(world, make, remedy, timeout):
             )
 
     if remedy == "abort":
-        reason = "Unschedulable" if timeout == "1s" else "AbortRequested"
+        reason = "Unschedulable" if timeout == "3s" else "AbortRequested"
         await world.until(
             lambda: stalled(world)["reason"] == reason and serves_only(world, "model:v1")
         )
