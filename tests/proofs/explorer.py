@@ -10,6 +10,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
+from math import inf
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -33,10 +34,12 @@ class Scenario(NamedTuple):
     workload: Workload
     spare: int  # GPUs free at the start
     image: str = "v2"
-    disturbances: int = 1
+    disturbances: float = 1  # with `inf`, the search goes on until they lead to nothing new
     racing: bool = False
     lingering: bool = False
     gpus: int = 1  # for each new pod
+    max_replicas: int = MAX_REPLICAS
+    max_gpus: float = inf
 
 
 @dataclass
@@ -86,7 +89,8 @@ class _Explorer:
         start.apply(OWNER, scenario.workload.edit(image=scenario.image, gpus=scenario.gpus))
         self._reach(None, "start", start)
         # Layer by layer, so each state is first met with the most disturbances still to come.
-        for left in range(scenario.disturbances, -1, -1):
+        left = scenario.disturbances
+        while self.queue:
             disturbed = []
             while self.queue:
                 number = self.queue.popleft()
@@ -96,13 +100,14 @@ class _Explorer:
                     raise self._traced(violation, number) from None
             for each in disturbed:
                 self._reach(*each)
+            left -= 1
         self._check_for_livelock()
         self.tally.states = len(self.origins)
         return self.tally
 
     def _expand(self, number, *, disturb):
         """Follows the free moves, and returns the disturbances."""
-        cluster = self.origins[number][2]
+        cluster, scenario = self.origins[number][2], self.scenario
         passed, cuts, wakes = self._pass(number, cut=disturb)
         quiet = self.numbers.get(fingerprint(passed)) == number
         if quiet:
@@ -110,7 +115,7 @@ class _Explorer:
         passes = [] if quiet else [("pass", passed)]
         placings, slow = list(_placings(cluster)), list(_slow_moves(cluster))
         progress = passes + placings + slow
-        calm = progress if self.scenario.racing else passes or placings[:1] or slow
+        calm = progress if scenario.racing else passes or placings[:1] or slow
         late, recoveries = progress[len(calm) :], list(_recoveries(cluster))
         ticks = list(_ticks(cluster)) if quiet and wakes else []
         self.calm[number] = {self._reach(number, *each) for each in calm}
@@ -126,7 +131,7 @@ class _Explorer:
             self._reach(number, *each)
         if not disturb:
             return []
-        moves = (*cuts, *late, *ticks, *_mishaps(cluster), *_edits(cluster, self.scenario))
+        moves = (*cuts, *late, *ticks, *_mishaps(cluster, scenario), *_edits(cluster, scenario))
         return [(number, *each) for each in moves]
 
     def _pass(self, number, *, cut):
@@ -223,7 +228,7 @@ def _ticks(cluster):
         yield " ".join(["time passes", *policies]), later
 
 
-def _mishaps(cluster):
+def _mishaps(cluster, scenario):
     for unit, pods in cluster.units().items():
         last = max(pods, key=lambda each: each.clique)
         if last.pod.node and not last.crashed:
@@ -237,7 +242,7 @@ def _mishaps(cluster):
     step = workload.components[0].unit_gpus
     for change in {-step, -1, step}:
         resized = cluster.copy()
-        resized.nodes[NODE] = max(0, resized.nodes[NODE] + change)
+        resized.nodes[NODE] = min(max(0, resized.nodes[NODE] + change), scenario.max_gpus)
         yield f"capacity {change:+}", resized
 
 
@@ -247,7 +252,7 @@ def _edits(cluster, scenario):
         f"scale {each.name} to {replicas}": workload.edit(each.name, replicas=replicas)
         for each in workload.components
         for replicas in (each.replicas - 1, each.replicas + 1)
-        if 1 <= replicas <= MAX_REPLICAS
+        if 1 <= replicas <= scenario.max_replicas
     }
     edits["revert to v1"] = workload.edit(image="v1", gpus=scenario.workload.components[0].gpus)
     edits["edit to v3"] = workload.edit(image="v3")
