@@ -115,6 +115,7 @@ async def _watch(client: Client, query: Query, output: Format) -> None:
             try:
                 reports = await query.read(client)
             except Unavailable as error:
+                query.exit_code = 1
                 print(f"tidegate: {printable(str(error))}; trying again", file=sys.stderr)
             else:
                 if live:

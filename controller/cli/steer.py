@@ -79,6 +79,8 @@ def abort(
         revision = _abortable(workload, canary=canary)
         if not completed:
             raise Failure(f"{target} has no completed revision to return to")
+        if revision == completed and _is_rolling(workload):
+            raise Failure(f"{target} is already on its way to {completed}, the last that completed")
         if revision == completed:
             raise Failure(f"{target} has no update under way; `tidegate undo` goes back a revision")
         if _abort_is_spent(workload, revision):
@@ -105,8 +107,7 @@ def retry(
     async def work(client: Client) -> None:
         workload = await find_own(client, name)
         target, status = reference_to(workload), workload.status
-        asked_to_abort = labels.ABORT in workload.metadata.annotations
-        if conditions.is_true(status.conditions, conditions.READY) and not asked_to_abort:
+        if conditions.is_true(status.conditions, conditions.READY) and not _abort_is_due(workload):
             raise Failure(f"{target} is ready, so there is nothing to retry")
         stamp = datetime.now(UTC).isoformat()
         await _annotate(client, workload, {labels.RETRY: stamp, labels.ABORT: None})
@@ -138,6 +139,9 @@ def promote(
         say(
             f"{target}: the canary is now spec.default, and gets all traffic once it has enough "
             "ready replicas.",
+            "It was aborted, so it waits until you retry it."
+            if _abortable(workload, canary=True) == workload.status.aborted_revision
+            else "",
             "It is paused, so it waits until you resume it." if is_paused(workload) else "",
             GIT_REMINDER,
         )
@@ -224,6 +228,21 @@ def _abortable(workload: Workload, *, canary: bool) -> str:
     if canary:
         raise Failure(f"{reference_to(workload)} has no canary")
     return intent.default.revision
+
+
+def _is_rolling(workload: Workload) -> bool:
+    if isinstance(workload, PodCliqueSet):
+        return workload.status.update is not None
+    return bool(workload.status.rollouts)
+
+
+def _abort_is_due(workload: Workload) -> bool:
+    """The annotation outlives its abort, so being there is not enough."""
+    requested = workload.metadata.annotations.get(labels.ABORT, "")
+    if requested in ("", workload.status.completed_revision):
+        return False
+    current = _abortable(workload, canary=False)
+    return requested == current and not _abort_is_spent(workload, current)
 
 
 def _abort_is_spent(workload: Workload, revision: str) -> bool:

@@ -12,7 +12,7 @@ from controller.api import kfservice, podcliqueset
 from controller.api.schema import RULES_KEY
 from controller.cli.forecast.planner import Planner
 from controller.cli.main import command_first
-from controller.cli.manifest.documents import Document, parse
+from controller.cli.manifest.documents import Document, parse, read
 from controller.cli.manifest.schema import compiled
 from controller.failure import Failure
 from controller.kube.client import untyped
@@ -94,12 +94,23 @@ def test_scalars_and_merges_mean_what_they_do_to_kubectl(control_plane):
         (b"just words", "is not a Kubernetes object"),
         (b"a: &a [*a]", "contains itself"),
         (b"a: !!binary aGk=", "has no JSON form"),
+        (b"a: 1\nb: !!bool maybe", "line 2: 'maybe' is not a !!bool"),
+        (b'a: !!int ""', "'' is not a !!int"),
+        (b"a: !!timestamp soon", "'soon' is not a !!timestamp"),
+        (rb'a: "\UFFFFFFFF"', "^f: "),
     ],
 )
 def test_a_file_that_cannot_be_read_says_where_and_why(data, message):
     with pytest.raises(Failure, match=message) as raised:
         parse("f", data)
     assert raised.value.exit_code == 3
+
+
+@pytest.mark.parametrize(("given", "message"), [("", "-f needs a file"), ("-", "it is closed")])
+def test_an_input_that_is_not_there_is_refused(given, message, monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(Failure, match=message):
+        read(given)
 
 
 # The API server refuses each of these itself.

@@ -47,6 +47,12 @@ async def test_a_canary_is_planned_shown_promoted_and_undone(world):
     await service.settled()
     assert images(service.pods()) == {"model:v1"}
 
+    await service.apply(v1, custom("model:v4-crash"), 10)
+    await service.until("ContainersHealthy", "False")
+    await cli("abort", "model")
+    await service.until("Stalled", "True", "AbortRequested")
+    assert "waits until you retry" in await cli("promote", "model", "--force")
+
 
 async def test_a_rollout_with_no_room_is_foretold_explained_aborted_and_retried(world):
     cli, v1, v2 = Cli(world), *(custom(f"model:v{n}", replicas=2, gpus=4) for n in (1, 2))

@@ -5,9 +5,13 @@ import json
 import signal
 from datetime import UTC, datetime, timedelta
 
+import pytest
 import yaml
 
+from controller.cli import status
 from controller.cli.explain.lease import LEASE_KEY
+from controller.cli.kubectl import Access, Format
+from controller.kube.errors import Unavailable
 from controller.local.children import TIDEGATE
 from controller.reconcilers.cluster import Settings
 from controller.reconcilers.manager import LEASE_NAME
@@ -129,9 +133,29 @@ async def test_pause_abort_retry_history_and_undo(world):
     assert world.get("pcs", "llm")["spec"]["template"]["cliques"][0]["rollingUpdate"] == settings
 
     await roll_out(world, standalone("model:v3", replicas=2))
+    assert "nothing to retry" in await cli("retry", "llm", code=1)  # despite the old annotation
     assert "has no revision 99" in await cli("undo", "llm", "--to-revision", "99", code=1)
     await cli("undo", "llm", "--to-revision", old)
     await world.until(lambda: sets.serves_only(world, "model:v1"))
+
+
+async def test_status_offers_no_abort_on_the_way_back_to_the_completed_revision(world):
+    cli = Cli(world)
+    await world.start(nodes=3, gpus=8)
+    await roll_out(world, standalone(replicas=2))
+    in_place = {"maxSurge": 0, "maxUnavailable": 1}
+    await world.apply(standalone("model:v2-never-ready", replicas=2, update=in_place))
+    await world.until(lambda: "model:v2-never-ready" in images(world.pods()))
+    await cli("pause", "llm")
+    await cli("undo", "llm")
+    await world.until(
+        lambda: (
+            sets.status(world)["currentGenerationHash"] == sets.status(world)["completedRevision"]
+        )
+    )
+    screen = await cli("status", "llm")
+    assert "tidegate resume" in screen and "tidegate abort" not in screen
+    assert "already on its way" in await cli("abort", "llm", code=1)
 
 
 async def test_plan_foretells_what_the_controller_then_does(world):
@@ -198,3 +222,17 @@ async def test_watch_prints_each_new_state_until_ctrl_c(world):
         if watch.returncode is None:
             watch.kill()
             await watch.wait()
+
+
+async def test_a_watch_that_has_lost_the_cluster_does_not_exit_as_if_all_were_well(monkeypatch):
+    endings = [Unavailable("no answer"), asyncio.CancelledError()]
+
+    async def read(client):
+        raise endings.pop(0)
+
+    query = status.Query(Access(), exit_code=0)
+    monkeypatch.setattr(query, "read", read)
+    monkeypatch.setattr(status, "_WATCH_SECONDS", 0)
+    with pytest.raises(asyncio.CancelledError):
+        await status._watch(None, query, Format.json)
+    assert query.exit_code == 1

@@ -32,7 +32,7 @@ def explain(workload: Workload, snapshot: Snapshot, flags: str, now: float) -> R
     if any(_is_late(each, now) for each in report.blockers):
         report.warnings.append("A deadline passed and nothing happened. Is the controller running?")
     report.next = _next(report, now)
-    report.suggestions = list(_suggestions(report, flags))
+    report.suggestions = list(_suggestions(report, flags, workload.status.completed_revision))
     return report
 
 
@@ -82,7 +82,7 @@ def _at_deadline(report: Report, now: float) -> str:
     return f"Unless it is {until} within {format_duration(left)}, {outcome}."
 
 
-def _suggestions(report: Report, flags: str) -> Iterator[Suggestion]:
+def _suggestions(report: Report, flags: str, completed: str) -> Iterator[Suggestion]:
     target, state = reference(report.kind, report.name), report.state
 
     def ours(verb: str, purpose: str) -> Suggestion:
@@ -98,7 +98,8 @@ def _suggestions(report: Report, flags: str) -> Iterator[Suggestion]:
     yield from _inspections(report, flags)
     under_way = state in (State.UPDATING, State.STUCK, State.STALLED, State.PAUSED)
     if under_way and report.from_revision and not report.abort:
-        yield ours("abort", "go back now")
+        if completed not in ("", report.to_revision):  # an abort leads only there
+            yield ours("abort", "go back now")
         if state in (State.UPDATING, State.STUCK):
             yield ours("pause", "stop the clock")
     if report.abort:

@@ -58,10 +58,21 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return node
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (LookupError, AttributeError):  # PyYAML trusts a tag, as in `!!bool maybe`
+            problem = f"{node.value!r} is not a !!{node.tag.removeprefix(_TAG)}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+
 
 def read(given: str) -> list[Document]:
     """A file, the manifests directly in a folder, or `-` for standard input."""
+    if not given:  # an unset shell variable, which Path would take for the current folder
+        raise Failure("-f needs a file, a folder or -", exit_code=2)
     if given == "-":
+        if sys.stdin is None:
+            raise Failure("cannot read standard input: it is closed")
         return parse("standard input", sys.stdin.buffer.read())
     path = Path(given)
     try:
@@ -83,7 +94,7 @@ def parse(source: str, data: bytes) -> list[Document]:
         raise Failure(f"{source}{line}: {_in_plain_words(error, text)}", INVALID) from None
     except RecursionError:
         raise Failure(f"{source}: it is nested too deeply, or contains itself", INVALID) from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise Failure(f"{source}: {' '.join(str(error).split())}", INVALID) from None
 
 
