@@ -137,7 +137,9 @@ class _Planner:
 
     def _replace_ready(self) -> None:
         limit = self.leeway.max_updated
-        while len(self.old_ready) > int(self.leeway.keep_last_old):
+        # A surge unit of an earlier target is an old one too, and leaves no slot for a new one.
+        old_surge = any(unit.ready and not unit.updated for unit in self.extras)
+        while len(self.old_ready) > int(self.leeway.keep_last_old and not old_surge):
             if (limit is not None and self.updated >= limit) or not self._take_out(
                 self.old_ready[0]
             ):

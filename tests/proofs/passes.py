@@ -19,6 +19,7 @@ from controller.planning.sets.draft import Situation, draft_plan
 from controller.planning.sets.plan import finish_plan
 from controller.planning.sets.status import decisions
 from controller.planning.sets.view import Children
+from controller.planning.sets.writes import Stage
 from tests.proofs import promises
 from tests.proofs.cluster import Live, UnitId
 from tests.proofs.promises import Violation
@@ -80,25 +81,24 @@ def writes(cluster, owner, draft, plan):
     children = plan.children
     creates = [("child", partial(_create_child, owner, each)) for each in children.creates]
     owns_pods = [each.resource.kind in (CLIQUE, GROUP) for each in children.creates]
-    first_patches, later_patches = (
-        [
-            ("child", partial(_patch_child, owner, each))
-            for each in children.patches
-            if each.before_pods == before_pods
+    patches = {
+        stage: [
+            ("child", partial(_patch_child, owner, each)) for each in children.patches_at(stage)
         ]
-        for before_pods in (True, False)
-    )
+        for stage in Stage
+    }
     # Gangs that are given up or terminated go for their own reasons, not for an update's.
     forfeit = {*draft.terminated, *(each.name for each in plan.status.backoffs)}
     doomed = sorted((pod for bundle in plan.removals for pod in bundle), key=lambda pod: pod.ready)
     return [
         *([save] if early else []),
-        *first_patches,
+        *patches[Stage.FIRST],
         *(each for each, first in zip(creates, owns_pods, strict=True) if first),
         *(("delete", partial(_delete_pod, pod.metadata.name, forfeit)) for pod in doomed),
+        *patches[Stage.BETWEEN],
         *(("create", partial(_create_pod, owner, each.body)) for each in plan.births),
         *(("patch", partial(_patch_pod, *each)) for each in plan.pod_patches),
-        *([] if plan.removals else later_patches),  # left to the pass that the deletes bring
+        *([] if plan.removals else patches[Stage.LAST]),  # left to the pass that the deletes bring
         *(each for each, first in zip(creates, owns_pods, strict=True) if not first),
         *(("child", partial(_delete_child, owner, each)) for each in children.deletes),
         *([save] if not early and plan.status != stored else []),

@@ -41,10 +41,12 @@ def check_creation(cluster, live):
     component = cluster.sets[unit.owner].workload.component(unit.component)
     units = _siblings(cluster, unit)
     mates = units.get(unit.index, ())
-    if any(each.clique == live.clique for each in mates):
+    if any(_seat(each) == _seat(live) for each in mates):
         raise Violation(f"P2: two pods of {live.clique} share the index of {unit}")
     if any(each.image != live.image for each in mates):
         raise Violation(f"P4: {unit} has pods of {mates[0].image} and {live.image}")
+    if len(mates) >= _size([live], component):
+        raise Violation(f"P4: {unit} is larger than a replica of {live.image} is")
     # Refilling a wanted index is no growth, even while scale-in has yet to remove other units.
     extras = sum(index >= component.replicas for index in {*units, unit.index})
     if not mates and unit.index >= component.replicas and extras > component.surge:
@@ -103,6 +105,8 @@ def _check_settled(cluster, owner, ending):
         extra = unit.index >= component.replicas or unit.replica >= stored.workload.replicas
         if extra or any(each.image != image or SURGE in each.pod.metadata.labels for each in pods):
             raise Violation(f"P5: {owner} is {ending}, but {unit} is left over")
+        if len(pods) < _size(pods, component) and not stored.status.stuck:
+            raise Violation(f"P4: {unit} is smaller than a replica of {image} is")
 
 
 def _stalled(status):
@@ -119,7 +123,15 @@ def _siblings(cluster, unit):
 
 
 def _is_ready(pods, component):
-    return sum(each.pod.ready for each in pods) == len(component.roles)
+    return sum(each.pod.ready for each in pods) == _size(pods, component)
+
+
+def _size(pods, component):
+    return len(component.roles) + (component.grouped and pods[0].image.endswith("+"))
+
+
+def _seat(live):
+    return live.clique, live.pod.metadata.labels["grove.io/podclique-pod-index"]
 
 
 def _part_in_update(status, unit):

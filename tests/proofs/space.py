@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from itertools import product
+from math import inf
 
 from tests.proofs.explorer import MAX_REPLICAS, Scenario, explore
 from tests.proofs.promises import Violation
@@ -51,8 +52,16 @@ def disturbed_twice():
         yield scenario(component(2, budget), spare=spare, disturbances=2)
 
 
+def never_calm():
+    """Any number of disturbances, for one pod: larger sets have too many states."""
+    for budget in (NO_SURGE, SURGE_ONE):
+        only = component(1, budget, on_schedule="Abort", on_ready="Abort")
+        limits = {"max_replicas": 1, "max_gpus": 1 + only.surge}
+        yield scenario(only, spare=only.surge, disturbances=inf, **limits)
+
+
 def variations():
-    """A broken revision, minReadySeconds, slow termination, longer timeouts, and larger pods."""
+    """A broken revision, minReadySeconds, slow termination, longer timeouts, larger units."""
     for grouped, budget in product((False, True), (SURGE_ONE, NO_SURGE, BOTH)):
         plain, spare = component(2, budget, grouped=grouped), budget[0]
         yield scenario(plain, spare=spare, image="bad")
@@ -60,6 +69,8 @@ def variations():
         yield scenario(plain, spare=0, lingering=True)
         yield scenario(plain, spare=spare, patience=2)
         yield scenario(plain, spare=spare, gpus=2)
+        if grouped:
+            yield scenario(plain, spare=spare + 2, image="v2+")
 
 
 def several_parts():
@@ -75,7 +86,7 @@ def several_parts():
 
 FAMILIES = {
     each.__name__: each
-    for each in (racing, disturbed_once, disturbed_twice, variations, several_parts)
+    for each in (racing, disturbed_once, disturbed_twice, variations, several_parts, never_calm)
 }
 
 

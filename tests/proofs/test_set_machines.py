@@ -93,7 +93,7 @@ class Sets(RuleBasedStateMachine):
         which=picks,
         part=st.none() | picks,
         changes=st.one_of(
-            st.fixed_dictionaries({"image": st.sampled_from(["v1", "v2", "v3", "bad"])}),
+            st.fixed_dictionaries({"image": st.sampled_from(["v1", "v2", "v3+", "bad", "bad+"])}),
             st.fixed_dictionaries({"replicas": st.integers(1, 5)}),
             budgets.map(lambda budget: {"surge": budget[0], "unavailable": budget[1]}),
         ),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tests.proofs import promises
 from tests.proofs.driving import NODE, TIMEOUT, place_all, start, updating
 from tests.proofs.fleet import Fleet
-from tests.proofs.passes import CLIQUE, GROUP, refresh_child_statuses
+from tests.proofs.passes import CLIQUE, GANG, GROUP, refresh_child_statuses
 from tests.proofs.workloads import Component, Workload
 
 both_kinds = pytest.mark.parametrize("grouped", [False, True])
@@ -27,6 +27,24 @@ def lose(fleet, *indices):
     for live in list(fleet.cluster.pods.values()):
         if live.unit.index in indices:
             fleet.cluster.delete(live.name)
+
+
+def delete_child(fleet, kind, name):
+    children = fleet.cluster.sets["s0"].children
+    kept = {key: child for key, child in children[kind].items() if key != name}
+    fleet.cluster.store("s0", children=children | {kind: kept})
+    fleet.restart()
+
+
+def pods_in(fleet, replica, owner="s0"):
+    return [each for each in fleet.cluster.pods.values() if each.unit[:2] == (owner, replica)]
+
+
+def pass_the_turn(fleet):
+    """Updates set replica 0, and places the first new unit of replica 1."""
+    while not any(each.image == "v2" for each in pods_in(fleet, 1)):
+        start(fleet)
+        place_all(fleet)
 
 
 def edit(fleet, **changes):
@@ -69,24 +87,121 @@ def test_a_fix_rolls_over_base_replicas_that_start_after_one_another():
 @pytest.mark.parametrize(("recovers", "ending"), [(True, "complete"), (False, "rolled back")])
 def test_the_next_set_replica_waits_for_one_that_fell_after_its_turn(grouped, recovers, ending):
     fleet = updating([Workload((Component(grouped=grouped, replicas=2),), replicas=2)], spare=2)
-    cluster = fleet.cluster
-
-    def pods(replica):
-        return [each for each in cluster.pods.values() if each.unit.replica == replica]
-
-    while not any(each.image == "v2" for each in pods(1)):
-        start(fleet)
-        place_all(fleet)
-    for live in pods(0):
-        cluster.crash(live)
-    untouched = {each.name for each in pods(1)}
-    for live in pods(1):
-        cluster.make_ready(live)
+    pass_the_turn(fleet)
+    for live in pods_in(fleet, 0):
+        fleet.cluster.crash(live)
+    untouched = {each.name for each in pods_in(fleet, 1)}
+    for live in pods_in(fleet, 1):
+        fleet.cluster.make_ready(live)
     fleet.pass_time(TIMEOUT / 2, place_all)
-    assert {each.name for each in pods(1)} == untouched
+    assert {each.name for each in pods_in(fleet, 1)} == untouched
     if recovers:
         start(fleet)
     assert fleet.calm_down() == {"s0": ending}
+
+
+def test_a_set_in_line_waits_for_the_surge_of_a_replica_that_was_interrupted():
+    slow = Workload((Component(replicas=2),), replicas=2, patience=3)
+    fleet = updating([slow, Workload((Component(),))], spare=1, image="v1")
+    edit(fleet, image="v2")
+    pass_the_turn(fleet)
+    fleet.apply("s1", fleet.workload("s1").edit(image="v2"))
+    for live in pods_in(fleet, 0):
+        fleet.cluster.crash(live)
+    assert fleet.calm_down() == {"s0": "rolled back", "s1": "complete"}
+
+
+def test_a_fix_goes_to_the_fallen_replica_before_the_one_that_it_interrupted():
+    fleet = updating([Workload((Component(replicas=2),), replicas=2)], spare=1)
+    pass_the_turn(fleet)
+    for live in pods_in(fleet, 0):
+        fleet.cluster.crash(live)
+    fleet.advance()
+    fleet.reconcile()
+    edit(fleet, image="v3")
+    place_all(fleet)
+    assert {each.image for each in pods_in(fleet, 0)} == {"v3"}
+    assert fleet.calm_down() == {"s0": "complete"}
+
+
+def test_a_revert_does_not_wait_for_a_replica_that_is_down_on_the_old_revision():
+    component = Component(replicas=2, surge=0, unavailable=1)
+    fleet = updating([Workload((component,), replicas=2)], spare=0, image="bad")
+    place_all(fleet)
+    for live in pods_in(fleet, 1):
+        fleet.cluster.crash(live)
+    edit(fleet, image="v1")
+    place_all(fleet)
+    assert set(images(fleet).values()) == {each.image for each in pods_in(fleet, 0)} == {"v1"}
+
+
+@both_kinds
+def test_deleting_a_podgang_in_mid_update_costs_no_serving_pod(grouped):
+    component = Component(grouped=grouped, min_available=3, surge=0, unavailable=1)
+    fleet = updating([Workload((component,))], spare=0)
+    fleet.cluster.now += 3600
+    fleet.reconcile()
+    delete_child(fleet, GANG, "s0-0")
+    fleet.reconcile()
+    assert len(images(fleet, ready=True)) == 2
+    assert fleet.calm_down() == {"s0": "complete"}
+
+
+def test_an_aborted_revision_does_not_return_when_the_one_before_it_is_deleted():
+    fleet = updating([Workload((Component(),))], spare=1, image="bad")
+    assert fleet.calm_down() == {"s0": "rolled back"}
+    fleet.cluster.store("s0", revisions={})
+    lose(fleet, 0)
+    fleet.restart()
+    assert fleet.calm_down() == {"s0": "stalled"}
+    assert list(images(fleet).values()) == ["v1", "v1"]
+    edit(fleet, image="v3")
+    assert fleet.calm_down() == {"s0": "complete"}
+
+
+IN_PLACE = Component(grouped=True, replicas=2, surge=0, unavailable=1)
+
+
+def test_the_room_of_a_replica_that_shrinks_is_kept_for_its_rollback():
+    fleet = updating([Workload((IN_PLACE._replace(image="v1+"),))], spare=0, image="bad")
+    fleet.apply("rival", Workload((Component(replicas=2, min_available=2),)))
+    fleet.resize(NODE, 7)
+    assert fleet.calm_down()["s0"] == "rolled back"
+    assert len(images(fleet, ready=True)) == 2
+
+
+@pytest.mark.parametrize("crash_after", range(1, 8))
+def test_a_replica_keeps_its_size_if_the_update_is_paused_after_any_write(crash_after):
+    fleet = updating([Workload((IN_PLACE,))], spare=2, image="v2+")
+    fleet.run_pass("s0", crash_after=crash_after)
+    fleet.apply("s0", fleet.workload("s0")._replace(paused=True))
+    fleet.calm_down()
+    sizes = {(pods[0].image, len(pods)) for pods in fleet.cluster.units().values()}
+    assert sizes <= {("v1", 2), ("v2+", 3)}
+
+
+def test_a_member_that_is_deleted_after_an_abort_returns_at_its_old_size():
+    fleet = updating([Workload((IN_PLACE,))], spare=2, image="bad+")
+    assert fleet.calm_down() == {"s0": "rolled back"}
+    _, worker = fleet.cluster.units()["s0", 0, "main", 1]
+    fleet.cluster.delete(worker.name)
+    delete_child(fleet, CLIQUE, worker.clique)
+    fleet.calm_down()
+    assert len(fleet.cluster.pods) == 4
+
+
+def test_a_replica_whose_members_are_scaled_to_zero_after_an_abort_stays_empty():
+    fleet = updating([Workload((IN_PLACE,))], spare=2, image="bad+")
+    assert fleet.calm_down() == {"s0": "rolled back"}
+    children = fleet.cluster.sets["s0"].children
+    scaled = {
+        name: replace(child, spec=replace(child.spec, replicas=0)) if "-main-1-" in name else child
+        for name, child in children[CLIQUE].items()
+    }
+    fleet.cluster.store("s0", children=children | {CLIQUE: scaled})
+    lose(fleet, 1)
+    fleet.reconcile()
+    assert list(images(fleet)) == [("main", 0)]
 
 
 def test_a_revision_that_never_had_a_pod_is_nothing_to_return_to():
@@ -223,6 +338,15 @@ def test_no_component_loses_its_last_old_unit_before_each_has_a_new_one(quick, s
                 fleet.cluster.make_ready(live)
     serving = {(name, image) for (name, _), image in images(fleet, ready=True).items()}
     assert serving == {("quick", "v1"), ("quick", "v2"), ("slow", "v1")}
+    assert fleet.calm_down() == {"s0": "complete"}
+
+
+def test_components_that_each_hold_a_surge_of_an_earlier_target_do_not_wait_on_each_other():
+    trio = tuple(Component(name, replicas=1) for name in "abc")
+    fleet = updating([Workload(trio)], spare=3)
+    place_all(fleet)
+    start(fleet, limit=2)
+    edit(fleet, image="v3")
     assert fleet.calm_down() == {"s0": "complete"}
 
 

@@ -15,7 +15,10 @@ POLICIES = ("Abort", "ContinueWithoutSurge", "Wait")
 
 
 class Component(NamedTuple):
-    """A standalone clique, or a group of a leader and a worker. An image `bad...` never works."""
+    """A standalone clique, or a group of a leader and a worker.
+
+    An image `bad...` never works. One that ends in `+` comes with a second worker.
+    """
 
     name: str = "main"
     grouped: bool = False
@@ -74,6 +77,8 @@ def compiled(workload):
         order = {"startsAfter": workload.component(each.after).roles} if each.after else {}
         own = order if each.grouped else order | counts
         cliques += [clique(role, each.image, gpus=each.gpus, **own) for role in each.roles]
+        if each.grouped and each.image.endswith("+"):
+            cliques[-1]["spec"] |= {"replicas": 2, "minAvailable": 2}
         if each.chained:
             cliques[-1]["spec"]["startsAfter"] = each.roles[:1]
         if each.grouped:

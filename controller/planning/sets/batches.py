@@ -54,6 +54,10 @@ def sort_into_batches(layout: Layout, children: Children) -> Batching:
     """What has once been whole stays marked so. Its later pods are repairs, and go one by one."""
     result = Batching(marks={unit.gang: set() for unit in layout.units} | {layout.name: set()})
     stored = {gang: placed_marks(children, gang) for gang in result.marks}
+    for unit in layout.units:
+        # Somebody deleted the PodGang, and its marks with it. What serves is not given up for that.
+        if unit.gang not in children.gangs and any(pod.ready for pod in unit.pods):
+            stored[unit.gang] |= {layout.epoch, unit.attempt}
     base = [seat for unit in layout.units if unit.gang == layout.name for seat in unit.seats]
     if layout.epoch not in stored[layout.name]:
         minimum = _minimum(seat for seat in base if not seat.unit.surge)

@@ -30,7 +30,7 @@ from controller.planning.sets.metadata import (
 from controller.planning.sets.rollout import ComponentPlan
 from controller.planning.sets.startup import StartupOrder
 from controller.planning.sets.view import passes_down
-from controller.planning.sets.writes import ChildWrites, Differ
+from controller.planning.sets.writes import ChildWrites, Differ, Stage
 
 
 def autoscaler_spec(kind: str, name: str, scaling: AutoScaling, replicas: int) -> Json:
@@ -145,6 +145,7 @@ class ChildPlanner:
                 Wanted(own),
                 parents,
                 group,
+                Stage.BETWEEN if unit.view.pods and not unit.pods else Stage.FIRST,
             )
 
     def _clique(
@@ -155,6 +156,7 @@ class ChildPlanner:
         wanted: Wanted,
         parents: list[str],
         group: str = "",
+        stage: Stage = Stage.FIRST,
     ) -> None:
         pods, counts = revision.data.cliques[template.name], template.spec
         template_hash = revision.clique_hashes[template.name]
@@ -178,7 +180,9 @@ class ChildPlanner:
             fields["podSpec"] = pods.pod_spec
         if not live or passes_down(live.metadata, counts.replicas, autoscaled=scaling is not None):
             fields["replicas"] = counts.replicas
-        self._differ.want(POD_CLIQUE, name, wanted, fields, group=group, template=template.name)
+        self._differ.want(
+            POD_CLIQUE, name, wanted, fields, stage, group=group, template=template.name
+        )
 
     def _group(self, layout: Layout, component: ComponentPlan, state: str | None) -> None:
         view, template = component.view, component.view.group

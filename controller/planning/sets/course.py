@@ -40,6 +40,15 @@ class Course:
         return self.completed if self.abort and self.completed else self.revision
 
     @property
+    def is_first(self) -> bool:
+        return self.completed is None and self.abort is None
+
+    @property
+    def stranded(self) -> bool:
+        """Aborted, and the ControllerRevision to return to has been deleted."""
+        return self.completed is None and self.abort is not None
+
+    @property
     def may_abort(self) -> bool:
         return self.completed is not None and self.completed.hash != self.target.hash
 

@@ -98,9 +98,9 @@ class Draft:
 def draft_plan(situation: Situation) -> Draft:
     owner, spec, status, now = situation.owner, situation.spec, situation.status, situation.now
     course = set_course(owner, spec, situation.revision, status, situation.history, now)
-    if situation.missing_crd:  # nothing new could be placed, so nothing old may go
+    if situation.missing_crd or course.stranded:  # nothing new could run, so nothing old may go
         course = replace(course, paused=True)
-    view = observe(owner, spec, situation.revision, situation.children, now)
+    view = observe(owner, spec, course, situation.children, now)
     rollout = plan_rollout(view, course, spec, in_line=situation.in_line, now=now)
     fresh_start = course.restarted or status.current_generation_hash != course.revision.hash
     backoffs = {} if fresh_start else {each.name: each for each in status.backoffs}
@@ -155,7 +155,8 @@ def _needs(draft: Draft) -> Needs:
                 )
         if update and layout.plan is draft.rollout.active:
             claims += needs.rollback_claims(layout, course)
-            holdings = needs.holdings(layout, update) if draft.progressing else ()
+            units = [unit for each, _ in draft.layouts for unit in each.units]
+            holdings = needs.holdings(layout, units, update) if draft.progressing else ()
     freeing = tuple(pod for bundle in draft.removals for pod in bundle if pod.node)
     return Needs(tuple(claims), holdings, freeing)
 

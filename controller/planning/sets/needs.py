@@ -1,17 +1,18 @@
 """Turns a set's batches into claims on the cluster's room."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from controller.api import labels
 from controller.api.builtin import PriorityClass
 from controller.api.demand import Demand
 from controller.api.podcliqueset import Update
-from controller.api.revision import Revision
 from controller.api.times import to_seconds
 from controller.planning.placement.claims import Claim, Holding, Purpose
 from controller.planning.sets.batches import Batch
 from controller.planning.sets.course import Course
 from controller.planning.sets.layout import Layout, PlannedUnit, Seat, began_at, seat_demand
+from controller.planning.sets.sizes import as_completed
 
 
 def claim_for(
@@ -54,8 +55,7 @@ def claim_for(
 
 def keep_room(batch: Batch, course: Course) -> Claim:
     """While a replacement backs off, the room that it freed stays its rollback's."""
-    demands = _demands(batch.minimum, course.completed or course.target)
-    return Claim(batch.name, (), Purpose.REPLACEMENT, rollback=demands)
+    return Claim(batch.name, (), Purpose.REPLACEMENT, rollback=_old_demands(batch.minimum, course))
 
 
 def rollback_claims(layout: Layout, course: Course) -> list[Claim]:
@@ -71,15 +71,16 @@ def rollback_claims(layout: Layout, course: Course) -> list[Claim]:
     ]
 
 
-def holdings(layout: Layout, update: Update) -> tuple[Holding, ...]:
+def holdings(layout: Layout, units: Sequence[PlannedUnit], update: Update) -> tuple[Holding, ...]:
+    """`units` are the whole set's, as a replica whose turn was interrupted keeps its surge."""
     return tuple(
         Holding(
             component.view.name,
             _joined_at(update),
             tuple(
                 pod
-                for unit in layout.units
-                if unit.component is component and unit.surge
+                for unit in units
+                if unit.surge and unit.component.view.name == component.view.name
                 for pod in unit.pods
                 if pod.node
             ),
@@ -108,9 +109,15 @@ def _rollback(seats: Sequence[Seat], course: Course) -> tuple[Demand, ...]:
     """Nothing if the old pods ask for the same as the new ones, whose room is then theirs."""
     if not course.may_abort or course.completed is None:
         return ()
-    demands = _demands(seats, course.completed)
-    return () if demands == _demands(seats, course.target) else demands
+    demands = _old_demands(seats, course)
+    new = tuple(course.target.demands[seat.member.template.name] for seat in seats)
+    return () if demands == new else demands
 
 
-def _demands(seats: Sequence[Seat], revision: Revision) -> tuple[Demand, ...]:
-    return tuple(revision.demands[seat.member.template.name] for seat in seats)
+def _old_demands(seats: Sequence[Seat], course: Course) -> tuple[Demand, ...]:
+    revision, demands = course.completed or course.target, []
+    for member, count in Counter(seat.member for seat in seats).items():
+        size = as_completed(member.template, course.completed_members).spec.replicas
+        resized = size != member.template.spec.replicas
+        demands += [revision.demands[member.template.name]] * (size if resized else count)
+    return tuple(demands)

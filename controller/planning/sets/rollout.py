@@ -165,13 +165,14 @@ def _open_update(rollout: Rollout, course: Course, now: float) -> None:
     current = stored is not None and active.view.index == stored.replica
     before = {each.name: each for each in stored.components} if stored else {}
     # A replica that takes its turn joins the line at the back, like any other update.
-    known = [each.joined_at for each in before.values() if each.joined_at and current]
+    in_line = current or any(each.surging for each in components)
+    known = [each.joined_at for each in before.values() if each.joined_at and in_line]
     joined_at = known[0] if known else to_datetime(now)
     states = []
     for name in sorted(concerned):
         state = before.get(name, ComponentUpdate(name))
         proven = state.proven or any(
-            each.has_new_ready or course.completed is None or not _changed(each, course)
+            each.has_new_ready or course.is_first or not _changed(each, course)
             for each in components
             if each.view.name == name
         )
@@ -204,19 +205,18 @@ def _whose_turn(unfinished: list[ReplicaPlan], concerned: set[str], course: Cour
     current = next(
         (each for each in unfinished if stored and each.view.index == stored.replica), None
     )
-    if current and any(
-        unit.updated and not unit.counted for each in parts(current) for unit in each.units
-    ):
+    units = [unit for each in parts(current) for unit in each.units] if current else []
+    if current and any(unit.updated and not unit.counted for unit in units):
         return current
-    fallen = (each for each in unfinished if any(part.fallen for part in parts(each)))
-    if stored and not course.abort and (first := next(fallen, None)):
-        return first
+    for replica in unfinished if stored else ():
+        if any(each.fallen and _changed(each, course) for each in parts(replica)):
+            return replica
     # One that was interrupted holds the room for a surge, which the others would wait for.
     surging = [each for each in unfinished if any(part.surging for part in parts(each))]
-    candidates = surging or unfinished
-    if current and any(each is current for each in candidates):
+    may_need_room = any(unit.ready and not unit.updated for unit in units)
+    if current and (not surging or not may_need_room or any(unit.surge for unit in units)):
         return current
-    return min(candidates, key=_urgency)
+    return min(surging or unfinished, key=_urgency)
 
 
 def _urgency(replica: ReplicaPlan) -> tuple[bool, bool, int]:

@@ -15,10 +15,12 @@ from controller.api.revision import Revision
 from controller.api.template import CliqueTemplate, Template
 
 
-def as_made(template: CliqueTemplate, child: PodClique | None) -> CliqueTemplate:
+def as_made(
+    template: CliqueTemplate, child: PodClique | None, completed: Sequence[MemberSize]
+) -> CliqueTemplate:
     """With the counts that the member's PodClique was last given."""
     if child is None:
-        return template
+        return as_completed(template, completed)
     given = child.metadata.annotations.get(labels.TEMPLATE_REPLICAS, "")
     replicas = int(given) if given.isdecimal() else child.spec.replicas
     return _with_counts(template, replicas, child.spec.min_available)

@@ -174,7 +174,7 @@ def _on_spec_revision(replica: ReplicaPlan, draft: Draft) -> bool:
 def _completed(draft: Draft, available: bool) -> str:
     """A first revision is worth returning to as soon as it serves, even if some pods never fit."""
     course = draft.course
-    first = course.completed is None
+    first = course.is_first
     tried = not first or any(each.view.wanted for each in _components(draft))
     finished = tried and (draft.rollout.update is None or (first and available))
     if finished and not any(each.outdated for each in _components(draft)):
@@ -246,6 +246,9 @@ def _stall(draft: Draft, findings: Findings) -> Cause | None:
     if draft.situation.missing_crd:
         ((_, _, reason, message),) = _gang_scheduling(draft)
         return Cause(reason, message)
+    if course.stranded:
+        lost = f"the ControllerRevision of {draft.situation.status.completed_revision} is gone"
+        return Cause(conditions.ROLLBACK_STUCK, f"{lost}; apply a spec that works")
     if course.abort and draft.rollout.update is None:
         outcome = f"revision {course.revision.hash} was rolled back to {course.target.hash}"
         return Cause(course.abort.reason, f"{outcome}: {course.abort.message}")

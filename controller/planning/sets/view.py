@@ -10,12 +10,12 @@ from controller.api.pod import Pod
 from controller.api.podclique import PodClique
 from controller.api.podcliqueset import SetSpec
 from controller.api.podgang import PodGang
-from controller.api.revision import Revision
 from controller.api.rolling_update import RollingUpdate
 from controller.api.scalinggroup import ScalingGroup
 from controller.api.scheduler_group import SchedulerGroup
 from controller.api.template import CliqueTemplate, GroupTemplate
 from controller.kube.objects import Bare, ObjectMeta
+from controller.planning.sets.course import Course
 from controller.planning.sets.sizes import as_made
 
 # A pod that the kubelet rejects keeps its index this long, so that its successors don't storm.
@@ -164,9 +164,9 @@ class SetView:
 
 
 def observe(
-    owner: ObjectMeta, spec: SetSpec, revision: Revision, children: Children, now: float
+    owner: ObjectMeta, spec: SetSpec, course: Course, children: Children, now: float
 ) -> SetView:
-    return _Observer(owner, spec, revision, children, now).observe()
+    return _Observer(owner, spec, course, children, now).observe()
 
 
 def passes_down(child: ObjectMeta, template_replicas: int, *, autoscaled: bool) -> bool:
@@ -194,10 +194,10 @@ def _first_indices(how_many: int, vacant: str | None) -> Sequence[int]:
 
 class _Observer:
     def __init__(
-        self, owner: ObjectMeta, spec: SetSpec, revision: Revision, children: Children, now: float
+        self, owner: ObjectMeta, spec: SetSpec, course: Course, children: Children, now: float
     ) -> None:
         self.owner, self.spec, self.children, self.now = owner, spec, children, now
-        self.revision = revision
+        self.course = course
         self.templates = {each.name: each for each in spec.template.cliques}
         groups = spec.template.pod_clique_scaling_groups
         grouped = {name for group in groups for name in group.clique_names}
@@ -298,13 +298,14 @@ class _Observer:
         return component
 
     def _members(self, templates: dict[str, CliqueTemplate]) -> list[Member]:
-        """By PodClique. A replica on another revision than the spec's keeps its size."""
-        current = self.revision.unit_hash([each.name for each in templates.values()])
+        """By PodClique. Only a replica that runs the spec's revision takes the spec's counts."""
+        current = self.course.revision.unit_hash([each.name for each in templates.values()])
         pods = [pod for name in templates for pod in self.unclaimed.get(name, ())]
-        if pods and min(pods, key=_seniority).metadata.labels.get(labels.UNIT_HASH) != current:
-            children = self.children.cliques
+        if not pods or min(pods, key=_seniority).metadata.labels.get(labels.UNIT_HASH) != current:
+            children, completed = self.children.cliques, self.course.completed_members
             templates = {
-                name: as_made(each, children.get(name)) for name, each in templates.items()
+                name: as_made(each, children.get(name), completed)
+                for name, each in templates.items()
             }
         return [self._member(name, each) for name, each in templates.items()]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
 from controller.api import labels
@@ -20,12 +21,20 @@ class Create:
     gang: str = ""  # the PodGang that owns it, if it is a scheduler's PodGroup
 
 
+class Stage(Enum):
+    """When a patch is made, with respect to the pass's writes to pods."""
+
+    FIRST = auto()
+    BETWEEN = auto()  # it is true of the new pods and not of those that they replace
+    LAST = auto()  # it only mirrors what the pods are about to be
+
+
 @dataclass(frozen=True, slots=True)
 class Patch:
     resource: Resource[Any]
     live: HasMetadata
     operations: list[Json]  # a JSON patch, since a merge can't remove a key from a pod spec
-    before_pods: bool = True  # or else it only mirrors what the pods are about to be
+    stage: Stage
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +49,9 @@ class ChildWrites:
     patches: list[Patch] = field(default_factory=list)
     deletes: list[Delete] = field(default_factory=list)
 
+    def patches_at(self, stage: Stage) -> list[Patch]:
+        return [each for each in self.patches if each.stage is stage]
+
 
 class Differ:
     """Say what is wanted with `want`. Whatever is never named is deleted."""
@@ -52,7 +64,14 @@ class Differ:
         self._writes = ChildWrites()
 
     def want(
-        self, resource: Resource[Any], name: str, wanted: Wanted, fields: Json, **relations: str
+        self,
+        resource: Resource[Any],
+        name: str,
+        wanted: Wanted,
+        fields: Json,
+        stage: Stage = Stage.FIRST,
+        /,
+        **relations: str,
     ) -> None:
         """`fields` are those of the spec that must be written. `relations` are `Create`'s."""
         live = self._unwanted[resource].pop(name, None)
@@ -66,7 +85,9 @@ class Differ:
             operations = _metadata_operations(live.metadata, changes)
             operations += [_add(f"/spec/{key}", value) for key, value in fields.items()]
             mirrors = resource in (POD_CLIQUE, SCALING_GROUP) and fields.keys() <= {"podSpec"}
-            self._writes.patches.append(Patch(resource, live, operations, before_pods=not mirrors))
+            self._writes.patches.append(
+                Patch(resource, live, operations, Stage.LAST if mirrors else stage)
+            )
 
     def want_by_hash(
         self,

@@ -15,7 +15,7 @@ from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
 from controller.planning.sets.plan import Birth, SetPlan
 from controller.planning.sets.view import Children
-from controller.planning.sets.writes import ChildWrites, Create, Delete, Patch
+from controller.planning.sets.writes import ChildWrites, Create, Delete, Patch, Stage
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.sets.drain import Drain
 
@@ -47,7 +47,7 @@ class Application:
     async def prepare(self, plan: SetPlan) -> None:
         """The writes that pods can't do without, owners before the owned."""
         children = plan.children
-        await _each(self._patch, [each for each in children.patches if each.before_pods])
+        await _each(self._patch, children.patches_at(Stage.FIRST))
         for resource in _needed_by_pods(children):
             await _each(
                 self._create, [each for each in children.creates if each.resource is resource]
@@ -57,12 +57,14 @@ class Application:
         if any(code.startswith("PodGroup") for code, _ in self.refusals):
             return  # the scheduler would place new pods one by one, or evict a gang that is short
         all_removed = await self._remove(plan.removals)
+        if all_removed:
+            await _each(self._patch, plan.children.patches_at(Stage.BETWEEN))
         await self._give_birth([each for each in plan.births if all_removed or not each.replaces])
         await _each(self._patch_pod, plan.pod_patches)
         children, made = plan.children, _needed_by_pods(plan.children)
         # Deletes bring another pass. Until then the API server is left to other sets' deletes.
         if not (plan.removals and all_removed):
-            await _each(self._patch, [each for each in children.patches if not each.before_pods])
+            await _each(self._patch, children.patches_at(Stage.LAST))
         await _each(self._create, [each for each in children.creates if each.resource not in made])
         await _each(self._delete, children.deletes)
 
