@@ -12,6 +12,7 @@ FRAMEWORKS := .venv/.frameworks
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml requirements/dev.txt
+	@echo "Installing into .venv. The first time takes a minute or two."
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements/dev.txt uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements/dev.txt -e .

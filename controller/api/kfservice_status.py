@@ -140,6 +140,7 @@ class ServiceStatus(Model, frozen=True):
     default: SlotStatus | None = None
     canary: SlotStatus | None = None
     completed_revision: Annotated[str, doc("The default that an abort returns to.")] = ""
+    previous_revision: Annotated[str, doc("The default that completed before that one.")] = ""
     aborted_revision: Annotated[str, doc("Set while a revision in the spec is aborted.")] = ""
     rollouts: Annotated[tuple[Rollout, ...], doc("Those under way.", keyed_by="slot")] = ()
     revisions: Annotated[tuple[RevisionStatus, ...], doc("All of them.", keyed_by="name")] = ()

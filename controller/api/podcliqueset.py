@@ -162,6 +162,7 @@ class SetStatus(Model, frozen=True):
     completed_members: Annotated[
         tuple[MemberSize, ...], doc("The size of a group replica on that revision.")
     ] = ()
+    previous_revision: Annotated[str, doc("The revision that completed before that one.")] = ""
     aborted_revision: Annotated[str, doc("Set while the spec's revision is aborted.")] = ""
     abort: Abort | None = None
     update: Update | None = None

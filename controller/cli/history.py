@@ -115,7 +115,8 @@ def _choose(workload: Workload, stored: list[_Stored], current: str, to: str | N
         others = [each for each in stored if each.name != current]
         if not others:
             raise Failure(f"{target} has no earlier revision to go back to")
-        completed = (each for each in others if each.name == workload.status.completed_revision)
+        names = workload.status.completed_revision, workload.status.previous_revision
+        completed = (each for name in names for each in others if each.name == name)
         return next(completed, others[-1])
     chosen = next((each for each in stored if to in (each.name, str(each.record.revision))), None)
     if chosen is None:

@@ -1535,6 +1535,9 @@ spec:
               completedRevision:
                 type: string
                 description: The default that an abort returns to.
+              previousRevision:
+                type: string
+                description: The default that completed before that one.
               abortedRevision:
                 type: string
                 description: Set while a revision in the spec is aborted.

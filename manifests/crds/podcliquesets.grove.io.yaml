@@ -667,6 +667,9 @@ spec:
                   - replicas
                   - minAvailable
                 description: The size of a group replica on that revision.
+              previousRevision:
+                type: string
+                description: The revision that completed before that one.
               abortedRevision:
                 type: string
                 description: Set while the spec's revision is aborted.

@@ -135,6 +135,11 @@ async def test_pause_abort_retry_history_and_undo(world):
     await roll_out(world, standalone("model:v3", replicas=2))
     assert "nothing to retry" in await cli("retry", "llm", code=1)  # despite the old annotation
     assert "has no revision 99" in await cli("undo", "llm", "--to-revision", "99", code=1)
+    await world.apply(standalone("model:v4-never-ready", replicas=2))
+    await world.until(lambda: sets.surge_pods(world))
+    third = sets.status(world)["completedRevision"]
+    await roll_out(world, standalone("model:v5", replicas=2))
+    assert f"back to {third}" in await cli("undo", "llm")  # and not to the one that failed
     await cli("undo", "llm", "--to-revision", old)
     await world.until(lambda: sets.serves_only(world, "model:v1"))
 

@@ -10,7 +10,7 @@ from tests.harness.serving import custom, gang, kfservice
 from tests.sets.manifests import clique, group, pcs
 
 # These record the past on purpose.
-HISTORY = re.compile(r"controllerrevision/|[^:]*\.status\.updateProgress")
+HISTORY = re.compile(r"controllerrevision/|[^:]*\.status\.(updateProgress|previousRevision)")
 
 
 def mixed(image, *, replicas, pods, shards, **metadata):

@@ -57,13 +57,16 @@ def _status(draft: Draft, routing: Routing) -> ServiceStatus:
         draft, available=default.ready, routes=gateway.acceptance(draft, routing)
     )
     in_spec = (wanted.revision for wanted in (draft.intent.default, draft.intent.canary) if wanted)
+    before = situation.previous
+    unmoved = draft.completed == before.completed_revision
     return ServiceStatus(
         observed_generation=situation.generation,
-        conditions=stamp(found, situation.previous.conditions, situation.generation, draft.now),
+        conditions=stamp(found, before.conditions, situation.generation, draft.now),
         url=situation.url,
         default=default,
         canary=canary,
         completed_revision=draft.completed,
+        previous_revision=before.previous_revision if unmoved else before.completed_revision,
         aborted_revision=next((name for name in in_spec if draft.records[name].abort), ""),
         rollouts=tuple(sorted(draft.rollouts.values(), key=lambda each: each.slot != "default")),
         revisions=tuple(draft.records.values()),
@@ -71,7 +74,7 @@ def _status(draft: Draft, routing: Routing) -> ServiceStatus:
         routing_pending_since=draft.routing_pending_since,
         direct_backends=draft.direct_backends,
         accepted=draft.intent,
-        observed_retry=situation.steering.retry or situation.previous.observed_retry,
+        observed_retry=situation.steering.retry or before.observed_retry,
         observed_abort=draft.observed_abort,
     )
 

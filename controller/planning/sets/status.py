@@ -78,8 +78,10 @@ def build_status(
     available = [each for each in replicas if each.view.available]
     progress = _progress(draft, update)
     surge, completed = findings.surge, _completed(draft, bool(available))
+    before = situation.status
+    unmoved = completed == before.completed_revision
     status = replace(
-        situation.status,
+        before,
         observed_generation=situation.owner.generation,
         replicas=situation.spec.replicas,
         available_replicas=len(available),
@@ -98,6 +100,7 @@ def build_status(
             course.revision if completed == course.revision.hash else course.completed,
             course.completed_members,
         ),
+        previous_revision=before.previous_revision if unmoved else before.completed_revision,
         aborted_revision=course.revision.hash if course.abort else "",
         abort=course.abort,
         update=update,
