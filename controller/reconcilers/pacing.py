@@ -12,20 +12,21 @@ class Pacer:
     """A change waits a moment for the next one, and longer the more objects are changing."""
 
     def __init__(self) -> None:
-        self._due_at: dict[Key, float] = {}
+        self._pending_since: dict[Key, float] = {}
 
     def wait(self, key: Key, now: float) -> float | None:
         """Seconds until the object's pending change should be written, or None if that is now."""
-        patience = min(_SHORTEST_WAIT + _WAIT_PER_OBJECT * len(self._due_at), _LONGEST_WAIT)
-        remaining = self._due_at.setdefault(key, now + patience) - now
+        since = self._pending_since.setdefault(key, now)
+        others = len(self._pending_since) - 1
+        remaining = since + min(_SHORTEST_WAIT + _WAIT_PER_OBJECT * others, _LONGEST_WAIT) - now
         return remaining if 0.001 < remaining <= _LONGEST_WAIT + 1 else None
 
     def __contains__(self, key: Key) -> bool:
-        return key in self._due_at
+        return key in self._pending_since
 
     @property
     def busy(self) -> bool:
-        return len(self._due_at) > _BUSY
+        return len(self._pending_since) > _BUSY
 
     def forget(self, key: Key) -> None:
-        self._due_at.pop(key, None)
+        self._pending_since.pop(key, None)
