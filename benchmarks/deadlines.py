@@ -2,27 +2,52 @@
 
 import time
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 
-from benchmarks.results import Row, bound
-from benchmarks.rig import Rig, open_rig
+from msgspec.structs import replace
+
+from benchmarks.results import Row, bound, ratio
+from benchmarks.rig import NAMESPACE, Rig, open_rig, timed
 from benchmarks.workloads import clique_set
 from controller.api import labels
+from controller.api.conditions import READY, is_true
+from controller.api.pod import POD
 from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.kube.writer import run_all
 
 NAMES = [f"set{number}" for number in range(100)]
 _LEAD_TIME = 8.0
 
 
 async def deadlines(pairs: int) -> AsyncIterator[Row]:
-    async with open_rig(nodes=10) as rig, rig.tidegate():
+    delays, floors = [], []
+    async with open_rig(nodes=10) as rig:
         await rig.watch(POD_CLIQUE_SET)
-        sets = (clique_set(name, "model:v1", pods=1) for name in NAMES)
-        await rig.apply(POD_CLIQUE_SET, sets)
-        await _until_all(rig, lambda each: each.status.completed_revision)
-        delays = [await _p99_delay(rig, f"model:v{run + 2}-never-ready") for run in range(pairs)]
+        for run in range(pairs):
+            async with rig.tidegate():
+                sets = (clique_set(name, "model:v1", pods=1) for name in NAMES)
+                await rig.apply(POD_CLIQUE_SET, sets)
+                await _until_all(rig, lambda each: is_true(each.status.conditions, READY))
+                delays.append(await _p99_delay(rig, f"model:v{run + 2}-never-ready"))
+            floors.append(await _bare_writes(rig))
     yield bound(
         "Deadline to the abort's first delete, p99 of 100 due at once", delays, " s", at_most=1
     )
+    yield ratio("The same, against a client that only makes those writes", delays, floors, " s")
+
+
+async def _bare_writes(rig: Rig) -> float:
+    """For each set a status write and then a delete, with no controller running."""
+    pods = {pod.metadata.labels[labels.PART_OF]: pod for pod in (await rig.watch(POD)).all()}
+
+    async def abort(each: PodCliqueSet) -> None:
+        status = replace(each.status, replicas=each.status.replicas + 1)
+        body = {"metadata": each.metadata, "status": status}
+        await rig.client.replace(POD_CLIQUE_SET, body, subresource="status")
+        await rig.client.delete(POD, pods[each.metadata.name].metadata.key)
+
+    sets = await rig.client.list(POD_CLIQUE_SET, NAMESPACE)
+    return await timed(run_all([partial(abort, each) for each in sets], limit=32))
 
 
 async def _p99_delay(rig: Rig, image: str) -> float:
