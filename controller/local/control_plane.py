@@ -63,6 +63,7 @@ class ControlPlane:
         self._controllers = (*_CONTROLLERS, *extra_controllers)
         self._audit_policy = audit_policy
         self._authority = Authority()
+        self.warm_ups: list[tuple[float, float]] = []  # from each start until the API was ready
         self._children: dict[Program, Child] = {}
         self._port = free_port()
         self._etcd_folder = private_folder(in_memory=True)
@@ -112,9 +113,11 @@ class ControlPlane:
 
     def revive(self, program: Program) -> None:
         """Starts a killed program on its old data and address, and waits for the API."""
+        began = time.time()
         self._spawn(program)
         if self.serves_api:
             self._await_api()
+            self.warm_ups.append((began, time.time()))
 
     def revive_all(self) -> None:
         for program in get_args(Program):

@@ -1,6 +1,7 @@
 """Reads the API server's audit log: its own record of who did what, which no client can skew."""
 
 import json
+from datetime import datetime
 from typing import NamedTuple
 
 from controller.local.control_plane import ADMINISTRATOR, SYSTEM_NAMESPACE
@@ -41,8 +42,9 @@ class Request(NamedTuple):
 class AuditLog:
     """The entries made since this object was."""
 
-    def __init__(self, path):
-        self._path = path
+    def __init__(self, plane):
+        self._plane = plane
+        self._path = path = plane.audit_log
         self._offset = path.stat().st_size if path.exists() else 0
         self._writes = []
         self._refusals = []
@@ -54,9 +56,17 @@ class AuditLog:
         return list(self._writes)
 
     def refusals(self):
-        """What RBAC kept the controller or the router from doing."""
+        """What RBAC kept the controller or the router from doing.
+
+        An API server that is starting refuses everyone until it has read the roles.
+        """
         self._read()
-        return list(dict.fromkeys(self._refusals))
+        real = (
+            text
+            for at, text in self._refusals
+            if not any(began <= at <= ready for began, ready in self._plane.warm_ups)
+        )
+        return list(dict.fromkeys(real))
 
     def deleted_by_test(self):
         """UIDs of pods, PodCliques and PodCliqueScalingGroups."""
@@ -93,7 +103,8 @@ class AuditLog:
         denied = entry.get("annotations", {}).get("authorization.k8s.io/decision") == "forbid"
         message = status.get("message", "")
         if denied or (request.code == 403 and "ownerRef" in message):
-            self._refusals.append(f"{user}: {message or request}")
+            at = datetime.fromisoformat(entry["requestReceivedTimestamp"]).timestamp()
+            self._refusals.append((at, f"{user}: {message or request}"))
         real = request.resource != "leases" and "dryRun=" not in entry["requestURI"]
         if user == CONTROLLER_USER and request.verb in _WRITES and real:
             self._writes.append(request)

@@ -58,7 +58,7 @@ class World:
         self.nodes = None
         self.mirror = Mirror(client)
         self.cleanup = Cleanup(client, self.mirror, self.namespace)
-        self.audit = AuditLog(plane.audit_log)
+        self.audit = AuditLog(plane)
         self.promises = Promises(self.mirror, self.audit)
         self.routers = []
         self.controllers = []
