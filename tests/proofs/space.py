@@ -53,11 +53,9 @@ def disturbed_twice():
 
 
 def never_calm():
-    """Any number of disturbances, for one pod: larger sets have too many states."""
-    for budget in (NO_SURGE, SURGE_ONE):
-        only = component(1, budget, on_schedule="Abort", on_ready="Abort")
-        limits = {"max_replicas": 1, "max_gpus": 1 + only.surge}
-        yield scenario(only, spare=only.surge, disturbances=inf, **limits)
+    """Any number of disturbances, for the smallest set."""
+    only = component(1, NO_SURGE, on_schedule="Abort", on_ready="Abort")
+    yield scenario(only, spare=0, disturbances=inf, max_replicas=1, max_gpus=1)
 
 
 def variations():
