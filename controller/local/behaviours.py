@@ -13,6 +13,7 @@ class Behaviour:
     ready_after: float = 0.0  # infinite for one that never gets ready
     stop_after: float = 0.0
     crashes: float = 0  # how many of its runs fail; infinite for all
+    crash_after: float = 0.0  # how long a failing run lasts
     pull_error: bool = False
     config_error: bool = False
 
@@ -35,6 +36,7 @@ def behaviour_of(container: Json) -> Behaviour:
         ready_after=float("inf") if find("never-ready") else seconds("ready-after"),
         stop_after=seconds("stop-after"),
         crashes=1 if find("crash-once") else float("inf") if find("crash") else 0,
+        crash_after=seconds("crash-after"),
         pull_error=bool(find("pull-error")),
         config_error=bool(find("config-error")),
     )

@@ -1,6 +1,7 @@
 """A container's life on a simulated node, and the containers that only pretend to run."""
 
 import asyncio
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,13 +13,14 @@ from controller.local.behaviours import Behaviour, behaviour_of
 from controller.local.echo import Echo
 from controller.local.pod_status import ContainerStatus, Exit, is_sidecar
 
-Forced = Literal["ready", "unready", "crash", "stuck"]
+Forced = Literal["ready", "unready", "crash", "crash-once", "crash-after-2s", "stuck"]
 
 PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 CRASH = Exit(1, "simulated crash")
 _DEFAULT_SERVING_PORT = 8080
 # A kubelet backs off from 10 s to 5 min. Nobody wants to wait that long here.
 _LONGEST_BACKOFF = 30
+_FIRST_RESTART_SECONDS = 0.2
 
 
 class CannotStart(Exception):
@@ -82,11 +84,16 @@ class Container(ABC):
             await self._await_prepared()
             self.status.begin()
             exit = await self.execute()
+            was_ready = self.status.ready
             self.status.end(exit)
             if not self._restarts_after(exit):
                 self.status.final_code = exit.code
                 self.status.ready = self.runs_to_completion and not exit.code
                 return
+            if was_ready and self.status.runs == 1:
+                # A kubelet reports the exit before it restarts, so the pod's Ready condition flips.
+                self.pod.report()
+                await asyncio.sleep(_FIRST_RESTART_SECONDS)
             await self._back_off()
 
     def set_health(self, *, started: bool, ready: bool) -> None:
@@ -152,6 +159,7 @@ class SimulatedContainer(Container):
     def __init__(self, pod: LivePod, spec: Json, *, init: bool) -> None:
         super().__init__(pod, spec, init=init)
         self._tagged = behaviour_of(spec)
+        self._crashed_once = False
 
     @property
     def _behaviour(self) -> Behaviour:
@@ -165,7 +173,7 @@ class SimulatedContainer(Container):
             raise CannotStart("CreateContainerConfigError", 'secret "simulated" not found')
 
     async def execute(self) -> Exit:
-        if self.status.runs <= self._behaviour.crashes:
+        if self.status.runs <= self._behaviour.crashes and not self._behaviour.crash_after:
             return CRASH
         if self.runs_to_completion:
             return await self._work()
@@ -187,6 +195,11 @@ class SimulatedContainer(Container):
             await asyncio.sleep(min(self._tagged.stop_after, grace))
 
     async def _work(self) -> Exit:
+        if self.status.runs <= self._behaviour.crashes:
+            self.status.started = True
+            self.pod.report()
+            await asyncio.sleep(self._behaviour.crash_after)
+            return CRASH
         began = asyncio.get_running_loop().time()
         while (left := self._time_left(began)) != 0:
             self.status.started = True
@@ -196,13 +209,25 @@ class SimulatedContainer(Container):
 
     async def _serve(self, echo: Echo | None) -> Exit:
         began = asyncio.get_running_loop().time()
-        while "crash" not in self.pod.forced:
+        while (life := began + self._lifetime() - asyncio.get_running_loop().time()) > 0:
             left = self._time_left(began)
             self.set_health(started=left == 0 or "startupProbe" not in self.spec, ready=left == 0)
             if echo and self.status.ready:
                 echo.loaded = True
-            await self.pod.until_forced_otherwise(left or None)
+            wait = min(left or math.inf, life)
+            await self.pod.until_forced_otherwise(None if wait == math.inf else wait)
+        self._crashed_once |= "crash-once" in self.pod.forced
         return CRASH
+
+    def _lifetime(self) -> float:
+        """Seconds from the start of this run to its crash."""
+        forced = self.pod.forced
+        if "crash" in forced or ("crash-once" in forced and not self._crashed_once):
+            return 0
+        if "crash-after-2s" in forced:
+            return 2
+        fails = self.status.runs <= self._behaviour.crashes
+        return self._behaviour.crash_after if fails else math.inf
 
     def _time_left(self, began: float) -> float | None:
         """Until it has loaded; None for never."""

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from datetime import datetime
 
 import aiohttp
 import pytest
@@ -22,6 +23,7 @@ HTTP = {"ports": [{"containerPort": 8080}]}
         ("model:crashproof", Behaviour()),
         ("model:v2-crash", Behaviour(crashes=INFINITE)),
         ("model:crash-once@sha256:00", Behaviour(crashes=1)),
+        ("model:v2-crash-after-2s", Behaviour(crashes=INFINITE, crash_after=2)),
         ("model:never-ready", Behaviour(ready_after=INFINITE)),
         ("model:ready-after-1.5s-stop-after-200ms", Behaviour(ready_after=1.5, stop_after=0.2)),
         ("model:v1.pull-error", Behaviour(pull_error=True)),
@@ -82,6 +84,32 @@ async def test_failing_images_look_as_they_do_under_a_kubelet(world):
     assert ready_pods(world.pods()) == [world.get("pod", "crash-once")]
     assert status("crash-once")["restartCount"] == 1
     assert status("crash-once")["lastState"]["terminated"]["exitCode"] == 1
+
+
+async def test_a_container_that_crashes_late_is_ready_between_crashes(world):
+    def status(name):
+        return container_status(world.get("pod", name))
+
+    await world.nodes.add()
+    first = {name: await ready_pod(world, pod(name)) for name in ("forced", "once")}
+    await world.create(pod("tagged", "model:crash-after-2s"))
+    world.nodes.override("forced", "crash-after-2s")
+    world.nodes.override("once", "crash-once")
+
+    async def crash_loops(name):
+        await world.until(lambda: status(name)["state"]["waiting"]["reason"] == "CrashLoopBackOff")
+        again = await world.until(
+            lambda: status(name)["restartCount"] >= 2 and status(name)["ready"] and status(name)
+        )
+        last = again["lastState"]["terminated"]
+        began, ended = (datetime.fromisoformat(last[key]) for key in ("startedAt", "finishedAt"))
+        assert last["exitCode"] == 1
+        assert (ended - began).total_seconds() >= 2
+        assert datetime.fromisoformat(again["state"]["running"]["startedAt"]) > ended
+
+    await asyncio.gather(crash_loops("tagged"), crash_loops("forced"))
+    assert (status("once")["restartCount"], status("once")["ready"]) == (1, True)
+    assert status("once")["containerID"] != container_status(first["once"])["containerID"]
 
 
 async def test_a_pod_that_may_not_restart_fails(world):
