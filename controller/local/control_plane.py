@@ -49,17 +49,22 @@ def manifests_folder() -> Path:
 
 
 class ControlPlane:
-    """A context manager. With `install`, it holds Tidegate's manifests except the Deployments."""
+    """A context manager. With `install`, it holds Tidegate's manifests except the Deployments.
+
+    `manifests` is a folder to install in place of this version's.
+    """
 
     def __init__(
         self,
         *,
         install: bool = True,
+        manifests: Path | None = None,
         extra_controllers: Sequence[str] = (),
         audit_policy: Json | None = None,
     ) -> None:
         tools.require_supported_platform()
         self._install = install
+        self._first_manifests = manifests
         self._controllers = (*_CONTROLLERS, *extra_controllers)
         self._audit_policy = audit_policy
         self._authority = Authority()
@@ -93,7 +98,7 @@ class ControlPlane:
         self.revive("kube-apiserver")
         self._spawn("kube-scheduler")
         if self._install:
-            self._install_manifests()
+            self.install_manifests(self._first_manifests)
         # Last, so that the garbage collector knows the CRDs now and not at its next discovery.
         self._spawn("kube-controller-manager")
 
@@ -151,9 +156,9 @@ class ControlPlane:
             raise KubectlFailed(done.stderr.strip() or f"kubectl exited with {done.returncode}")
         return done.stdout
 
-    def manifests(self) -> list[Json]:
+    def manifests(self, folder: Path | None = None) -> list[Json]:
         """The objects that `kubectl apply -k manifests/` installs."""
-        rendered = self.kubectl("kustomize", manifests_folder())
+        rendered = self.kubectl("kustomize", folder or manifests_folder())
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
         return list(yaml.load_all(rendered, loader))
 
@@ -182,9 +187,9 @@ class ControlPlane:
         if self._audit_policy:
             write_private(self.folder / "audit-policy.json", json.dumps(self._audit_policy))
 
-    def _install_manifests(self) -> None:
+    def install_manifests(self, folder: Path | None = None) -> None:
         # The controller and the router run as processes here, not as pods.
-        items = [each for each in self.manifests() if each["kind"] != "Deployment"]
+        items = [each for each in self.manifests(folder) if each["kind"] != "Deployment"]
         listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
         self.kubectl("apply", "--server-side", "--validate=false", "-f-", stdin=listing)
         if any(each["kind"] == "CustomResourceDefinition" for each in items):

@@ -21,6 +21,7 @@ class Program:
     """It keeps its ports and its log file through restarts."""
 
     command: str
+    checkout: Path | None = None  # set it to run the code of another version of Tidegate
 
     def __init__(self, plane: ControlPlane) -> None:
         port = free_port()
@@ -130,7 +131,9 @@ class Program:
             raise RuntimeError(f"the {self.command} is already running")
         # The kubeconfig loader makes temporary files, which a killed process can't remove.
         environment = local_environment() | {"TMPDIR": str(self._plane.folder)}
-        self._child = Child([*TIDEGATE, *self._arguments], self.log_file, env=environment)
+        # `python -m` looks in the working folder first.
+        command = [*TIDEGATE, *self._arguments]
+        self._child = Child(command, self.log_file, env=environment, cwd=self.checkout)
         self._end_expected = False
         if wait:
             await self.await_ready()

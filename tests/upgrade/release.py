@@ -1,0 +1,45 @@
+"""Runs an earlier release, unpacked from the repository's history, on its own manifests."""
+
+import asyncio
+import subprocess
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from controller.local.control_plane import ControlPlane
+from tests.harness.audit import POLICY
+from tests.harness.world import open_world
+
+FORMAT_1 = "e57bc1c"
+_GIT = ("git", "-C", Path(__file__).parents[2])
+
+
+class NoHistory(Exception):
+    pass
+
+
+def unpack(commit, folder):
+    found = subprocess.run([*_GIT, "cat-file", "-e", f"{commit}^{{commit}}"], capture_output=True)
+    if found.returncode:
+        raise NoHistory(f"needs a full git clone, which has commit {commit}")
+    archive = subprocess.check_output([*_GIT, "archive", commit, "controller", "manifests"])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
+
+
+@asynccontextmanager
+async def world_of(checkout):
+    """A started world whose CRDs, RBAC, controller and router are those of `checkout`."""
+    with ControlPlane(manifests=checkout / "manifests", audit_policy=POLICY) as plane:
+        async with open_world(plane) as world:
+            world.controller.checkout = world.router.checkout = checkout
+            await world.start(nodes=3, routers=1)
+            for program in world.programs:
+                assert Path(f"/proc/{program.pid}/cwd").resolve() == checkout.resolve()
+            yield world
+
+
+async def upgrade(world):
+    """Moves the manifests and the stopped controller to today's. The router stays as it is."""
+    await asyncio.to_thread(world.control_plane.install_manifests)
+    world.controller = world.add_controller()
+    await world.controller.start()
