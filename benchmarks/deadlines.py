@@ -11,8 +11,8 @@ from benchmarks.rig import NAMESPACE, Rig, open_rig, timed
 from benchmarks.workloads import clique_set
 from controller.api import labels
 from controller.api.conditions import READY, is_true
-from controller.api.pod import POD
-from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.api.core.pod import POD
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.kube.writer import run_all
 
 NAMES = [f"set{number}" for number in range(100)]

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from statistics import median
 
 from benchmarks.results import Row, bound, ratio
-from controller.api.builtin import Node, NodeStatus
-from controller.api.demand import Constraints, Demand
-from controller.api.pod import Pod
+from controller.api.core.builtin import Node, NodeStatus
+from controller.api.core.demand import Constraints, Demand
+from controller.api.core.pod import Pod
 from controller.kube.objects import Key, ObjectMeta
+from controller.planning.placement.capacity import Capacity
 from controller.planning.placement.claims import Claim, Needs
-from controller.planning.placement.line import Line
-from controller.planning.placement.room import Room
+from controller.planning.placement.queue import Queue
 
 _GPU = "nvidia.com/gpu"
 _ALLOCATABLE = {"cpu": "64", "memory": "512Gi", "pods": "110", _GPU: "8"}
@@ -34,7 +34,7 @@ def _demand(gpus: int, cpus: int) -> Demand:
 
 
 def _judge_ms(nodes: int, free: int) -> float:
-    room = Room()
+    room = Capacity()
     for number in range(nodes):
         name = f"node{number}"
         room.set_node(
@@ -44,7 +44,7 @@ def _judge_ms(nodes: int, free: int) -> float:
             room.set_pod(Pod(ObjectMeta(name, uid=name), _demand(7, 8), node=name))
     gang = Claim("gang", (("leader", _demand(8, 16)), *[("workers", _demand(8, 8))] * 15))
     began = time.perf_counter()
-    verdict = Line(room).submit(Key("default", "llm"), Needs((gang,)), now=0)["gang"]
+    verdict = Queue(room).submit(Key("default", "llm"), Needs((gang,)), now=0)["gang"]
     spent = time.perf_counter() - began
     if verdict.admitted != (free >= len(gang.pods)):
         raise RuntimeError(f"wrong verdict with {free} free nodes: {verdict}")

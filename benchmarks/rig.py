@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from controller.api.pod import POD
+from controller.api.core.pod import POD
 from controller.kube.informer import Informer
 from controller.kube.objects import Json, Key, Resource
 from controller.kube.watch_events import WatchEvent

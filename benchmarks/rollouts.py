@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchmarks.results import Row, ratio, spread
 from benchmarks.rig import NAMESPACE, Rig, cpu_seconds, open_rig, timed
 from benchmarks.workloads import DEPLOYMENTS, PODS_PER_SET, TIDEGATE, Side, clique_set, pod_spec
-from controller.api.pod import POD
+from controller.api.core.pod import POD
 from controller.kube.objects import Key
 
 NODES = 50

@@ -12,8 +12,8 @@ import aiohttp
 from benchmarks.results import Row, ratio, spread
 from benchmarks.rig import NAMESPACE, Rig, cpu_seconds, open_rig, timed
 from controller.api.conditions import READY, is_true
-from controller.api.kfservice import KFSERVICE
-from controller.api.pod import POD
+from controller.api.core.pod import POD
+from controller.api.kfservice.service import KFSERVICE
 from controller.kube.objects import Json, Key
 from controller.local.addresses import can_bind, free_port
 from controller.local.children import Child

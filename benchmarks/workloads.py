@@ -10,8 +10,8 @@ import msgspec
 
 from benchmarks.rig import Rig
 from controller.api.conditions import READY, Condition, is_true
-from controller.api.pod import POD
-from controller.api.podcliqueset import POD_CLIQUE_SET
+from controller.api.core.pod import POD
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.kube.objects import Json, Model, ObjectMeta, Resource
 
 PODS_PER_SET = 10

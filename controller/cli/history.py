@@ -9,11 +9,16 @@ import msgspec
 import typer
 
 from controller.api import labels
-from controller.api.builtin import ControllerRevision
-from controller.api.kfservice import ACCELERATOR, ACCELERATOR_ANNOTATIONS, KFSERVICE, KFService
-from controller.api.kfservice_history import StoredModel
-from controller.api.podcliqueset import PodCliqueSet
-from controller.api.revision import Revision
+from controller.api.core.builtin import ControllerRevision
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.grove.revision import Revision
+from controller.api.kfservice.history import StoredModel
+from controller.api.kfservice.service import (
+    ACCELERATOR,
+    ACCELERATOR_ANNOTATIONS,
+    KFSERVICE,
+    KFService,
+)
 from controller.api.times import format_duration, to_seconds
 from controller.cli import kubectl
 from controller.cli.explain.report import Facts
@@ -24,7 +29,7 @@ from controller.cli.steer import GIT_REMINDER, edit, is_paused, with_bounds_of, 
 from controller.failure import Failure
 from controller.kube.client import Client, untyped
 from controller.kube.objects import Json
-from controller.planning.preview_changes import Change, changes, revision_changes, summary
+from controller.planning.changes import Change, changes, revision_changes, summary
 from controller.planning.serving.revisions import accelerator_of, revision_name
 
 

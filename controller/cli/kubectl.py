@@ -12,7 +12,7 @@ from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
-from controller.api.template import DNS_LABEL
+from controller.api.grove.template import DNS_LABEL
 from controller.failure import Failure
 from controller.kube.client import Client, connect
 from controller.kube.errors import KubeError

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from controller.api import labels
-from controller.api.builtin import CONTROLLER_REVISION, ControllerRevision
-from controller.api.kfservice import KFSERVICE, KFService
-from controller.api.pod import POD, Pod
-from controller.api.podclique import POD_CLIQUE
-from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
-from controller.api.revision import Revision, restore
-from controller.api.scalinggroup import SCALING_GROUP
+from controller.api.core.builtin import CONTROLLER_REVISION, ControllerRevision
+from controller.api.core.pod import POD, Pod
+from controller.api.grove.podclique import POD_CLIQUE
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.api.grove.revision import Revision, restore
+from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.failure import Failure
 from controller.kube.client import Client
 from controller.kube.errors import NotFound
@@ -24,8 +24,8 @@ from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.planning.serving.autoscaling import Load
 from controller.planning.serving.observed import Revision as ServedRevision
 from controller.planning.serving.observed import observe_revision
-from controller.planning.sets.draft import Situation
-from controller.planning.sets.view import Children
+from controller.planning.workload.desired import SetPlanInput
+from controller.planning.workload.observed import Children
 
 T = TypeVar("T", bound=HasMetadata)
 Workload = PodCliqueSet | KFService
@@ -120,14 +120,14 @@ class Snapshot:
                 revisions.append(Revision.decode(stored.encoded))
         return {each.hash: each for each in revisions}
 
-    def situation(self, owner: PodCliqueSet, now: float) -> Situation | None:
+    def plan_input(self, owner: PodCliqueSet, now: float) -> SetPlanInput | None:
         """On the last spec that the controller accepted. None if there is none."""
         history, accepted = self.history(owner.metadata), owner.status.accepted
         revision = history.get(accepted.revision) if accepted else None
         if accepted is None or revision is None:
             return None
         spec, children = restore(accepted, revision), self.children(owner.metadata)
-        return Situation(owner.metadata, spec, revision, owner.status, history, children, now)
+        return SetPlanInput(owner.metadata, spec, revision, owner.status, history, children, now)
 
     def sets_of(self, service: KFService) -> dict[str, PodCliqueSet]:
         owned = self.owned(POD_CLIQUE_SET, service.metadata)

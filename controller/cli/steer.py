@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from controller.api import conditions, labels
-from controller.api.kfservice import KFSERVICE, KFService
-from controller.api.kfservice_validation import InvalidField, validate
-from controller.api.podcliqueset import PodCliqueSet
-from controller.api.revision import Revision
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.grove.revision import Revision
+from controller.api.kfservice.service import KFSERVICE, KFService
+from controller.api.kfservice.validation import InvalidField, validate
 from controller.cli import kubectl
 from controller.cli.kubectl import Access
 from controller.cli.page import say

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from controller.api import labels
-from controller.api.pod import LASTING_ERRORS, Pod
+from controller.api.core.pod import LASTING_ERRORS, Pod
 
 UNSCHEDULABLE = "Unschedulable"
 GANG_INCOMPLETE = "GangIncomplete"

@@ -8,12 +8,18 @@ from typing import Any, TypeVar
 from prometheus_client import CollectorRegistry
 
 from controller.api import labels
-from controller.api.builtin import AUTOSCALER, CONTROLLER_REVISION, NODE, PRIORITY_CLASS, SERVICE
-from controller.api.pod import POD, Pod
-from controller.api.podclique import POD_CLIQUE, PodClique
-from controller.api.podcliqueset import POD_CLIQUE_SET
-from controller.api.podgang import POD_GANG
-from controller.api.scalinggroup import SCALING_GROUP
+from controller.api.core.builtin import (
+    AUTOSCALER,
+    CONTROLLER_REVISION,
+    NODE,
+    PRIORITY_CLASS,
+    SERVICE,
+)
+from controller.api.core.pod import POD, Pod
+from controller.api.grove.podclique import POD_CLIQUE, PodClique
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
+from controller.api.grove.podgang import POD_GANG
+from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.backends.schedulers import COSCHEDULER, gang_schedulers
 from controller.kube.client import Client
 from controller.kube.clock import Clock
@@ -24,7 +30,7 @@ from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.kube.recorder import Recorder
 from controller.kube.store import Index
 from controller.planning.serving.gateway_routes import GatewaySettings
-from controller.planning.sets.draft import PlacementSettings
+from controller.planning.workload.desired import PlacementSettings
 from controller.reconcilers.metrics import UpdateMetrics
 from controller.reconcilers.routers import Routers
 

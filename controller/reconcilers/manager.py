@@ -19,7 +19,7 @@ from controller.reconcilers.placement import PlacementReconciler
 from controller.reconcilers.podclique import CliqueReconciler
 from controller.reconcilers.podgang import GangReconciler
 from controller.reconcilers.scalinggroup import GroupReconciler
-from controller.reconcilers.serving.service import ServiceReconciler
+from controller.reconcilers.serving.reconciler import ServiceReconciler
 from controller.reconcilers.sets.reconciler import SetReconciler
 
 LEASE_NAME = "tidegate-controller"
@@ -39,7 +39,7 @@ class Manager:
         self._registry = registry
         cluster = self._cluster = Cluster(client, registry, settings)
         placement = PlacementReconciler(cluster)
-        services = ServiceReconciler(cluster, placement.line.room)
+        services = ServiceReconciler(cluster, placement.queue.capacity)
         self._leaders_work: list[Runnable] = [
             SetReconciler(cluster, placement),
             placement,
@@ -52,7 +52,7 @@ class Manager:
         ]
         self._informers = [*cluster.informers, *services.informers]
         self._leading = lease is None
-        registry.register(WorkloadGauges(cluster, services.services, placement.line))
+        registry.register(WorkloadGauges(cluster, services.services, placement.queue))
         Gauge(
             "tidegate_controller_leading",
             "1 in the replica that reconciles, with or without a Lease.",

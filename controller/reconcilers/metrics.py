@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from controller.kube.objects import Key
-from controller.planning.sets.summary import ComponentSummary
+from controller.planning.workload.summary import ComponentSummary
 
 
 @dataclass(slots=True)

@@ -1,27 +1,27 @@
-"""Keeps the line for room fed with nodes and pods, and tells sets when their verdicts change."""
+"""Keeps the queue for room fed with nodes and pods, and tells sets when their verdicts change."""
 
 import asyncio
 import time
 from collections.abc import Callable
 
-from controller.api.builtin import Node
-from controller.api.pod import Pod
+from controller.api.core.builtin import Node
+from controller.api.core.pod import Pod
 from controller.kube.objects import Key
 from controller.kube.watch_events import Deleted, WatchEvent
+from controller.planning.placement.capacity import Capacity
 from controller.planning.placement.claims import Needs, Verdict
-from controller.planning.placement.line import Line
-from controller.planning.placement.room import Room
+from controller.planning.placement.queue import Queue
 from controller.reconcilers.cluster import Cluster
 
-_THE_LINE = Key("", "line")
+_THE_QUEUE = Key("", "line")
 _SLICE = 0.005  # seconds of judging between turns of the event loop
-_REST_FACTOR = 3  # reviews of a long line take at most a quarter of the time
+_REST_FACTOR = 3  # reviews of a long queue take at most a quarter of the time
 
 
 class PlacementReconciler:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.line = Line(Room(), elastic=cluster.settings.placement.elastic)
+        self.queue = Queue(Capacity(), elastic=cluster.settings.placement.elastic)
         self.on_verdict: Callable[[Key], None] = lambda key: None
         self._controller = cluster.controller("placement", self._review, workers=1)
         self._rested_at = 0.0
@@ -32,54 +32,58 @@ class PlacementReconciler:
         await self._controller.run()
 
     def submit(self, owner: Key, needs: Needs, now: float) -> dict[str, Verdict]:
-        self.line.heard(owner)
-        verdicts = self.line.submit(owner, needs, now)
+        self.queue.heard(owner)
+        verdicts = self.queue.submit(owner, needs, now)
         self._ask_for_review()
         if any(verdict.excused for verdict in verdicts.values()):
-            self._controller.enqueue(_THE_LINE)  # to time the grace periods that it counts on
+            self._controller.enqueue(_THE_QUEUE)  # to time the grace periods that it counts on
         return verdicts
 
     def heard(self, owner: Key) -> None:
-        """For a pass that failed: one broken set must not hold up the line."""
-        self.line.heard(owner)
+        """For a pass that failed: one broken set must not hold up the queue."""
+        self.queue.heard(owner)
         self._ask_for_review()
 
     def _on_node(self, event: WatchEvent[Node]) -> None:
         if isinstance(event, Deleted):
-            self.line.room.remove_node(event.obj.metadata.name)
-        elif not self.line.room.set_node(event.obj):
+            self.queue.capacity.remove_node(event.obj.metadata.name)
+        elif not self.queue.capacity.set_node(event.obj):
             return
-        self._room_changed()
+        self._capacity_changed()
 
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
-        room = self.line.room
-        if room.remove_pod(event.obj) if isinstance(event, Deleted) else room.set_pod(event.obj):
-            self._room_changed()
+        capacity = self.queue.capacity
+        if (
+            capacity.remove_pod(event.obj)
+            if isinstance(event, Deleted)
+            else capacity.set_pod(event.obj)
+        ):
+            self._capacity_changed()
 
-    def _room_changed(self) -> None:
-        self.line.room_changed()
+    def _capacity_changed(self) -> None:
+        self.queue.capacity_changed()
         self._ask_for_review()
 
     def _ask_for_review(self) -> None:
-        if self.line.needs_review:
-            self._controller.enqueue(_THE_LINE)
+        if self.queue.needs_review:
+            self._controller.enqueue(_THE_QUEUE)
 
     async def _review(self, _: Key) -> float | None:
         if (rest := self._rested_at - time.monotonic()) > 0:
             return rest
         now = self._cluster.clock()
-        if self.line.lapsed(now):
-            self.line.room_changed()
-        if self.line.needs_review:
+        if self.queue.lapsed(now):
+            self.queue.capacity_changed()
+        if self.queue.needs_review:
             await self._judge_all(now)
-        if self.line.needs_review:
+        if self.queue.needs_review:
             return 0.0
-        lapse = self.line.next_lapse(now)
+        lapse = self.queue.next_lapse(now)
         return None if lapse is None else lapse - now + 0.01
 
     async def _judge_all(self, now: float) -> None:
         worked, resumed = 0.0, time.monotonic()
-        for owner in self.line.review(now):
+        for owner in self.queue.review(now):
             if owner:
                 self.on_verdict(owner)
             if (spent := time.monotonic() - resumed) > _SLICE:

@@ -1,8 +1,8 @@
 """Reports on a PodClique's pods."""
 
 from controller.api import labels
-from controller.api.podclique import PodClique
-from controller.planning.child_status import clique_status
+from controller.api.grove.podclique import PodClique
+from controller.planning.workload.child_status import clique_status
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.reporter import Change, Reporter
 
@@ -15,7 +15,7 @@ class CliqueReconciler(Reporter[PodClique]):
         return clique.metadata.name
 
     def change(self, obj: PodClique, now: float) -> Change | None:
-        status = clique_status(self.staffed(obj), now)
+        status = clique_status(self.with_pods(obj), now)
         if status == obj.status:
             return None
         whole = status.ready_replicas == status.updated_replicas == obj.spec.replicas

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from controller.api import labels
-from controller.api.podclique import PodClique
-from controller.api.podgang import PodGang
+from controller.api.grove.podclique import PodClique
+from controller.api.grove.podgang import PodGang
 from controller.kube.objects import Key, ObjectMeta
 from controller.kube.writer import Writer
-from controller.planning.child_status import gang_status, pod_groups
+from controller.planning.workload.child_status import gang_status, pod_groups
 from controller.reconcilers.cluster import Cluster, owner_in
 from controller.reconcilers.reporter import Change, Reporter
 
@@ -23,7 +23,7 @@ class GangReconciler(Reporter[PodGang]):
     def change(self, obj: PodGang, now: float) -> Change | None:
         owner = obj.metadata.controller
         members = [
-            self.staffed(clique)
+            self.with_pods(clique)
             for clique in self._cliques_by_gang.get(obj.metadata.key)
             if owner and self._set_uid(clique.metadata) == owner.uid
         ]

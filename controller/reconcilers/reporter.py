@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
-from controller.api.pod import Pod
-from controller.api.podclique import PodClique
+from controller.api.core.pod import Pod
+from controller.api.grove.podclique import PodClique
 from controller.kube.errors import NotFound
 from controller.kube.informer import Informer
 from controller.kube.objects import HasMetadata, Key
 from controller.kube.watch_events import Updated, WatchEvent
 from controller.kube.writer import Writer
-from controller.planning.child_status import Staffed
+from controller.planning.workload.child_status import CliqueWithPods
 from controller.reconcilers.cluster import Cluster, is_ours
 from controller.reconcilers.pacing import Pacer
 
@@ -50,8 +50,8 @@ class Reporter(ABC, Generic[T]):
     async def run(self) -> None:
         await self._controller.run()
 
-    def staffed(self, clique: PodClique) -> Staffed:
-        return Staffed(clique, self.cluster.live_pods(clique))
+    def with_pods(self, clique: PodClique) -> CliqueWithPods:
+        return CliqueWithPods(clique, self.cluster.live_pods(clique))
 
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
         if clique := self.cluster.clique_of(event.obj):

@@ -15,8 +15,8 @@ import msgspec
 import structlog
 
 from controller.api import labels
-from controller.api.pod import Pod
-from controller.api.routing import (
+from controller.api.core.pod import Pod
+from controller.api.kfservice.routing import (
     ADMIN_PORT,
     HEARTBEAT_SECONDS,
     REPORTS_PATH,
@@ -214,13 +214,13 @@ class Routers:
             aiohttp.ClientSession(connector=connector, timeout=_TIMEOUT) as session,
             asyncio.TaskGroup() as group,
         ):
-            followers: dict[str, asyncio.Task[None]] = {}
+            optional: dict[str, asyncio.Task[None]] = {}
             while True:
                 self._roster_changed.clear()
-                for name in followers.keys() - self._routers.keys():
-                    followers.pop(name).cancel()
-                for name in self._routers.keys() - followers.keys():
-                    followers[name] = group.create_task(self._follow(session, self._routers[name]))
+                for name in optional.keys() - self._routers.keys():
+                    optional.pop(name).cancel()
+                for name in self._routers.keys() - optional.keys():
+                    optional[name] = group.create_task(self._follow(session, self._routers[name]))
                 self._liveness_changed()
                 await self._roster_changed.wait()
 

@@ -1,9 +1,9 @@
 """Reports on a PodCliqueScalingGroup's replicas."""
 
 from controller.api import labels
-from controller.api.podclique import POD_CLIQUE, PodClique
-from controller.api.scalinggroup import ScalingGroup
-from controller.planning.child_status import group_status
+from controller.api.grove.podclique import POD_CLIQUE, PodClique
+from controller.api.grove.scalinggroup import ScalingGroup
+from controller.planning.workload.child_status import group_status
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.reporter import Change, Reporter
 
@@ -16,7 +16,7 @@ class GroupReconciler(Reporter[ScalingGroup]):
         return clique.metadata.labels.get(labels.GROUP)
 
     def change(self, obj: ScalingGroup, now: float) -> Change | None:
-        members = [self.staffed(each) for each in self.cluster.owned(POD_CLIQUE, obj.metadata)]
+        members = [self.with_pods(each) for each in self.cluster.owned(POD_CLIQUE, obj.metadata)]
         status = group_status(obj, members, now)
         if status == obj.status:
             return None

@@ -9,7 +9,7 @@ import structlog
 from aiohttp import web
 from prometheus_client import CollectorRegistry
 
-from controller.api.routing import REPORTS_PATH
+from controller.api.kfservice.routing import REPORTS_PATH
 from controller.kube.admin import Address, serve_admin
 from controller.kube.client import Client
 from controller.kube.metrics import RuntimeMetrics

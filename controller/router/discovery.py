@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from controller.api import labels
-from controller.api.pod import POD, Pod
-from controller.api.podclique import POD_CLIQUE
-from controller.api.routing import ROUTED_SERVICE, RoutedService, Target
-from controller.api.scalinggroup import SCALING_GROUP
+from controller.api.core.pod import POD, Pod
+from controller.api.grove.podclique import POD_CLIQUE
+from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.kfservice.routing import ROUTED_SERVICE, RoutedService, Target
 from controller.kube.client import Client
 from controller.kube.informer import Informer
 from controller.kube.objects import HasMetadata, Key, ObjectMeta

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 
 from controller.api import labels, names
-from controller.api.pod import LASTING_ERRORS, Pod
-from controller.api.podclique import PodClique
-from controller.api.podcliqueset import POD_CLIQUE_SET
-from controller.api.routing import Target
-from controller.api.scalinggroup import ScalingGroup
+from controller.api.core.pod import LASTING_ERRORS, Pod
+from controller.api.grove.podclique import PodClique
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
+from controller.api.grove.scalinggroup import ScalingGroup
+from controller.api.kfservice.routing import Target
 from controller.kube.objects import Model, ObjectMeta, Resource
 from controller.router.table import Backend, Backends
 

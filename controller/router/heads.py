@@ -4,7 +4,7 @@ from aiohttp import HttpVersion11, web
 from aiohttp.http import RawResponseMessage
 from multidict import CIMultiDictProxy
 
-from controller.api.routing import REVISION_HEADER
+from controller.api.kfservice.routing import REVISION_HEADER
 from controller.router.limits import MAX_HEAD_BYTES, Refusal
 
 _REVISION = REVISION_HEADER.encode()

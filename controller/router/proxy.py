@@ -6,7 +6,7 @@ from time import monotonic
 
 from aiohttp import web
 
-from controller.api.routing import REVISION_HEADER
+from controller.api.kfservice.routing import REVISION_HEADER
 from controller.router.exchange import Exchange, NeverSent
 from controller.router.heads import destination
 from controller.router.hosts import BadHost, parse_host

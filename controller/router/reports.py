@@ -8,7 +8,12 @@ from contextlib import suppress
 import msgspec
 from aiohttp import web
 
-from controller.api.routing import HEARTBEAT_SECONDS, Report, RevisionReport, RoutingReport
+from controller.api.kfservice.routing import (
+    HEARTBEAT_SECONDS,
+    Report,
+    RevisionReport,
+    RoutingReport,
+)
 from controller.kube.objects import Key
 from controller.router.meter import Meter
 from controller.router.table import Table

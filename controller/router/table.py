@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from controller.api.routing import Routing
+from controller.api.kfservice.routing import Routing
 from controller.kube.objects import Key
 from controller.router.meter import Meter
 from controller.router.split import Split

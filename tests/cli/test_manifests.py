@@ -8,12 +8,13 @@ import json
 import pytest
 import yaml
 
-from controller.api import kfservice, podcliqueset
+from controller.api.grove import podcliqueset
+from controller.api.kfservice import service as kfservice
 from controller.api.schema import RULES_KEY
-from controller.cli.forecast.planner import Planner
 from controller.cli.main import command_first
 from controller.cli.manifest.documents import Document, parse, read
 from controller.cli.manifest.schema import compiled
+from controller.cli.plan.planner import Planner
 from controller.failure import Failure
 from controller.kube.client import untyped
 from controller.kube.errors import Invalid

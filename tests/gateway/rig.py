@@ -5,8 +5,8 @@ import signal
 from contextlib import asynccontextmanager
 
 from controller.api import labels
+from controller.api.kfservice.routing import ROUTER_NAME
 from controller.api.labels import ENDPOINT_OF
-from controller.api.routing import ROUTER_NAME
 from controller.local.addresses import free_port
 from controller.local.children import Child
 from controller.local.control_plane import SYSTEM_NAMESPACE

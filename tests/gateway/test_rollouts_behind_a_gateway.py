@@ -6,7 +6,6 @@ import pytest
 
 from controller.api.conditions import Finding
 from controller.kube.objects import Key
-from controller.planning.serving.draft import Situation
 from controller.planning.serving.gateway import PATIENCE_SECONDS, routes_of
 from controller.planning.serving.gateway_routes import (
     ROUTES_ACCEPTED,
@@ -16,6 +15,7 @@ from controller.planning.serving.gateway_routes import (
     awaiting,
 )
 from controller.planning.serving.plan import plan_service
+from controller.planning.serving.state import ServicePlanInput
 from tests.serving.simulation import Simulation
 
 SETTINGS = GatewaySettings(Key("infra", "public"))
@@ -41,7 +41,7 @@ class BehindGateway(Simulation):
         revisions = {name: self._observe(name, each) for name, each in self.sets.items()}
         view = GatewayView(SETTINGS, found, frozenset(filter(self._has_endpoint, self.sets)))
         known = self.intent, self.status, revisions, self.now, self.steering
-        return plan_service(Situation(*known, gateway=view))
+        return plan_service(ServicePlanInput(*known, gateway=view))
 
     def _has_endpoint(self, name):
         owner = self.sets.get(name)

@@ -8,9 +8,9 @@ import msgspec
 import pytest
 
 from controller.api import labels
+from controller.api.core.pod import decode_pod
+from controller.api.kfservice.routing import REVISION_HEADER, ROUTER_NAME, Routing, Target
 from controller.api.labels import ENDPOINT_OF, EXPOSED
-from controller.api.pod import decode_pod
-from controller.api.routing import REVISION_HEADER, ROUTER_NAME, Routing, Target
 from controller.backends.gateway.acceptance import acceptance_of
 from controller.backends.gateway.resources import HttpRoute
 from controller.backends.gateway.specs import route_specs

@@ -3,7 +3,7 @@
 import asyncio
 
 from controller.api import labels
-from controller.api.routing import ROUTER_NAME
+from controller.api.kfservice.routing import ROUTER_NAME
 from controller.local.control_plane import SYSTEM_NAMESPACE
 from tests.gateway.isolation import isolated
 from tests.gateway.rig import DRAIN_PERIOD, Exposed

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from controller.api import labels
-from controller.api.routing import REVISION_HEADER, ROUTER_NAME
+from controller.api.kfservice.routing import REVISION_HEADER, ROUTER_NAME
 from tests.gateway.isolation import isolated
 from tests.gateway.rig import DOMAIN, DRAIN_PERIOD
 from tests.harness.objects import images, label, name, uids

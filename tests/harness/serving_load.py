@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from controller.api.routing import REVISION_HEADER
+from controller.api.kfservice.routing import REVISION_HEADER
 
 
 @dataclass(frozen=True)

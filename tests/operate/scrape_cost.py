@@ -8,9 +8,9 @@ from types import SimpleNamespace
 from prometheus_client import CollectorRegistry, generate_latest
 
 from controller.api.conditions import AVAILABLE, READY, Condition
-from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
 from controller.kube.objects import ObjectMeta
-from controller.planning.sets.summary import ComponentSummary
+from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.collector import WorkloadGauges
 from controller.reconcilers.metrics import Report, UpdateMetrics
 

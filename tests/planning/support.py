@@ -5,12 +5,12 @@ from itertools import count
 from hypothesis import HealthCheck, settings
 
 from controller.api import labels
-from controller.api.builtin import Node, NodeSpec, NodeStatus
-from controller.api.demand import Demand
-from controller.api.pod import Pod
+from controller.api.core.builtin import Node, NodeSpec, NodeStatus
+from controller.api.core.demand import Demand
+from controller.api.core.pod import Pod
 from controller.api.times import to_datetime
 from controller.kube.objects import ObjectMeta
-from controller.planning.placement.room import Room
+from controller.planning.placement.capacity import Capacity
 
 GPU = "nvidia.com/gpu"
 seeded = settings(
@@ -40,7 +40,7 @@ def pod(on="", gpus=0, *, name="p", priority=0, leaves_at=None, **state):
 
 
 def room_of(nodes, pods=()):
-    room = Room()
+    room = Capacity()
     for each in nodes:
         room.set_node(each)
     for each in pods:

@@ -3,7 +3,7 @@
 import pytest
 
 from controller.api.rolling_update import RollingUpdate
-from controller.planning.budget import budget_for, timeouts_for
+from controller.planning.rollout.budget import budget_for, timeouts_for
 
 
 @pytest.mark.parametrize(

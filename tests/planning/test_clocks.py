@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.api.rolling_update import Clocks, RollingUpdate
-from controller.planning.budget import Timeouts
-from controller.planning.clocks import Deadline, Wait, advance, elapsed, halt, next_deadline
+from controller.planning.rollout.budget import Timeouts
+from controller.planning.rollout.clocks import Deadline, Wait, advance, elapsed, halt, next_deadline
 from tests.planning.support import seeded
 
 TIMEOUTS = Timeouts(schedule=600, ready=1800)

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from controller.api.demand import SchedulingSpec, demand_of, is_accelerator
+from controller.api.core.demand import SchedulingSpec, demand_of, is_accelerator
 
 
 def asks(cpu, kind="requests", **more):

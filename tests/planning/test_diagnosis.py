@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from controller.api import labels
-from controller.api.pod import decode_pod
+from controller.api.core.pod import decode_pod
 from controller.planning.diagnosis import has_lasting_error, why_unplaced, why_unready
 
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controller.api.builtin import Taint
-from controller.api.demand import Constraints, SchedulingSpec, demand_of
+from controller.api.core.builtin import Taint
+from controller.api.core.demand import Constraints, SchedulingSpec, demand_of
 from controller.planning.placement.eligibility import objection
-from controller.planning.placement.fit import Space
+from controller.planning.placement.fit import FreeCapacity
 from controller.planning.placement.shortfall import explain
 from tests.planning.support import GPU, demand, node, pod, room_of, seeded
 
@@ -18,7 +18,7 @@ IN_ZONE = Constraints(node_selector=(("zone", "a"),))
 
 
 def fit(room, demands, **more):
-    return Space(room, demands, **more).fit(demands)
+    return FreeCapacity(room, demands, **more).fit(demands)
 
 
 def holds(nodes, pods, chosen):
@@ -69,7 +69,7 @@ def test_promised_freed_and_preemptible_room():
     room = room_of([node("a")], [pod("a", 4, priority=5)])
     four = {"a": {GPU: 4000}}
     assert fit(room, [demand(4)]) == ["a"]
-    assert fit(room, [demand(4)], promised=four) is None
+    assert fit(room, [demand(4)], reserved=four) is None
     assert fit(room, [demand(8)], freed=four) == ["a"]
     assert fit(room, [demand(8, priority=5)]) is None
     assert fit(room, [demand(8, priority=6)]) == ["a"]
@@ -116,7 +116,7 @@ def test_on_a_nearly_full_cluster_the_offers_are_those_of_a_full_scan(events, gp
                 room.set_node(node(names[which], 4))
             case "lose":
                 room.remove_node(names[which])
-    space = Space(room, [], freed={names[freed_on]: {GPU: 4000}})
+    space = FreeCapacity(room, [], freed={names[freed_on]: {GPU: 4000}})
     scanned = [
         each.name
         for each in room.nodes.values()
@@ -178,6 +178,6 @@ def test_eligibility(node_spec, pod_spec, expected):
     ],
 )
 def test_the_shortfall_is_named(groups, reason, words):
-    cause = explain(Space(room_of([node("a", 4), node("b", 4)]), []), groups)
+    cause = explain(FreeCapacity(room_of([node("a", 4), node("b", 4)]), []), groups)
     assert cause.reason == reason
     assert words in cause.message

@@ -4,9 +4,9 @@ import msgspec
 import pytest
 
 from controller.api import names
-from controller.api.kfservice import ModelSpec
-from controller.api.podcliqueset import SetSpec
-from controller.api.revision import Revision, with_defaults
+from controller.api.grove.podcliqueset import SetSpec
+from controller.api.grove.revision import Revision, with_defaults
+from controller.api.kfservice.service import ModelSpec
 from controller.kube.objects import ObjectMeta
 from controller.planning.serving.revisions import revision_name
 

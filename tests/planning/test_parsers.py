@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controller.api.quantity import format_milli, parse_milli
+from controller.api.core.quantity import format_milli, parse_milli
 from controller.api.times import format_duration, parse_duration, to_datetime
 from tests.planning.support import seeded
 

@@ -5,8 +5,8 @@ from itertools import product
 import pytest
 
 from controller.api.rolling_update import RollingUpdate
-from controller.planning.budget import budget_for
-from controller.planning.steps import Leeway, Unit, is_done, plan_steps
+from controller.planning.rollout.budget import budget_for
+from controller.planning.rollout.steps import Goal, Unit, is_done, plan_steps
 
 # Capitals are ready. `S` is new and ready, but has yet to count.
 KINDS = {
@@ -27,14 +27,14 @@ def units_of(row, replicas):
     ]
 
 
-def plan(row, surge=1, unavailable=0, *, replicas=3, minimum=1, **leeway):
+def plan(row, surge=1, unavailable=0, *, replicas=3, minimum=1, **goal):
     budget = budget_for(RollingUpdate(surge, unavailable), replicas, minimum)
-    return plan_steps(range(replicas), units_of(row, replicas), budget, Leeway(**leeway))
+    return plan_steps(range(replicas), units_of(row, replicas), budget, Goal(**goal))
 
 
 def actions(*args, **more):
     steps = plan(*args, **more)
-    names = ("replace", "remove", "create", "stand_in")
+    names = ("replace", "remove", "create", "fallback")
     return {name: getattr(steps, name) for name in names if getattr(steps, name)}
 
 
@@ -65,8 +65,8 @@ def test_broken_old_units_go_in_batches_or_at_once_below_min_available():
 
 
 def test_a_lost_unit_takes_the_target_only_once_that_is_proven():
-    assert actions("O-On", proven=False) == {"stand_in": [1]}
-    assert actions("O-On", proven=False, replacing=[1]) == {"create": [1]}
+    assert actions("O-On", verified=False) == {"fallback": [1]}
+    assert actions("O-On", verified=False, replacing=[1]) == {"create": [1]}
     assert actions("O-ON") == {"create": [1]}
 
 

@@ -3,9 +3,9 @@
 import msgspec
 import pytest
 
-from controller.api.podcliqueset import SetSpec
-from controller.api.revision import Revision, accept, restore, with_defaults
-from controller.api.validation import problems
+from controller.api.grove.podcliqueset import SetSpec
+from controller.api.grove.revision import Revision, accept, restore, with_defaults
+from controller.api.grove.validation import problems
 from controller.kube.objects import ObjectMeta
 from tests.sets.manifests import SURGE_ONE, clique, group, grouped, pcs
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from controller.api import labels
-from controller.api.pod import Pod, Trouble
-from controller.api.podcliqueset import SetStatus
+from controller.api.core.pod import Pod, Trouble
+from controller.api.grove.podcliqueset import SetStatus
 from controller.api.times import to_datetime
 from tests.proofs.workloads import Workload
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from controller.planning.sets.course import abort_settings
+from controller.planning.workload.course import abort_settings
 from tests.proofs import promises
 from tests.proofs.cluster import Cluster
 from tests.proofs.fingerprint import fingerprint
@@ -137,8 +137,8 @@ class _Explorer:
     def _pass(self, number, *, cut):
         """The cluster after a whole pass and after each part of it, and whether a clock runs."""
         cluster = self.origins[number][2].copy()
-        draft, plan = plan_alone(cluster, OWNER)
-        planned, cuts = writes(cluster, OWNER, draft, plan), []
+        desired, plan = plan_alone(cluster, OWNER)
+        planned, cuts = writes(cluster, OWNER, desired, plan), []
         cluster.now += _PASS_SECONDS
         for done, (kind, write) in enumerate(planned, start=1):
             write(cluster)

@@ -84,7 +84,7 @@ def _status(status, age, now):
         tuple(
             (
                 each.name,
-                each.proven,
+                each.verified,
                 each.without_surge,
                 each.replacing,
                 each.joined_at and age(each.joined_at.timestamp()),

@@ -9,7 +9,7 @@ from tests.proofs import promises
 from tests.proofs.cluster import Cluster
 from tests.proofs.passes import (
     NAMESPACE,
-    fresh_line,
+    fresh_queue,
     node,
     plan_pass,
     refresh_child_statuses,
@@ -29,8 +29,8 @@ class Fleet:
         self.restart()
 
     def restart(self):
-        self.line = fresh_line(self.cluster)
-        self.line.wait_for(Key(NAMESPACE, owner) for owner in self.cluster.sets)
+        self.queue = fresh_queue(self.cluster)
+        self.queue.wait_for(Key(NAMESPACE, owner) for owner in self.cluster.sets)
         self.woken = dict.fromkeys(self.cluster.sets)
         self.alarms = {}
         self._seen = self._all_pods()
@@ -44,16 +44,16 @@ class Fleet:
 
     def resize(self, name, gpus):
         self.cluster.nodes[name] = gpus
-        self.line.room.set_node(node(name, gpus))
-        self.line.room_changed()
+        self.queue.capacity.set_node(node(name, gpus))
+        self.queue.capacity_changed()
 
     def run_pass(self, owner, *, crash_after=None):
         cluster = self.cluster
         self._deliver_events()
         self.woken.pop(owner, None)
         refresh_child_statuses(cluster, owner)
-        draft, plan = plan_pass(cluster, owner, self.line)
-        planned = writes(cluster, owner, draft, plan)
+        desired, plan = plan_pass(cluster, owner, self.queue)
+        planned = writes(cluster, owner, desired, plan)
         self.alarms[owner] = min(plan.wake_at, default=None)
         for _, write in planned[:crash_after]:
             write(cluster)
@@ -70,8 +70,8 @@ class Fleet:
             self._deliver_events()
             if self.woken:
                 self.run_pass(next(iter(self.woken)))
-            elif self.line.needs_review:
-                changed = filter(None, self.line.review(self.cluster.now))
+            elif self.queue.needs_review:
+                changed = filter(None, self.queue.review(self.cluster.now))
                 self.woken |= dict.fromkeys(key.name for key in changed)
             else:
                 return
@@ -119,21 +119,21 @@ class Fleet:
         raise Violation(f"P5: no end after {_MAX_TICKS} ticks")
 
     def _next_alarm(self):
-        alarms = (*self.alarms.values(), self.line.next_lapse(self.cluster.now))
+        alarms = (*self.alarms.values(), self.queue.next_lapse(self.cluster.now))
         return min(filter(None, alarms), default=None)
 
     def _deliver_events(self):
-        now, room, current = self.cluster.now, self.line.room, self._all_pods()
+        now, room, current = self.cluster.now, self.queue.capacity, self._all_pods()
         for uid in {**self._seen, **current}:
             before, live = self._seen.get(uid), current.get(uid)
             if before is not live:
                 self.woken[(live or before).unit.owner] = None
                 if room.set_pod(live.pod) if live else room.remove_pod(before.pod):
-                    self.line.room_changed()
+                    self.queue.capacity_changed()
         self._seen = current
-        if self.line.lapsed(now):
-            self.line.room_changed()
-            self.line.next_lapse(now)
+        if self.queue.lapsed(now):
+            self.queue.capacity_changed()
+            self.queue.next_lapse(now)
         for owner, alarm in list(self.alarms.items()):
             if alarm is not None and alarm <= now:
                 self.woken[owner] = self.alarms[owner] = None

@@ -7,19 +7,19 @@ import msgspec
 from msgspec.structs import replace
 
 from controller.api import labels
-from controller.api.builtin import Node, NodeStatus
-from controller.api.demand import Demand
-from controller.api.pod import Pod
+from controller.api.core.builtin import Node, NodeStatus
+from controller.api.core.demand import Demand
+from controller.api.core.pod import Pod
 from controller.api.times import to_datetime
 from controller.kube.objects import Key, ObjectMeta
-from controller.planning.child_status import Staffed, clique_status, group_status
-from controller.planning.placement.line import Line
-from controller.planning.placement.room import Room
-from controller.planning.sets.draft import Situation, draft_plan
-from controller.planning.sets.plan import finish_plan
-from controller.planning.sets.status import decisions
-from controller.planning.sets.view import Children
-from controller.planning.sets.writes import Stage
+from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.queue import Queue
+from controller.planning.workload.child_status import CliqueWithPods, clique_status, group_status
+from controller.planning.workload.desired import SetPlanInput, desired_state
+from controller.planning.workload.observed import Children
+from controller.planning.workload.plan import finish_plan
+from controller.planning.workload.status import decisions
+from controller.planning.workload.writes import Stage
 from tests.proofs import promises
 from tests.proofs.cluster import Live, UnitId
 from tests.proofs.promises import Violation
@@ -37,43 +37,43 @@ def node(name, gpus):
     return Node(ObjectMeta(name), status=NodeStatus({GPU: gpus, "pods": 110}))
 
 
-def fresh_line(cluster):
-    room = Room()
+def fresh_queue(cluster):
+    room = Capacity()
     for name, gpus in cluster.nodes.items():
         room.set_node(node(name, gpus))
     for live in (*cluster.pods.values(), *cluster.terminating.values()):
         room.set_pod(live.pod)
-    return Line(room)
+    return Queue(room)
 
 
-def plan_pass(cluster, owner, line, status=None):
-    key, situation = Key(NAMESPACE, owner), _situation(cluster, owner, line, status)
-    line.heard(key)
+def plan_pass(cluster, owner, queue, status=None):
+    key, inputs = Key(NAMESPACE, owner), _inputs(cluster, owner, queue, status)
+    queue.heard(key)
     for _ in range(_MAX_ROUNDS):
-        draft = draft_plan(situation)
-        plan = finish_plan(draft, line.submit(key, draft.needs, situation.now), "waiter")
+        desired = desired_state(inputs)
+        plan = finish_plan(desired, queue.submit(key, desired.needs, inputs.now), "waiter")
         if plan.ruling is None:
-            if line.behind_own_set(key) != situation.in_line:
-                plan.wake_at.append(situation.now)
-            return draft, plan
-        situation = dataclasses.replace(situation, status=plan.ruling)
+            if queue.behind_own_set(key) != inputs.queued:
+                plan.wake_at.append(inputs.now)
+            return desired, plan
+        inputs = dataclasses.replace(inputs, status=plan.ruling)
     raise Violation("P5: the supervisor keeps ruling within one pass")
 
 
 def plan_alone(cluster, owner):
     """The plan of a controller that has just started, once its line has judged every claim."""
-    line, ruled = fresh_line(cluster), None
+    queue, ruled = fresh_queue(cluster), None
     for _ in range(_MAX_ROUNDS):
-        draft, plan = plan_pass(cluster, owner, line, ruled)
-        ruled = draft.situation.status
-        changed = line.needs_review and any(list(line.review(cluster.now)))
-        if not changed and line.behind_own_set(Key(NAMESPACE, owner)) == draft.situation.in_line:
-            plan.wake_at += filter(None, [line.next_lapse(cluster.now)])
-            return draft, plan
+        desired, plan = plan_pass(cluster, owner, queue, ruled)
+        ruled = desired.inputs.status
+        changed = queue.needs_review and any(list(queue.review(cluster.now)))
+        if not changed and queue.behind_own_set(Key(NAMESPACE, owner)) == desired.inputs.queued:
+            plan.wake_at += filter(None, [queue.next_lapse(cluster.now)])
+            return desired, plan
     raise Violation("P5: the line and the set keep changing each other's minds")
 
 
-def writes(cluster, owner, draft, plan):
+def writes(cluster, owner, desired, plan):
     """Each as a name and a function of the cluster. Those to pods check the promises."""
     stored = cluster.sets[owner].status
     save = ("status", lambda cluster: cluster.store(owner, status=plan.status))
@@ -88,7 +88,7 @@ def writes(cluster, owner, draft, plan):
         for stage in Stage
     }
     # Gangs that are given up or terminated go for their own reasons, not for an update's.
-    forfeit = {*draft.terminated, *(each.name for each in plan.status.backoffs)}
+    forfeit = {*desired.terminated, *(each.name for each in plan.status.backoffs)}
     doomed = sorted((pod for bundle in plan.removals for pod in bundle), key=lambda pod: pod.ready)
     return [
         *([save] if early else []),
@@ -96,7 +96,7 @@ def writes(cluster, owner, draft, plan):
         *(each for each, first in zip(creates, owns_pods, strict=True) if first),
         *(("delete", partial(_delete_pod, pod.metadata.name, forfeit)) for pod in doomed),
         *patches[Stage.BETWEEN],
-        *(("create", partial(_create_pod, owner, each.body)) for each in plan.births),
+        *(("create", partial(_create_pod, owner, each.body)) for each in plan.pod_creates),
         *(("patch", partial(_patch_pod, *each)) for each in plan.pod_patches),
         *([] if plan.removals else patches[Stage.LAST]),  # left to the pass that the deletes bring
         *(each for each, first in zip(creates, owns_pods, strict=True) if not first),
@@ -108,15 +108,17 @@ def writes(cluster, owner, draft, plan):
 def refresh_child_statuses(cluster, owner):
     """What the children's own reconcilers do. Gang termination goes by it."""
     children = _children(cluster, owner)
-    staffed = [Staffed(each, children.pods[name]) for name, each in children.cliques.items()]
-    for each in staffed:
+    with_pods = [
+        CliqueWithPods(each, children.pods[name]) for name, each in children.cliques.items()
+    ]
+    for each in with_pods:
         _put(cluster, owner, CLIQUE, replace(each.clique, status=clique_status(each, cluster.now)))
     for name, group in children.groups.items():
-        own = [each for each in staffed if each.clique.metadata.labels.get(labels.GROUP) == name]
+        own = [each for each in with_pods if each.clique.metadata.labels.get(labels.GROUP) == name]
         _put(cluster, owner, GROUP, replace(group, status=group_status(group, own, cluster.now)))
 
 
-def _situation(cluster, owner, line, status):
+def _inputs(cluster, owner, queue, status):
     stored = cluster.sets[owner]
     spec, revision = compiled(stored.workload)
     if revision.hash not in stored.revisions:
@@ -124,7 +126,7 @@ def _situation(cluster, owner, line, status):
     steering = {labels.PAUSED: "true"} if stored.workload.paused else {}
     if stored.workload.retry:
         steering[labels.RETRY] = str(stored.workload.retry)
-    return Situation(
+    return SetPlanInput(
         ObjectMeta(owner, NAMESPACE, uid=owner, generation=1, annotations=steering),
         spec,
         revision,
@@ -132,7 +134,7 @@ def _situation(cluster, owner, line, status):
         cluster.sets[owner].revisions,
         _children(cluster, owner),
         cluster.now,
-        in_line=line.behind_own_set(Key(NAMESPACE, owner)),
+        queued=queue.behind_own_set(Key(NAMESPACE, owner)),
     )
 
 

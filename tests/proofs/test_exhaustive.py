@@ -2,8 +2,8 @@
 
 import pytest
 
-from controller.planning import budget, steps
-from controller.planning.sets import course, layout, rollout, supervisor
+from controller.planning.rollout import budget, steps
+from controller.planning.workload import course, layout, supervisor, turns
 from tests.proofs.explorer import explore
 from tests.proofs.promises import Violation
 from tests.proofs.sabotage import sabotage
@@ -46,7 +46,7 @@ FAULTS = {
         "P1",
     ),
     "counts-a-unit-once-placed": (
-        (rollout, "_assess", "counted = unit.ready", "counted = unit.placed"),
+        (turns, "_assess", "available = unit.ready", "available = unit.placed"),
         PODS,
         "P1",
     ),

@@ -151,7 +151,7 @@ def test_any_history_keeps_traffic_on_revisions_that_serve():
 
 FAULTS = {
     "flips-before-ready": (
-        (slots, "_blue_green", "draft.counted(new) >=", "1000 >="),
+        (slots, "_blue_green", "state.counted(new) >=", "1000 >="),
         "routes the shared address to nothing",
     ),
     "hands-over-below-the-floor": (

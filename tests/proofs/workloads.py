@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from controller.api.podcliqueset import SetSpec
-from controller.api.revision import Revision, with_defaults
+from controller.api.grove.podcliqueset import SetSpec
+from controller.api.grove.revision import Revision, with_defaults
 from tests.sets.manifests import clique, group, pcs
 
 # Time passes in ticks. Every delay is shorter than one, except the timeouts of a patient set.

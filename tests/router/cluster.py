@@ -6,10 +6,10 @@ import secrets
 import msgspec
 
 from controller.api import labels
-from controller.api.pod import POD
-from controller.api.podclique import POD_CLIQUE
-from controller.api.routing import ROUTED_SERVICE, Routing, Target
-from controller.api.scalinggroup import SCALING_GROUP
+from controller.api.core.pod import POD
+from controller.api.grove.podclique import POD_CLIQUE
+from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.kfservice.routing import ROUTED_SERVICE, Routing, Target
 from controller.local.addresses import free_port
 from controller.router.eligibility import SET_OUTLINE
 from tests.router.rig import saying

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import aiohttp
 from aiohttp import web
 
-from controller.api.routing import Routing, Target
+from controller.api.kfservice.routing import Routing, Target
 from controller.kube.objects import Key
 from controller.router.limits import Limits
 from controller.router.listener import Listener

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
-from controller.api.routing import REVISION_HEADER
+from controller.api.kfservice.routing import REVISION_HEADER
 from controller.kube.objects import Key
 from controller.router.table import Backend
 from tests.harness.serving_load import SteadyLoad

@@ -4,8 +4,8 @@ import msgspec
 import pytest
 
 from controller.api import labels
-from controller.api.pod import POD
-from controller.api.routing import ROUTED_SERVICE
+from controller.api.core.pod import POD
+from controller.api.kfservice.routing import ROUTED_SERVICE
 from controller.kube.objects import Key
 from controller.router.discovery import Discovery
 from tests.router.cluster import background

@@ -8,8 +8,8 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry
 
 from controller.api import labels
-from controller.api.pod import POD
-from controller.api.routing import ADMIN_PORT, REPORTS_PATH, ROUTER_NAME, Routing
+from controller.api.core.pod import POD
+from controller.api.kfservice.routing import ADMIN_PORT, REPORTS_PATH, ROUTER_NAME, Routing
 from controller.kube.admin import serve_admin
 from controller.kube.informer import Informer
 from controller.kube.objects import Key

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from controller.api.conditions import find
-from controller.api.kfservice_status import Intent, ServiceStatus, Wanted
+from controller.api.kfservice.status import Intent, ServiceStatus, Wanted
 from controller.api.rolling_update import RollingUpdate
 from controller.planning.diagnosis import NOT_READY, UNSCHEDULABLE, Cause
 from controller.planning.serving.autoscaling import Load
-from controller.planning.serving.draft import Situation, Steering
 from controller.planning.serving.events import events_between
 from controller.planning.serving.observed import Replica, Revision
 from controller.planning.serving.plan import plan_service
+from controller.planning.serving.state import ServicePlanInput, Steering
 
 START = 1_000_000.0
 STARTUP_SECONDS = 3
@@ -85,10 +85,10 @@ class Simulation:
 
     def plan(self):
         revisions = {name: self._observe(name, each) for name, each in self.sets.items()}
-        situation = Situation(
+        inputs = ServicePlanInput(
             self.intent, self.status, revisions, self.now, self.steering, self.routers_obey
         )
-        return plan_service(situation)
+        return plan_service(inputs)
 
     def _reconcile(self):
         for _ in range(50):

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 import yaml
 
-from controller.api.catalog import Catalog
-from controller.api.kfservice import KFService
-from controller.api.kfservice_credentials import SECRET_KEYS
+from controller.api.kfservice.catalog import Catalog
+from controller.api.kfservice.credentials import SECRET_KEYS
+from controller.api.kfservice.service import KFService
 from controller.planning.serving.credentials import credentials_from
 from controller.planning.serving.revisions import inherited_by_children, revision_name
 from controller.planning.serving.templates import template_of

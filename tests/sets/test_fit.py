@@ -6,10 +6,10 @@ import random
 
 import pytest
 
-from controller.api.builtin import NODE
-from controller.api.pod import decode_pod
-from controller.planning.placement.fit import Space
-from controller.planning.placement.room import Room
+from controller.api.core.builtin import NODE
+from controller.api.core.pod import decode_pod
+from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.fit import FreeCapacity
 from tests.harness.objects import condition, name
 from tests.sets.manifests import GPU, bound
 
@@ -68,7 +68,7 @@ def random_spec(rng):
 
 
 def room_of(world):
-    room = Room()
+    room = Capacity()
     for node in world.list("node"):
         room.set_node(NODE.decode(json.dumps(node).encode()))
     for pod in world.pods(terminating=True):
@@ -101,7 +101,7 @@ async def test_the_fit_agrees_with_the_scheduler(world, seed):
             for at, spec in enumerate(specs)
         ]
         demands = [decode_pod(json.dumps(pod).encode()).demand for pod in pods]
-        fits = Space(room, demands).fit(demands) is not None
+        fits = FreeCapacity(room, demands).fit(demands) is not None
         await world.until(
             lambda: all(condition(pod, "PodScheduled") for pod in world.pods(selector))
         )

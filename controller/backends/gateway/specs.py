@@ -1,7 +1,7 @@
 """The specs that are written. Each spells out the API's defaults, so it reads back unchanged."""
 
+from controller.api.kfservice.routing import REVISION_HEADER, ROUTER_NAME
 from controller.api.labels import ENDPOINT_OF
-from controller.api.routing import REVISION_HEADER, ROUTER_NAME
 from controller.backends.gateway.resources import GROUP, HTTP_ROUTE
 from controller.kube.objects import Json, Key, ObjectMeta
 from controller.planning.serving.children import service_names

@@ -3,7 +3,7 @@
 from controller.backends.schedulers.coscheduling import Coscheduling
 from controller.backends.schedulers.kai import Kai
 from controller.backends.schedulers.volcano import Volcano
-from controller.planning.sets.gang_scheduler import GangScheduler
+from controller.planning.workload.gang_scheduler import GangScheduler
 
 COSCHEDULER = "scheduler-plugins-scheduler"  # the name that its Helm chart gives it
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from controller.api.scheduler_group import scheduler_groups
+from controller.api.grove.scheduler_group import scheduler_groups
 from controller.kube.objects import Json
-from controller.planning.sets.gang_scheduler import GroupRequest
-from controller.planning.sets.metadata import Wanted
+from controller.planning.workload.gang_scheduler import GroupRequest
+from controller.planning.workload.metadata import Wanted
 
 
 class Kai:

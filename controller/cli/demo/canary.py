@@ -8,7 +8,7 @@ from pathlib import Path
 
 import aiohttp
 
-from controller.api.kfservice import KFSERVICE
+from controller.api.kfservice.service import KFSERVICE
 from controller.cli.demo.stage import NAMESPACE, Stage
 from controller.cli.explain.report import Report, State
 from controller.cli.steer import promote_canary

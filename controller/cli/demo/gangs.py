@@ -6,8 +6,8 @@ from collections import Counter
 import aiohttp
 
 from controller.api import labels
-from controller.api.pod import POD, Pod
-from controller.api.podcliqueset import POD_CLIQUE_SET
+from controller.api.core.pod import POD, Pod
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.cli.demo.stage import NAMESPACE, Stage
 from controller.cli.explain.report import Report, State
 from controller.kube.informer import Informer

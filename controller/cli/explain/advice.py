@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from controller.api.kfservice import KFService
+from controller.api.kfservice.service import KFService
 from controller.api.times import format_duration
 from controller.cli.explain.report import Blocker, Report, State, Suggestion
 from controller.cli.explain.services import report_service

@@ -16,7 +16,7 @@ from controller.cli.explain.report import (
 )
 from controller.cli.page import Page, plural
 from controller.cli.snapshot import reference
-from controller.planning.preview_changes import summary
+from controller.planning.changes import summary
 
 _MOST_BLOCKERS = 2
 

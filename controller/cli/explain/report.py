@@ -6,8 +6,8 @@ from enum import StrEnum
 import msgspec
 
 from controller.api.rolling_update import Clocks
-from controller.planning.clocks import elapsed
-from controller.planning.preview_changes import Change
+from controller.planning.changes import Change
+from controller.planning.rollout.clocks import elapsed
 
 NEEDS_ATTENTION, NOT_SERVING = 3, 4
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from controller.api import conditions, labels
-from controller.api.kfservice import KFSERVICE, KFService
-from controller.api.kfservice_status import Intent, ServiceStatus
-from controller.api.revision import Revision as Templates
+from controller.api.grove.revision import Revision as Templates
+from controller.api.kfservice.service import KFSERVICE, KFService
+from controller.api.kfservice.status import Intent, ServiceStatus
 from controller.api.rolling_update import Clocks
 from controller.cli.explain.report import (
     Blocker,
@@ -20,9 +20,9 @@ from controller.cli.explain.report import (
     state_of,
 )
 from controller.cli.snapshot import Snapshot
-from controller.planning.budget import budget_for
+from controller.planning.changes import revision_changes
 from controller.planning.diagnosis import NOT_READY, Cause
-from controller.planning.preview_changes import revision_changes
+from controller.planning.rollout.budget import budget_for
 from controller.planning.serving.observed import Replica, Revision
 
 _STARTING = Cause(NOT_READY, "it is starting", expected=True)

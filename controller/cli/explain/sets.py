@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from controller.api import conditions, labels
-from controller.api.pod import Pod
-from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
+from controller.api.core.pod import Pod
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
 from controller.cli.explain.report import (
     Blocker,
     Clock,
@@ -17,7 +17,7 @@ from controller.cli.explain.report import (
     state_of,
 )
 from controller.cli.snapshot import Snapshot, serving_owner
-from controller.planning.budget import READY_TIMEOUT
+from controller.planning.changes import revision_changes
 from controller.planning.diagnosis import (
     NOT_READY,
     UNSCHEDULABLE,
@@ -26,11 +26,11 @@ from controller.planning.diagnosis import (
     why_unplaced,
     why_unready,
 )
-from controller.planning.preview_changes import revision_changes
-from controller.planning.sets.draft import Draft, draft_plan
-from controller.planning.sets.layout import PlannedUnit
-from controller.planning.sets.status import Findings, build_status
-from controller.planning.sets.summary import summarize
+from controller.planning.rollout.budget import READY_TIMEOUT
+from controller.planning.workload.desired import Desired, desired_state
+from controller.planning.workload.layout import PlannedUnit
+from controller.planning.workload.status import Findings, build_status
+from controller.planning.workload.summary import summarize
 
 _NOT_PLACED_YET = Cause(UNSCHEDULABLE, "it has not been placed yet", expected=True)
 _NORMAL_WAITS = ("Creating", "Updating", "RollingBack", "ReplicasNotReady", NOT_READY)
@@ -42,31 +42,31 @@ def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> Report:
     report = Report(POD_CLIQUE_SET.kind, metadata.namespace, metadata.name)
     report.owner = serving_owner(owner)
     report.paused = metadata.annotations.get(labels.PAUSED) == "true"
-    situation = snapshot.situation(owner, now)
+    inputs = snapshot.plan_input(owner, now)
     stalled = conditions.find(status.conditions, conditions.STALLED)
-    if stalled and (stalled.reason == conditions.INVALID_SPEC or situation is None):
+    if stalled and (stalled.reason == conditions.INVALID_SPEC or inputs is None):
         report.refusal, report.state = Problem(stalled.reason, stalled.message), State.INVALID
-    if situation is None:
+    if inputs is None:
         if any(pod.ready for pod in snapshot.pods(metadata)):
             report.serving = Serving.YES
         return report
 
-    draft = draft_plan(situation)
-    course, update = draft.course, draft.rollout.update
+    desired = desired_state(inputs)
+    course, update = desired.course, desired.rollout.update
     report.to_revision = course.revision.hash
     if course.completed and course.completed.hash != course.revision.hash:
         report.from_revision = course.completed.hash
-    earlier = _earlier_revision(draft) if update or report.from_revision else ""
-    if earlier in situation.history:
+    earlier = _earlier_revision(desired) if update or report.from_revision else ""
+    if earlier in inputs.history:
         report.from_revision = earlier
-        report.changes = revision_changes(situation.history[earlier], course.revision)
+        report.changes = revision_changes(inputs.history[earlier], course.revision)
     report.started_at = update.started_at if update else None
     if course.abort:
         report.abort = Problem(course.abort.reason, course.abort.message, course.abort.at)
-    _count(report, draft)
-    report.blockers = by_urgency(list(_blockers(draft, status, now)))
+    _count(report, desired)
+    report.blockers = by_urgency(list(_blockers(desired, status, now)))
     report.warnings += [f"A write is refused: {each.description}" for each in status.last_errors]
-    if situation.spec.on_delete and report.from_revision:
+    if inputs.spec.on_delete and report.from_revision:
         report.warnings.append("Under OnDelete, a pod is updated only when you delete it.")
     rolling = update is not None
     report.state = state_of(
@@ -75,19 +75,19 @@ def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> Report:
     return report
 
 
-def _earlier_revision(draft: Draft) -> str:
+def _earlier_revision(desired: Desired) -> str:
     """The completed one, or after an undo, the one that pods are coming back from."""
-    course = draft.course
-    running = (pod for each in draft.view.replicas for pod in each.pods())
+    course = desired.course
+    running = (pod for each in desired.view.replicas for pod in each.pods())
     candidates = [course.completed.hash] if course.completed else []
     candidates += (pod.metadata.labels.get(labels.REVISION, "") for pod in running)
-    if draft.rollout.update and draft.rollout.update.creation:
+    if desired.rollout.update and desired.rollout.update.creation:
         return ""
     return next((each for each in candidates if each != course.revision.hash), "")
 
 
-def _count(report: Report, draft: Draft) -> None:
-    summaries = summarize(draft)
+def _count(report: Report, desired: Desired) -> None:
+    summaries = summarize(desired)
     report.components = [
         Component(
             name,
@@ -101,7 +101,7 @@ def _count(report: Report, draft: Draft) -> None:
         )
         for name, each in summaries.items()
     ]
-    fresh = build_status(draft, draft.rollout.update, Findings(), (), [])
+    fresh = build_status(desired, desired.rollout.update, Findings(), (), [])
     if conditions.is_true(fresh.conditions, conditions.AVAILABLE):
         short = any(each.replicas_below_floor for each in summaries.values())
         report.serving = Serving.REDUCED if short else Serving.YES
@@ -109,14 +109,14 @@ def _count(report: Report, draft: Draft) -> None:
         report.serving = Serving.IDLE
 
 
-def _blockers(draft: Draft, status: SetStatus, now: float) -> Iterator[Blocker]:
+def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Blocker]:
     update = status.update
     timed = {
         (update.replica, each.component, each.index): each
         for each in (update.timed if update else ())
-        if update and not draft.course.restarted
+        if update and not desired.course.restarted
     }
-    for layout, _ in draft.layouts:
+    for layout, _ in desired.layouts:
         for unit in layout.units:
             view = unit.component.view
             # A unit that this draft would replace is not yet in anyone's way.

@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
-from controller.api.quantity import parse_milli
+from controller.api.core.quantity import parse_milli
+from controller.api.grove.template import DNS_LABEL
 from controller.api.schema import RULES_KEY, Crd
-from controller.api.template import DNS_LABEL
 from controller.api.times import DURATION_PATTERN
 from controller.cli.manifest.builtin_schemas import (
     EMBEDDED,

@@ -1,10 +1,10 @@
-"""What sets tell the line about their need for room, and what it answers."""
+"""What sets tell the queue about their need for room, and what it answers."""
 
 from enum import Enum
 from typing import NamedTuple
 
-from controller.api.demand import Demand
-from controller.api.pod import Pod
+from controller.api.core.demand import Demand
+from controller.api.core.pod import Pod
 from controller.planning.diagnosis import Cause
 
 
@@ -23,7 +23,7 @@ class Claim(NamedTuple):
     component: str = ""
     since: float = 0.0
     priority: int = 0
-    lone: bool = False  # one pod of a gang that is placed
+    single: bool = False  # one pod of a gang that is placed
     released: bool = False  # its gates have begun to lift
     rollback: tuple[Demand, ...] = ()  # room to keep, should the unit have to go back
     placed: tuple[Pod, ...] = ()  # the unit's pods, whose room such a rollback would reuse
@@ -53,5 +53,5 @@ class Verdict(NamedTuple):
     nodes: tuple[str, ...] = ()  # where the fit put each pod
 
 
-# The line has not got to the claim yet.
+# The queue has not got to the claim yet.
 UNJUDGED = Verdict()

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from controller.api.builtin import Node, Taint
-from controller.api.demand import Constraints, NodeSelectorTerm, Requirement, Toleration
+from controller.api.core.builtin import Node, Taint
+from controller.api.core.demand import Constraints, NodeSelectorTerm, Requirement, Toleration
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from controller.api.demand import Demand, is_accelerator
-from controller.planning.placement.room import Amounts, NodeRoom, PerNode, Room, add
+from controller.api.core.demand import Demand, is_accelerator
+from controller.planning.placement.capacity import Amounts, Capacity, NodeCapacity, PerNode, add
 
 _SEARCH_STEPS = 2000
 _MAX_SEARCHED_PODS = 256
@@ -28,41 +28,41 @@ def copies(free: Amounts, demand: Demand) -> int:
     return max(0, min(free.get(name, 0) // amount for name, amount in demand.requests))
 
 
-class Space:
-    """The room as one gang sees it: less what is promised, plus what it may count on or preempt."""
+class FreeCapacity:
+    """The room as one gang sees it: less what is reserved, plus what it may count on or preempt."""
 
     def __init__(
         self,
-        room: Room,
+        capacity: Capacity,
         demands: Iterable[Demand],
         *,
-        promised: PerNode | None = None,
+        reserved: PerNode | None = None,
         freed: PerNode | None = None,
     ) -> None:
-        self.room = room
-        self._promised, self._freed = promised or {}, freed or {}
+        self.capacity = capacity
+        self._reserved, self._freed = reserved or {}, freed or {}
         priority = max((each.priority for each in demands if each.preempts), default=None)
-        preempts = priority is not None and room.has_pods_below(priority)
+        preempts = priority is not None and capacity.has_pods_below(priority)
         self._preempts_below = priority if preempts else None
         self._adjusted: PerNode = {}
-        self._offers: dict[Demand, list[NodeRoom]] = {}
+        self._offers: dict[Demand, list[NodeCapacity]] = {}
 
-    def free(self, entry: NodeRoom) -> Amounts:
+    def free(self, entry: NodeCapacity) -> Amounts:
         """Read-only."""
         name = entry.name
-        if self._preempts_below is None and name not in self._promised and name not in self._freed:
+        if self._preempts_below is None and name not in self._reserved and name not in self._freed:
             return entry.free
         if name not in self._adjusted:
             free = self._adjusted[name] = dict(entry.free)
             add(free, self._freed.get(name, {}).items())
-            add(free, self._promised.get(name, {}).items(), -1)
+            add(free, self._reserved.get(name, {}).items(), -1)
             if self._preempts_below is not None:
                 for pod in entry.tenants.values():
                     if pod.demand.priority < self._preempts_below:
                         add(free, pod.demand.requests)
         return self._adjusted[name]
 
-    def offers(self, demand: Demand) -> Iterator[NodeRoom]:
+    def offers(self, demand: Demand) -> Iterator[NodeCapacity]:
         """The nodes with room for one such pod. A scan that ran to its end is not repeated."""
         if demand in self._offers:
             yield from self._offers[demand]
@@ -70,9 +70,9 @@ class Space:
         scarce_first = sorted(demand.requests, key=lambda each: not is_accelerator(each[0]))
         found = []
         if self._preempts_below is None:
-            candidates = self.room.candidates(demand, self._freed)
+            candidates = self.capacity.candidates(demand, self._freed)
         else:
-            candidates = self.room.eligible(demand.constraints)
+            candidates = self.capacity.eligible(demand.constraints)
         for entry in candidates:
             free = self.free(entry)
             for name, amount in scarce_first:
@@ -105,7 +105,7 @@ class Space:
         for demand, wanted in shapes.items():
             nodes = placed[demand] = []
             for entry in chain(
-                self.room.eligible_among(prefer, demand.constraints), self.offers(demand)
+                self.capacity.eligible_among(prefer, demand.constraints), self.offers(demand)
             ):
                 free = left.get(entry.name) or left.setdefault(entry.name, dict(self.free(entry)))
                 taken = min(wanted - len(nodes), copies(free, demand))

@@ -3,49 +3,49 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from controller.api.demand import Demand, is_accelerator
-from controller.api.quantity import format_milli
+from controller.api.core.demand import Demand, is_accelerator
+from controller.api.core.quantity import format_milli
 from controller.planning.diagnosis import GANG_INCOMPLETE, UNSCHEDULABLE, Cause
+from controller.planning.placement.capacity import Amounts, add
 from controller.planning.placement.eligibility import objection
-from controller.planning.placement.fit import Space
-from controller.planning.placement.room import Amounts, add
+from controller.planning.placement.fit import FreeCapacity
 
 
-def explain(space: Space, groups: Mapping[str, Sequence[Demand]]) -> Cause:
-    """The cause for PodGroups that `space` can't hold together."""
+def explain(view: FreeCapacity, groups: Mapping[str, Sequence[Demand]]) -> Cause:
+    """The cause for PodGroups that `view` can't hold together."""
     everyone = [demand for demands in groups.values() for demand in demands]
-    short = [name for name, demands in groups.items() if space.fit(demands) is None]
+    short = [name for name, demands in groups.items() if view.fit(demands) is None]
     if 0 < len(short) < len(groups):
-        shortfall = _shortfall(space, groups[short[0]])
+        shortfall = _shortfall(view, groups[short[0]])
         return Cause(GANG_INCOMPLETE, f"PodGroup {short[0]} is short: it {shortfall}")
-    name = short[0] if short else _first_left_out(space, groups)
-    return Cause(UNSCHEDULABLE, f"{_shortfall(space, everyone)}; PodGroup {name} is short")
+    name = short[0] if short else _first_left_out(view, groups)
+    return Cause(UNSCHEDULABLE, f"{_shortfall(view, everyone)}; PodGroup {name} is short")
 
 
-def _first_left_out(space: Space, groups: Mapping[str, Sequence[Demand]]) -> str:
+def _first_left_out(view: FreeCapacity, groups: Mapping[str, Sequence[Demand]]) -> str:
     so_far: list[Demand] = []
     *earlier, last = groups
     for name in earlier:
         so_far += groups[name]
-        if space.fit(so_far) is None:
+        if view.fit(so_far) is None:
             return name
     return last
 
 
-def _shortfall(space: Space, demands: Sequence[Demand]) -> str:
+def _shortfall(view: FreeCapacity, demands: Sequence[Demand]) -> str:
     shapes = list(dict.fromkeys(demands))
     needed: Amounts = {}
     for demand in demands:
         add(needed, demand.requests)
     resources = sorted(needed, key=lambda name: not is_accelerator(name))
     for demand in shapes:
-        if not space.room.eligible(demand.constraints):
+        if not view.capacity.eligible(demand.constraints):
             wants = f"{format_milli(resources[0], needed[resources[0]])} {resources[0]}"
-            return f"needs {wants}, 0 free: {_why_no_node(space, demand)}"
-    pools = [space.room.eligible(each) for each in {demand.constraints for demand in shapes}]
+            return f"needs {wants}, 0 free: {_why_no_node(view, demand)}"
+    pools = [view.capacity.eligible(each) for each in {demand.constraints for demand in shapes}]
     nodes = pools[0] if len(pools) == 1 else set().union(*pools)
     for name in resources:
-        amounts = [amount for each in nodes if (amount := space.free(each).get(name, 0)) > 0]
+        amounts = [amount for each in nodes if (amount := view.free(each).get(name, 0)) > 0]
         largest = max(dict(demand.requests).get(name, 0) for demand in shapes)
         if sum(amounts) < needed[name]:
             have = format_milli(name, sum(amounts))
@@ -57,8 +57,8 @@ def _shortfall(space: Space, demands: Sequence[Demand]) -> str:
     return f"needs {format_milli(name, needed[name])} {name}, but the free room is too scattered"
 
 
-def _why_no_node(space: Space, demand: Demand) -> str:
-    nodes = [entry.node for entry in space.room.nodes.values() if entry.node]
+def _why_no_node(view: FreeCapacity, demand: Demand) -> str:
+    nodes = [entry.node for entry in view.capacity.nodes.values() if entry.node]
     objections = Counter(objection(node, demand.constraints) for node in nodes)
     counted = ", ".join(f"{count} {text}" for text, count in objections.most_common(3))
     return f"no node may take it ({counted})" if nodes else "the cluster has no nodes"

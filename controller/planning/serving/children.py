@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import msgspec
 
 from controller.api import labels
-from controller.api.kfservice import KFSERVICE, ModelSpec
-from controller.api.podcliqueset import PodCliqueSet
-from controller.api.routing import ROUTER_NAME
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.kfservice.routing import ROUTER_NAME
+from controller.api.kfservice.service import KFSERVICE, ModelSpec
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.serving.observed import Serving, serving_of, wanted_indices
 from controller.planning.serving.revisions import MODEL_CLIQUE, inherited_by_children

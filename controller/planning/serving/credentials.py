@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from controller.api.kfservice_credentials import SecretKeys
+from controller.api.kfservice.credentials import SecretKeys
 from controller.kube.objects import Json
 
 _GCS_KEY = "gcloud-application-credentials.json"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from controller.api.conditions import STALLED, find
-from controller.api.kfservice_status import RevisionStatus, ServiceStatus
+from controller.api.kfservice.status import RevisionStatus, ServiceStatus
 
 ABORTED = "RolloutAborted"
 
@@ -50,9 +50,9 @@ def _revision_events(before: RevisionStatus | None, after: RevisionStatus) -> It
     before, name = before or RevisionStatus(after.name), after.name
     if after.abort and after.abort != before.abort:
         yield Event(ABORTED, f"{name}: {after.abort.reason}: {after.abort.message}", warning=True)
-    if after.proven and after.failing and not before.failing:
+    if after.verified and after.failing and not before.failing:
         yield Event("RevisionFailing", f"{name} has no ready replica", warning=True)
-    if before.failing and before.proven and after.ready_replicas:
+    if before.failing and before.verified and after.ready_replicas:
         yield Event("RevisionRecovered", f"{name} is ready again")
     if after.replicas != before.replicas:
         yield Event("Scaled", f"{name} goes from {before.replicas} to {after.replicas} replicas")

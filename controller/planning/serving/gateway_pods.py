@@ -6,8 +6,8 @@ A gateway reports no requests, so a pod that has left the endpoints is given a f
 import math
 from datetime import datetime
 
+from controller.api.core.pod import Pod
 from controller.api.labels import ENDPOINT_OF, EXPOSED
-from controller.api.pod import Pod
 from controller.api.times import to_datetime
 from controller.kube.objects import Json
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from controller.api.conditions import Finding
-from controller.api.routing import Routing, Target
+from controller.api.kfservice.routing import Routing, Target
 from controller.kube.objects import Key
 
 ROUTES_ACCEPTED = "RoutesAccepted"

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 import msgspec
 
 from controller.api import labels
-from controller.api.demand import Demand, SchedulingSpec, demand_of
-from controller.api.kfservice import KFService
-from controller.api.kfservice_status import Rollout
-from controller.api.pod import Pod
-from controller.api.template import Template
-from controller.planning.budget import budget_for
-from controller.planning.placement.fit import Space
-from controller.planning.placement.room import Room, taken_by
-from controller.planning.serving.draft import Steering
+from controller.api.core.demand import Demand, SchedulingSpec, demand_of
+from controller.api.core.pod import Pod
+from controller.api.grove.template import Template
+from controller.api.kfservice.service import KFService
+from controller.api.kfservice.status import Rollout
+from controller.planning.placement.capacity import Capacity, taken_by
+from controller.planning.placement.fit import FreeCapacity
+from controller.planning.rollout.budget import budget_for
+from controller.planning.serving.state import Steering
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,17 @@ def contending_rollout(service: KFService) -> Rollout | None:
 def may_wait(service: KFService, rollout: Rollout) -> bool:
     """Its new revision serves nothing yet, and can't get anywhere without spare room."""
     record, intent = service.status.revision(rollout.to_revision), service.status.accepted
-    if record is None or intent is None or record.proven or rollout.without_surge:
+    if record is None or intent is None or record.verified or rollout.without_surge:
         return False
     floor = budget_for(intent.rollout, rollout.replicas, 1).floor
     return rollout.strategy == "BlueGreen" or floor == rollout.replicas
 
 
-def is_short(room: Room, contender: Contender) -> bool:
+def is_short(room: Capacity, contender: Contender) -> bool:
     return not _fits(room, _next_replica(contender))
 
 
-def ahead_of(room: Room, me: Contender, others: Iterable[Contender]) -> str:
+def ahead_of(room: Capacity, me: Contender, others: Iterable[Contender]) -> str:
     """The rollout that this one is to wait for, if any."""
     earlier = sorted((each for each in others if each.order < me.order), key=lambda e: e.order)
     ahead = next((each for each in earlier if each.name == me.rollout.waiting_for), None)
@@ -71,14 +71,16 @@ def ahead_of(room: Room, me: Contender, others: Iterable[Contender]) -> str:
     return ahead.name
 
 
-def _compete(room: Room, first: Contender, second: Contender) -> bool:
+def _compete(room: Capacity, first: Contender, second: Contender) -> bool:
     if _fits(room, _next_replica(second), without=first.pods):
         return True
     return is_short(room, first) and _fits(room, _next_replica(first), without=second.pods)
 
 
-def _fits(room: Room, demands: Sequence[Demand], without: Iterable[Pod] = ()) -> bool:
-    return not demands or Space(room, demands, freed=taken_by(without)).fit(demands) is not None
+def _fits(room: Capacity, demands: Sequence[Demand], without: Iterable[Pod] = ()) -> bool:
+    return (
+        not demands or FreeCapacity(room, demands, freed=taken_by(without)).fit(demands) is not None
+    )
 
 
 def _next_replica(contender: Contender) -> list[Demand]:

@@ -10,10 +10,10 @@ import msgspec
 
 from controller.api import labels
 from controller.api.conditions import INVALID_SPEC, STALLED, find
-from controller.api.kfservice import DEFAULT_PORT
-from controller.api.pod import Pod
-from controller.api.podcliqueset import PodCliqueSet
-from controller.api.template import CliqueTemplate, Template
+from controller.api.core.pod import Pod
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.grove.template import CliqueTemplate, Template
+from controller.api.kfservice.service import DEFAULT_PORT
 from controller.api.times import to_seconds
 from controller.kube.objects import Json, Model
 from controller.planning.diagnosis import (

@@ -8,16 +8,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from controller.api.conditions import stamp
-from controller.api.kfservice import KFService
-from controller.api.kfservice_status import ServiceStatus
-from controller.api.routing import Routing
+from controller.api.kfservice.routing import Routing
+from controller.api.kfservice.service import KFService
+from controller.api.kfservice.status import ServiceStatus
 from controller.planning.serving import gateway, health, records, slots, traffic
-from controller.planning.serving.draft import Draft, Situation
+from controller.planning.serving.state import ServicePlanInput, ServiceState
 from controller.planning.serving.supervisor import supervise
 
 
 @dataclass(frozen=True)
-class Plan:
+class ServicePlan:
     status: ServiceStatus
     indices: Mapping[str, tuple[int, ...]]  # the replicas of each set; missing sets are made
     delete: tuple[str, ...]
@@ -26,22 +26,22 @@ class Plan:
     wake_at: float | None
 
 
-def plan_service(situation: Situation) -> Plan:
-    draft = Draft(situation)
-    records.follow_spec(draft)
-    traffic.confirm_routing(draft)
-    records.follow_steering(draft)
-    records.follow_health(draft)
-    supervise(draft)
-    slots.size_default(draft)
-    slots.size_canary(draft)
-    records.retire_the_rest(draft)
-    records.follow_sizes(draft)
-    routing = traffic.route(draft)
-    gateway.choose_backends(draft, routing)
-    status = _status(draft, routing)
-    indices, delete = _sets(draft, routing)
-    return Plan(status, indices, delete, draft.panics, health.stuck(draft), draft.wake_at)
+def plan_service(inputs: ServicePlanInput) -> ServicePlan:
+    state = ServiceState(inputs)
+    records.follow_spec(state)
+    traffic.confirm_routing(state)
+    records.follow_steering(state)
+    records.follow_health(state)
+    supervise(state)
+    slots.size_default(state)
+    slots.size_canary(state)
+    records.retire_the_rest(state)
+    records.follow_sizes(state)
+    routing = traffic.route(state)
+    gateway.choose_backends(state, routing)
+    status = _status(state, routing)
+    indices, delete = _sets(state, routing)
+    return ServicePlan(status, indices, delete, state.panics, health.stuck(state), state.wake_at)
 
 
 def never_valid_status(service: KFService, problem: str, now: float) -> ServiceStatus:
@@ -50,44 +50,46 @@ def never_valid_status(service: KFService, problem: str, now: float) -> ServiceS
     return ServiceStatus(generation, conditions)
 
 
-def _status(draft: Draft, routing: Routing) -> ServiceStatus:
-    situation = draft.situation
-    default, canary = traffic.slots_in_force(draft)
+def _status(state: ServiceState, routing: Routing) -> ServiceStatus:
+    inputs = state.inputs
+    default, canary = traffic.slots_in_force(state)
     found = health.findings(
-        draft, available=default.ready, routes=gateway.acceptance(draft, routing)
+        state, available=default.ready, routes=gateway.acceptance(state, routing)
     )
-    in_spec = (wanted.revision for wanted in (draft.intent.default, draft.intent.canary) if wanted)
-    before = situation.previous
-    unmoved = draft.completed == before.completed_revision
+    in_spec = (wanted.revision for wanted in (state.intent.default, state.intent.canary) if wanted)
+    before = inputs.previous
+    unmoved = state.completed == before.completed_revision
     return ServiceStatus(
-        observed_generation=situation.generation,
-        conditions=stamp(found, before.conditions, situation.generation, draft.now),
-        url=situation.url,
+        observed_generation=inputs.generation,
+        conditions=stamp(found, before.conditions, inputs.generation, state.now),
+        url=inputs.url,
         default=default,
         canary=canary,
-        completed_revision=draft.completed,
+        completed_revision=state.completed,
         previous_revision=before.previous_revision if unmoved else before.completed_revision,
-        aborted_revision=next((name for name in in_spec if draft.records[name].abort), ""),
-        rollouts=tuple(sorted(draft.rollouts.values(), key=lambda each: each.slot != "default")),
-        revisions=tuple(draft.records.values()),
+        aborted_revision=next((name for name in in_spec if state.records[name].abort), ""),
+        rollouts=tuple(sorted(state.rollouts.values(), key=lambda each: each.slot != "default")),
+        revisions=tuple(state.records.values()),
         routing=routing,
-        routing_pending_since=draft.routing_pending_since,
-        direct_backends=draft.direct_backends,
-        accepted=draft.intent,
-        observed_retry=situation.steering.retry or before.observed_retry,
-        observed_abort=draft.observed_abort,
+        routing_pending_since=state.routing_pending_since,
+        direct_backends=state.direct_backends,
+        accepted=state.intent,
+        observed_retry=inputs.steering.retry or before.observed_retry,
+        observed_abort=state.observed_abort,
     )
 
 
-def _sets(draft: Draft, routing: Routing) -> tuple[dict[str, tuple[int, ...]], tuple[str, ...]]:
+def _sets(
+    state: ServiceState, routing: Routing
+) -> tuple[dict[str, tuple[int, ...]], tuple[str, ...]]:
     named = {target.revision for target in routing.targets}
-    active = draft.active
-    being_left = {each.revision for each in draft.direct_backends if each.leaving}
+    active = state.active
+    being_left = {each.revision for each in state.direct_backends if each.leaving}
     indices, delete = {}, []
-    for name, record in draft.records.items():
-        observed = draft.observed(name)
+    for name, record in state.records.items():
+        observed = state.observed(name)
         leaving = name not in active or record.remake
-        replicas = () if leaving else draft.replicas(name)
+        replicas = () if leaving else state.replicas(name)
         if not replicas and record.routed and name not in named:
             replicas = observed.replicas  # the routing in force may still send it requests
         if name in being_left and len(replicas) < len(observed.replicas):

@@ -4,12 +4,12 @@ import re
 
 import msgspec
 
-from controller.api.catalog import CatalogError
-from controller.api.kfservice import ModelSpec
-from controller.api.kfservice_validation import InvalidField
-from controller.api.podcliqueset import SetSpec
-from controller.api.revision import with_defaults
-from controller.api.validation import problems
+from controller.api.grove.podcliqueset import SetSpec
+from controller.api.grove.revision import with_defaults
+from controller.api.grove.validation import problems
+from controller.api.kfservice.catalog import CatalogError
+from controller.api.kfservice.service import ModelSpec
+from controller.api.kfservice.validation import InvalidField
 from controller.kube.objects import Json, ObjectMeta
 
 _POD_FIELDS = re.compile(r"nodeSelector|tolerations|serviceAccountName|priorityClassName")

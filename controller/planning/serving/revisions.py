@@ -6,18 +6,18 @@ from typing import Any
 import msgspec
 
 from controller.api import labels
+from controller.api.core.quantity import parse_milli
+from controller.api.grove.template import Template
 from controller.api.hashing import content_hash
-from controller.api.kfservice import (
+from controller.api.kfservice.service import (
     ACCELERATOR_ANNOTATIONS,
     TARGET,
     WINDOW,
     KFService,
     ModelSpec,
 )
-from controller.api.kfservice_status import Intent, Wanted
+from controller.api.kfservice.status import Intent, Wanted
 from controller.api.limits import MAX_NAME_PARTS
-from controller.api.quantity import parse_milli
-from controller.api.template import Template
 from controller.api.times import parse_duration
 from controller.kube.objects import Json, ObjectMeta
 

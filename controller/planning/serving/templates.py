@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from controller.api.catalog import Catalog
-from controller.api.demand import Quantity
-from controller.api.kfservice import (
+from controller.api.core.demand import Quantity
+from controller.api.core.quantity import parse_milli
+from controller.api.kfservice.catalog import Catalog
+from controller.api.kfservice.service import (
     ACCELERATOR,
     DEFAULT_PORT,
     Framework,
@@ -16,8 +17,7 @@ from controller.api.kfservice import (
     ModelSpec,
     PyTorch,
 )
-from controller.api.kfservice_validation import STORAGE_URI, InvalidField, storage_uri, uses_gpu
-from controller.api.quantity import parse_milli
+from controller.api.kfservice.validation import STORAGE_URI, InvalidField, storage_uri, uses_gpu
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.serving.credentials import Credentials
 from controller.planning.serving.revisions import MODEL_CLIQUE, accelerator_of

@@ -1,1 +1,1 @@
-"""One pass over a PodCliqueSet, from what is observed to what is written."""
+"""Keeps a published import path working. The code is in `planning.workload`."""

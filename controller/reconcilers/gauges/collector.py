@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from controller.api.kfservice import KFSERVICE, KFService
-from controller.api.pod import Pod
-from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.api.core.pod import Pod
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.kube.informer import Informer
 from controller.kube.objects import Key
-from controller.planning.placement.line import Entry, Line
+from controller.planning.placement.queue import Entry, Queue
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.gauges.families import Family, Sheet, Subject
 from controller.reconcilers.gauges.services import note_service
@@ -23,8 +23,8 @@ IN_LINE = "InLine"
 class WorkloadGauges(Collector):
     """A workload is what a user wrote: a revision's set counts as part of its KFService."""
 
-    def __init__(self, cluster: Cluster, services: Informer[KFService], line: Line) -> None:
-        self._cluster, self._services, self._line = cluster, services, line
+    def __init__(self, cluster: Cluster, services: Informer[KFService], queue: Queue) -> None:
+        self._cluster, self._services, self._queue = cluster, services, queue
 
     def collect(self) -> Iterable[Metric]:
         sheet, kind = Sheet(), POD_CLIQUE_SET.kind
@@ -45,7 +45,7 @@ class WorkloadGauges(Collector):
 
     def _waiting(self) -> dict[tuple[str, Key], list[Entry]]:
         waiting = defaultdict(list)
-        for entry in self._line.waiting():
+        for entry in self._queue.waiting():
             if entry.claim.pods and (owner := self._cluster.sets.get(entry.owner)):
                 service = _service_of(owner)
                 kind = KFSERVICE.kind if service else POD_CLIQUE_SET.kind

@@ -5,11 +5,11 @@ from datetime import datetime
 
 from controller.api import conditions
 from controller.api.conditions import Condition
-from controller.api.pod import Pod
-from controller.api.podcliqueset import PodCliqueSet
+from controller.api.core.pod import Pod
+from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.rolling_update import Stopwatch
 from controller.planning.diagnosis import has_lasting_error
-from controller.planning.sets.summary import ComponentSummary
+from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.families import Family, Subject
 
 PodsOf = Callable[[PodCliqueSet], Sequence[Pod]]

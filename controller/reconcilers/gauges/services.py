@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from controller.api import labels
-from controller.api.kfservice_status import (
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.kfservice.status import (
     Intent,
     RevisionStatus,
     Rollout,
     ServiceStatus,
     Slot,
 )
-from controller.api.podcliqueset import PodCliqueSet
-from controller.planning.budget import budget_for
+from controller.planning.rollout.budget import budget_for
 from controller.planning.serving.observed import serving_of
-from controller.planning.sets.summary import ComponentSummary
+from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.common import (
     PodsOf,
     note_clock,
@@ -108,7 +108,7 @@ def _size(
         budget = budget_for(settings, rollout.replicas, 1, without_surge=rollout.without_surge)
         return ComponentSummary(budget.replicas, budget.floor, budget.ceiling)
     serving = next((each for each in members if each.name == completed), members[0])
-    floor = serving.min_replicas if serving.proven and not serving.abort else 0
+    floor = serving.min_replicas if serving.verified and not serving.abort else 0
     return ComponentSummary(serving.replicas, floor, sum(each.replicas for each in members))
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
 from controller.api import labels
-from controller.api.podcliqueset import PodCliqueSet, SetProgress, TimedUnit
+from controller.api.grove.podcliqueset import PodCliqueSet, SetProgress, TimedUnit
 from controller.api.rolling_update import Stopwatch
 from controller.api.times import to_seconds
-from controller.planning.sets.summary import ComponentSummary
+from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.common import (
     PodsOf,
     note_clock,

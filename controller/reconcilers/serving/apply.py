@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from controller.api.builtin import SERVICE
-from controller.api.kfservice import KFSERVICE
-from controller.api.podcliqueset import PodCliqueSet
+from controller.api.core.builtin import SERVICE
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.kfservice.service import KFSERVICE
 from controller.kube.errors import Forbidden, Foreign, Invalid, NotFound
 from controller.kube.objects import Json, Key, ObjectMeta
 from controller.kube.writer import Writer
 from controller.planning.serving import children
-from controller.planning.serving.plan import Plan
+from controller.planning.serving.plan import ServicePlan
 from controller.reconcilers.cluster import Cluster
 
 
-class Application:
+class ServiceApplier:
     def __init__(
         self, cluster: Cluster, writer: Writer, service: ObjectMeta, *, relabel: bool
     ) -> None:
@@ -40,7 +40,7 @@ class Application:
         return conflict
 
     async def size_sets(
-        self, plan: Plan, sets: Mapping[str, PodCliqueSet], bodies: Mapping[str, Json]
+        self, plan: ServicePlan, sets: Mapping[str, PodCliqueSet], bodies: Mapping[str, Json]
     ) -> None:
         informer = self._cluster.sets
         for name, indices in plan.indices.items():

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from controller.api import labels
-from controller.api.builtin import SERVICE
 from controller.api.conditions import Finding
-from controller.api.kfservice import KFService
-from controller.api.kfservice_status import ServiceStatus
-from controller.api.pod import Pod
-from controller.api.podcliqueset import PodCliqueSet
+from controller.api.core.builtin import SERVICE
+from controller.api.core.pod import Pod
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.kfservice.service import KFService
+from controller.api.kfservice.status import ServiceStatus
 from controller.backends.gateway.backend import GatewayBackend
 from controller.backends.gateway.specs import service_spec
 from controller.kube.errors import Conflict, Forbidden, Foreign, Invalid, NotFound
@@ -41,7 +41,7 @@ class Refusals:
     service_retry_at: float = 0.0
 
 
-class Exposure:
+class GatewaySync:
     def __init__(
         self,
         cluster: Cluster,

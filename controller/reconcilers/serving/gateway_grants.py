@@ -1,6 +1,6 @@
 """Lets the routes of each namespace that has a KFService lead to the router's Service."""
 
-from controller.api.kfservice import KFService
+from controller.api.kfservice.service import KFService
 from controller.backends.gateway.backend import GatewayBackend, granted_namespace
 from controller.backends.gateway.resources import ReferenceGrant
 from controller.kube.informer import Informer

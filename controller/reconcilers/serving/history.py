@@ -5,9 +5,9 @@ from contextlib import suppress
 import msgspec
 
 from controller.api import labels
-from controller.api.builtin import CONTROLLER_REVISION
-from controller.api.kfservice import KFSERVICE, KFService
-from controller.api.kfservice_history import StoredModel
+from controller.api.core.builtin import CONTROLLER_REVISION
+from controller.api.kfservice.history import StoredModel
+from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.limits import REVISION_HISTORY
 from controller.kube.errors import Forbidden, Foreign, Invalid
 from controller.kube.objects import Json

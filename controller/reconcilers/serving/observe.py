@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from controller.api import labels
-from controller.api.kfservice import KFSERVICE
-from controller.api.pod import Pod
-from controller.api.podcliqueset import PodCliqueSet
+from controller.api.core.pod import Pod
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.kfservice.service import KFSERVICE
 from controller.kube.objects import HasMetadata, Key, ObjectMeta
 from controller.kube.watch_events import Updated, WatchEvent
 from controller.planning.serving.autoscaling import PANIC_WINDOW_SHARE, Load

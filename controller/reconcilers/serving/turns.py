@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from controller.api.builtin import Node
-from controller.api.kfservice import KFService
-from controller.api.template import DEFAULT_SCHEDULER
+from controller.api.core.builtin import Node
+from controller.api.grove.template import DEFAULT_SCHEDULER
+from controller.api.kfservice.service import KFService
 from controller.kube.informer import Informer
 from controller.kube.objects import Key
 from controller.kube.watch_events import Added, Updated, WatchEvent
-from controller.planning.placement.room import Room
+from controller.planning.placement.capacity import Capacity
 from controller.planning.serving import line
 from controller.reconcilers.cluster import Cluster
 
@@ -19,7 +19,7 @@ class Turns:
     def __init__(
         self,
         cluster: Cluster,
-        room: Room,
+        room: Capacity,
         services: Informer[KFService],
         enqueue: Callable[[Key], None],
     ) -> None:

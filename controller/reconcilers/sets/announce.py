@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from controller.api import conditions
-from controller.api.podcliqueset import POD_CLIQUE_SET, SetStatus
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetStatus
 from controller.kube.objects import ObjectMeta
-from controller.planning.sets.status import UNKNOWN_SCHEDULER
+from controller.planning.workload.status import UNKNOWN_SCHEDULER
 from controller.reconcilers.cluster import Cluster
 
 

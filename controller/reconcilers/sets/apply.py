@@ -5,17 +5,17 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from controller.api.pod import Pod
-from controller.api.podclique import POD_CLIQUE
-from controller.api.podcliqueset import POD_CLIQUE_SET
-from controller.api.podgang import POD_GANG
-from controller.api.scalinggroup import SCALING_GROUP
+from controller.api.core.pod import Pod
+from controller.api.grove.podclique import POD_CLIQUE
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
+from controller.api.grove.podgang import POD_GANG
+from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.kube.errors import Conflict, KubeError, NotFound, NotLeader
 from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
-from controller.planning.sets.plan import Birth, SetPlan
-from controller.planning.sets.view import Children
-from controller.planning.sets.writes import ChildWrites, Create, Delete, Patch, Stage
+from controller.planning.workload.observed import Children
+from controller.planning.workload.plan import PodCreate, SetPlan
+from controller.planning.workload.writes import ChildWrites, Create, Delete, Patch, Stage
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.sets.drain import Drain
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 _LARGEST_BATCH = 32
 
 
-class Application:
+class SetApplier:
     """A refused write is noted in `refusals` and holds up only what depends on it."""
 
     def __init__(
@@ -59,7 +59,9 @@ class Application:
         all_removed = await self._remove(plan.removals)
         if all_removed:
             await _each(self._patch, plan.children.patches_at(Stage.BETWEEN))
-        await self._give_birth([each for each in plan.births if all_removed or not each.replaces])
+        await self._create_pods(
+            [each for each in plan.pod_creates if all_removed or not each.replaces]
+        )
         await _each(self._patch_pod, plan.pod_patches)
         children, made = plan.children, _needed_by_pods(plan.children)
         # Deletes bring another pass. Until then the API server is left to other sets' deletes.
@@ -111,27 +113,27 @@ class Application:
             return len(doomed) == sum(map(len, bundles))
         return False
 
-    async def _give_birth(self, births: list[Birth]) -> None:
+    async def _create_pods(self, pod_creates: list[PodCreate]) -> None:
         """In batches of 1, 2, 4 and so on, so that a quota's refusal costs few requests."""
         refused: set[tuple[str, str]] = set()
 
-        async def create(birth: Birth) -> None:
-            clique = self._usable(POD_CLIQUE, birth.clique)
+        async def create(creation: PodCreate) -> None:
+            clique = self._usable(POD_CLIQUE, creation.clique)
             if clique is None:
                 return
-            birth.body["metadata"]["ownerReferences"] = [POD_CLIQUE.owner_reference(clique)]
-            with self._noting("PodCreateFailed", birth.template):
-                await self._writer.create(self._cluster.pods, birth.body, strict=True)
+            creation.body["metadata"]["ownerReferences"] = [POD_CLIQUE.owner_reference(clique)]
+            with self._noting("PodCreateFailed", creation.template):
+                await self._writer.create(self._cluster.pods, creation.body, strict=True)
                 return
-            refused.add((birth.template, birth.revision))
+            refused.add((creation.template, creation.revision))
 
         if any(code == "PodDeleteFailed" for code, _ in self.refusals):
             return
         size = 1
-        while births:
-            await _each(create, births[:size])
-            births = [
-                each for each in births[size:] if (each.template, each.revision) not in refused
+        while pod_creates:
+            await _each(create, pod_creates[:size])
+            pod_creates = [
+                each for each in pod_creates[size:] if (each.template, each.revision) not in refused
             ]
             size = 1 if refused else min(2 * size, _LARGEST_BATCH)
 

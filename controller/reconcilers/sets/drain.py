@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import partial
 
 from controller.api import labels
-from controller.api.kfservice import KFSERVICE
-from controller.api.pod import Pod
+from controller.api.core.pod import Pod
+from controller.api.kfservice.service import KFSERVICE
 from controller.api.times import to_datetime
 from controller.kube.errors import NotFound
 from controller.kube.objects import ObjectMeta

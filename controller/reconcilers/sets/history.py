@@ -6,13 +6,13 @@ from functools import partial
 import msgspec
 
 from controller.api import labels, names
-from controller.api.builtin import CONTROLLER_REVISION, ControllerRevision
+from controller.api.core.builtin import CONTROLLER_REVISION, ControllerRevision
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
+from controller.api.grove.revision import Revision
 from controller.api.limits import REVISION_HISTORY
-from controller.api.podcliqueset import POD_CLIQUE_SET
-from controller.api.revision import Revision
 from controller.kube.objects import Json, ObjectMeta
 from controller.kube.writer import Writer, run_all
-from controller.planning.sets.metadata import Wanted, common_labels
+from controller.planning.workload.metadata import Wanted, common_labels
 from controller.reconcilers.cluster import Cluster
 
 

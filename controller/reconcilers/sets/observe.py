@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from controller.api import labels
-from controller.api.builtin import AUTOSCALER, SERVICE
-from controller.api.podcliqueset import PodCliqueSet
-from controller.api.podgang import POD_GANG
-from controller.api.scalinggroup import SCALING_GROUP
+from controller.api.core.builtin import AUTOSCALER, SERVICE
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.grove.podgang import POD_GANG
+from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.kube.objects import HasMetadata, Key
-from controller.planning.sets.gang_scheduler import GangScheduler
-from controller.planning.sets.view import Children
+from controller.planning.workload.gang_scheduler import GangScheduler
+from controller.planning.workload.observed import Children
 from controller.reconcilers.cluster import Cluster
 
 T = TypeVar("T", bound=HasMetadata)

@@ -8,26 +8,25 @@ from functools import partial
 from msgspec.structs import replace
 
 from controller.api.conditions import INVALID_SPEC, MAX_MESSAGE
-from controller.api.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
-from controller.api.progress import LastError
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
+from controller.api.grove.progress import LastError
 from controller.api.times import to_datetime, to_seconds
 from controller.kube.errors import NotFound
 from controller.kube.objects import Key
 from controller.kube.watch_events import Updated, WatchEvent
 from controller.kube.writer import Writer, run_all
 from controller.planning.placement.claims import Needs
-from controller.planning.sets.draft import Draft, Situation, draft_plan
-from controller.planning.sets.plan import SetPlan, finish_plan
-from controller.planning.sets.status import decisions, headline, refused_status
-from controller.planning.sets.summary import summarize
-from controller.planning.sets.view import Children
+from controller.planning.workload.desired import Desired, SetPlanInput, desired_state
+from controller.planning.workload.observed import Children
+from controller.planning.workload.plan import SetPlan, finish_plan
+from controller.planning.workload.status import decisions, headline, refused_status
+from controller.planning.workload.summary import summarize
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.metrics import Report
 from controller.reconcilers.pacing import Pacer
 from controller.reconcilers.placement import PlacementReconciler
-from controller.reconcilers.sets.admission import Admission, Valid, admit
 from controller.reconcilers.sets.announce import announce
-from controller.reconcilers.sets.apply import Application
+from controller.reconcilers.sets.apply import SetApplier
 from controller.reconcilers.sets.history import History
 from controller.reconcilers.sets.observe import (
     gang_scheduler,
@@ -36,6 +35,7 @@ from controller.reconcilers.sets.observe import (
     revisions_running,
 )
 from controller.reconcilers.sets.triggers import Triggers
+from controller.reconcilers.sets.validation import Valid, Validation, validate_spec
 
 MANAGED_ELSEWHERE = "ManagedByAnotherOperator"
 _FIRST_RETRY, _LAST_RETRY = 0.1, 10.0
@@ -47,7 +47,7 @@ class Memory:
 
     uid: str
     history: History
-    admitted: tuple[object, Admission] | None = None  # with what it was based on
+    admitted: tuple[object, Validation] | None = None  # with what it was based on
     unsaved: SetStatus | None = None  # a status that is waiting to be written
     written_version: str = ""
 
@@ -63,7 +63,7 @@ class SetReconciler:
         Triggers(cluster, self._controller.enqueue)
 
     async def run(self) -> None:
-        self._placement.line.wait_for(each.metadata.key for each in self._cluster.sets.all())
+        self._placement.queue.wait_for(each.metadata.key for each in self._cluster.sets.all())
         await self._controller.run()
 
     def _on_set(self, event: WatchEvent[PodCliqueSet]) -> None:
@@ -91,69 +91,72 @@ class SetReconciler:
 
     async def _pass(self, owner: PodCliqueSet, memory: Memory, writer: Writer) -> float | None:
         metadata = owner.metadata
-        admission = await self._admit(owner, memory)
+        validation = await self._validate(owner, memory)
         children = observe_children(self._cluster, owner)
         if manager := other_manager(children):
             message = f"its children are managed by {manager}; Tidegate leaves them alone"
             return await self._refuse(owner, memory, writer, MANAGED_ELSEWHERE, message)
-        if admission.unchecked:  # what runs is looked after, and the edit is not yet observed
+        if validation.unchecked:  # what runs is looked after, and the edit is not yet observed
             metadata = replace(metadata, generation=owner.status.observed_generation)
-        if admission.valid is None:
-            return await self._refuse(owner, memory, writer, INVALID_SPEC, admission.problem)
+        if validation.valid is None:
+            return await self._refuse(owner, memory, writer, INVALID_SPEC, validation.problem)
 
-        draft, plan = self._plan(
-            self._situation(
+        desired, plan = self._plan(
+            self._inputs(
                 replace(owner, metadata=metadata),
                 memory,
-                admission.valid,
-                admission.problem,
+                validation.valid,
+                validation.problem,
                 children,
             )
         )
         memory.unsaved = status = plan.status
         stuck = [(each.component, each.reason) for each in status.stuck]
         self._cluster.update_metrics.report(
-            POD_CLIQUE_SET.kind, metadata.key, Report(stuck, summarize(draft))
+            POD_CLIQUE_SET.kind, metadata.key, Report(stuck, summarize(desired))
         )
 
-        application = Application(self._cluster, writer, metadata, children)
-        if admission.unchecked:
-            application.refusals["DryRunFailed", ""] = admission.unchecked
-        store = partial(memory.history.store, writer, metadata, admission.valid.revision.hash)
+        applier = SetApplier(self._cluster, writer, metadata, children)
+        if validation.unchecked:
+            applier.refusals["DryRunFailed", ""] = validation.unchecked
+        store = partial(memory.history.store, writer, metadata, validation.valid.revision.hash)
         if decisions(status) == decisions(owner.status):
-            await run_all([store, partial(application.prepare, plan)])
+            await run_all([store, partial(applier.prepare, plan)])
         else:
             await store()
             owner = await self._save(owner, memory, writer, status)
-            await application.prepare(plan)
-        await application.carry_out(plan)
+            await applier.prepare(plan)
+        await applier.carry_out(plan)
         await memory.history.prune(writer, metadata)
-        for name in draft.terminated:
+        for name in desired.terminated:
             message = f"recreating {name}, which stayed below minAvailable past terminationDelay"
             self._cluster.recorder.warning(POD_CLIQUE_SET, metadata, "GangTerminated", message)
 
-        waits = [at - self._cluster.clock() for at in (*plan.wake_at, *application.wake_at)]
-        waits += await self._report(owner, memory, writer, status, application.refusals)
+        waits = [at - self._cluster.clock() for at in (*plan.wake_at, *applier.wake_at)]
+        waits += await self._report(owner, memory, writer, status, applier.refusals)
         return max(0.001, min(waits)) if waits else None
 
-    async def _admit(self, owner: PodCliqueSet, memory: Memory) -> Admission:
+    async def _validate(self, owner: PodCliqueSet, memory: Memory) -> Validation:
         metadata = owner.metadata
         basis = metadata.generation, metadata.labels, metadata.annotations
         if memory.admitted is None or memory.admitted[0] != basis or memory.admitted[1].unchecked:
             accepted = (memory.unsaved or owner.status).accepted
-            memory.admitted = basis, await admit(self._cluster, owner, accepted, memory.history)
+            memory.admitted = (
+                basis,
+                await validate_spec(self._cluster, owner, accepted, memory.history),
+            )
         return memory.admitted[1]
 
-    def _situation(
+    def _inputs(
         self, owner: PodCliqueSet, memory: Memory, valid: Valid, problem: str, children: Children
-    ) -> Situation:
+    ) -> SetPlanInput:
         cluster, metadata = self._cluster, owner.metadata
         status = replace(memory.unsaved or owner.status, accepted=valid.accepted)
         memory.history.load(
             metadata, valid.revision, {status.completed_revision, *revisions_running(children)}
         )
         scheduler, missing_crd = gang_scheduler(cluster, owner)
-        return Situation(
+        return SetPlanInput(
             metadata,
             valid.spec,
             valid.revision,
@@ -163,25 +166,25 @@ class SetReconciler:
             cluster.clock(),
             invalid=problem,
             priorities={each.metadata.name: each for each in cluster.priority_classes.all()},
-            in_line=self._placement.line.behind_own_set(metadata.key),
+            queued=self._placement.queue.behind_own_set(metadata.key),
             placement=cluster.settings.placement,
             scheduler=scheduler,
             missing_crd=missing_crd,
         )
 
-    def _plan(self, situation: Situation) -> tuple[Draft, SetPlan]:
-        """Has no await: the line must see claims in the order in which they joined it."""
-        key = situation.owner.key
+    def _plan(self, inputs: SetPlanInput) -> tuple[Desired, SetPlan]:
+        """Has no await: the queue must see claims in the order in which they joined it."""
+        key = inputs.owner.key
         while True:
-            draft = draft_plan(situation)
-            verdicts = self._placement.submit(key, draft.needs, situation.now)
-            plan = finish_plan(draft, verdicts, self._cluster.settings.image)
+            desired = desired_state(inputs)
+            verdicts = self._placement.submit(key, desired.needs, inputs.now)
+            plan = finish_plan(desired, verdicts, self._cluster.settings.image)
             if plan.ruling is None:
                 break
-            situation = dataclasses.replace(situation, status=plan.ruling)
-        if self._placement.line.behind_own_set(key) != situation.in_line:
-            plan.wake_at.append(situation.now)
-        return draft, plan
+            inputs = dataclasses.replace(inputs, status=plan.ruling)
+        if self._placement.queue.behind_own_set(key) != inputs.queued:
+            plan.wake_at.append(inputs.now)
+        return desired, plan
 
     async def _report(
         self,

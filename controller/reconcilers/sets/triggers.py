@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from controller.api import labels
-from controller.api.builtin import PriorityClass
 from controller.api.conditions import MIN_AVAILABLE_BREACHED, find
-from controller.api.pod import Pod
-from controller.api.podclique import PodClique
-from controller.api.podcliqueset import POD_CLIQUE_SET
-from controller.api.scalinggroup import ScalingGroup
-from controller.api.scheduler_group import SchedulerGroup
+from controller.api.core.builtin import PriorityClass
+from controller.api.core.pod import Pod
+from controller.api.grove.podclique import PodClique
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
+from controller.api.grove.scalinggroup import ScalingGroup
+from controller.api.grove.scheduler_group import SchedulerGroup
 from controller.kube.objects import HasMetadata, Key, ObjectMeta
 from controller.kube.watch_events import Added, Updated, WatchEvent
 from controller.reconcilers.cluster import Cluster, owner_in
@@ -34,7 +34,7 @@ class Triggers:
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
         before = event.old if isinstance(event, Updated) else event.obj
         if before.metadata.terminating:
-            return  # the set has already done without it; only the line cares when it is gone
+            return  # the set has already done without it; only the queue cares when it is gone
         clique = self._cluster.clique_of(event.obj)
         self._enqueue_set_of(clique.metadata if clique else event.obj.metadata)
 

@@ -1,0 +1,70 @@
+"""The built-in kinds that the controller watches, cut down to the fields that it reads."""
+
+import msgspec
+
+from controller.api.core.demand import Quantity
+from controller.kube.objects import Bare, Model, ObjectMeta, Resource
+
+
+class Taint(Model, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class NodeSpec(Model, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeStatus(Model, frozen=True):
+    allocatable: dict[str, Quantity] = {}
+
+
+class Node(Model, frozen=True):
+    metadata: ObjectMeta
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+
+class PriorityClass(Model, frozen=True):
+    metadata: ObjectMeta
+    value: int = 0
+    global_default: bool = False
+    preemption_policy: str = ""
+
+
+class ControllerRevision(Model, frozen=True):
+    metadata: ObjectMeta
+    revision: int = 0
+    encoded: bytes = b""  # `data` stays JSON: history is kept long and seldom read
+
+
+class _WireRevision(Model, frozen=True):
+    metadata: ObjectMeta
+    revision: int = 0
+    data: msgspec.Raw = msgspec.Raw()
+
+
+def _decode_revision(raw: bytes | msgspec.Raw) -> ControllerRevision:
+    wire = msgspec.json.decode(raw, type=_WireRevision)
+    return ControllerRevision(wire.metadata, wire.revision, bytes(wire.data))
+
+
+_decode_bare = msgspec.json.Decoder(Bare).decode
+
+NODE = Resource("v1", "Node", "nodes", msgspec.json.Decoder(Node).decode, namespaced=False)
+PRIORITY_CLASS = Resource(
+    "scheduling.k8s.io/v1",
+    "PriorityClass",
+    "priorityclasses",
+    msgspec.json.Decoder(PriorityClass).decode,
+    namespaced=False,
+)
+CONTROLLER_REVISION = Resource(
+    "apps/v1", "ControllerRevision", "controllerrevisions", _decode_revision
+)
+SERVICE = Resource("v1", "Service", "services", _decode_bare)
+AUTOSCALER = Resource(
+    "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", _decode_bare
+)

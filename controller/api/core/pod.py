@@ -1,0 +1,178 @@
+"""The little that is kept of each pod, worked out once when its JSON arrives."""
+
+from datetime import datetime
+
+import msgspec
+
+from controller.api import labels
+from controller.api.core.demand import Demand, SchedulingSpec, demand_of
+from controller.api.times import to_seconds
+from controller.kube.objects import Model, ObjectMeta, Resource
+
+# Waiting reasons that no amount of loading time cures.
+LASTING_ERRORS = frozenset(
+    {
+        "CreateContainerConfigError",
+        "ErrImageNeverPull",
+        "ErrImagePull",
+        "ImagePullBackOff",
+        "InvalidImageName",
+    }
+)
+_STARTING = frozenset({"ContainerCreating", "PodInitializing", ""})
+
+
+class Trouble(Model, frozen=True, gc=False):
+    """Why a placed pod is not ready."""
+
+    container: str
+    reason: str
+    message: str = ""
+    exit_code: int | None = None
+    failing: bool = False  # it crashed, or started and fails its probe; not merely starting
+
+
+class Pod(Model, frozen=True, gc=False):
+    metadata: ObjectMeta
+    demand: Demand
+    node: str = ""
+    ip: str = ""
+    gates: tuple[str, ...] = ()
+    finished: bool = False  # Succeeded or Failed: it holds no resources and won't run again
+    ready: bool = False
+    ready_changed_at: float = 0.0
+    scheduled_at: float = 0.0
+    scheduler_message: str = ""  # why the scheduler could not place it
+    trouble: Trouble | None = None
+
+    @property
+    def created_at(self) -> float:
+        return to_seconds(self.metadata.creation_timestamp)
+
+    @property
+    def healthy(self) -> bool:
+        """Placed and either ready or still starting. A ready pod's earlier crashes are forgiven."""
+        failing = self.finished or (self.trouble is not None and self.trouble.failing)
+        return bool(self.node) and (self.ready or not failing)
+
+    @property
+    def held(self) -> bool:
+        return labels.GATE in self.gates
+
+    @property
+    def other_gates(self) -> list[str]:
+        return [gate for gate in self.gates if gate != labels.GATE]
+
+    @property
+    def draining(self) -> bool:
+        return labels.DRAINING in self.metadata.annotations
+
+
+class _Condition(Model, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+
+
+class _Detail(Model, frozen=True):
+    reason: str = ""
+    message: str = ""
+    exit_code: int | None = None
+
+
+class _State(Model, frozen=True):
+    waiting: _Detail | None = None
+    running: _Detail | None = None
+    terminated: _Detail | None = None
+
+
+class _ContainerStatus(Model, frozen=True):
+    name: str = ""
+    ready: bool = False
+    started: bool | None = None
+    state: _State = _State()
+    last_state: _State = _State()
+
+
+class _Status(Model, frozen=True):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    pod_ip: str = msgspec.field(default="", name="podIP")
+    conditions: tuple[_Condition, ...] = ()
+    init_container_statuses: tuple[_ContainerStatus, ...] = ()
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+
+
+class _Wire(Model, frozen=True):
+    metadata: ObjectMeta
+    spec: SchedulingSpec = SchedulingSpec()
+    status: _Status = _Status()
+
+
+_decode_wire = msgspec.json.Decoder(_Wire).decode
+_ABSENT = _Condition()
+
+
+def decode_pod(raw: bytes | msgspec.Raw) -> Pod:
+    wire = _decode_wire(raw)
+    conditions = {condition.type: condition for condition in wire.status.conditions}
+    readiness = conditions.get("Ready", _ABSENT)
+    scheduling = conditions.get("PodScheduled", _ABSENT)
+    finished = wire.status.phase in ("Succeeded", "Failed")
+    ready = readiness.status == "True" and not finished
+    node = wire.spec.node_name or ""
+    refused = scheduling.status == "False" and scheduling.reason != "SchedulingGated"
+    return Pod(
+        metadata=wire.metadata,
+        demand=demand_of(wire.spec),
+        node=node,
+        ip=wire.status.pod_ip,
+        gates=tuple(gate.name for gate in wire.spec.scheduling_gates or ()),
+        finished=finished,
+        ready=ready,
+        ready_changed_at=to_seconds(readiness.last_transition_time),
+        scheduled_at=to_seconds(scheduling.last_transition_time) if node else 0.0,
+        scheduler_message=scheduling.message if refused and not node else "",
+        trouble=None if ready else _trouble(wire.status, readiness),
+    )
+
+
+def _trouble(status: _Status, readiness: _Condition) -> Trouble | None:
+    if status.phase == "Failed" and status.reason:
+        return Trouble("", status.reason, status.message, failing=True)
+    found = [
+        _container_trouble(container, init=init)
+        for init, containers in (
+            (True, status.init_container_statuses),
+            (False, status.container_statuses),
+        )
+        for container in containers
+        if not container.ready
+    ]
+    if found:
+        return max(found, key=lambda each: (each.reason in LASTING_ERRORS, each.failing))
+    if status.container_statuses:  # the containers are fine: a lost node or a readiness gate
+        return Trouble("", readiness.reason or "PodNotReady", readiness.message, failing=True)
+    return None
+
+
+def _container_trouble(container: _ContainerStatus, *, init: bool) -> Trouble:
+    waiting = container.state.waiting
+    ended = container.state.terminated or container.last_state.terminated
+    if waiting and waiting.reason in LASTING_ERRORS:
+        return Trouble(container.name, waiting.reason, waiting.message)
+    if ended and (ended.exit_code or not init):
+        reason = waiting.reason if waiting and waiting.reason not in _STARTING else ended.reason
+        message = ended.message or ended.reason
+        return Trouble(container.name, reason or "Error", message, ended.exit_code, failing=True)
+    if waiting:
+        return Trouble(container.name, waiting.reason or "Waiting", waiting.message)
+    if container.started and not init:
+        return Trouble(container.name, "ReadinessProbeFailing", failing=True)
+    return Trouble(container.name, "Starting")
+
+
+POD = Resource("v1", "Pod", "pods", decode_pod)

@@ -1,0 +1,1 @@
+"""Grove's kinds: PodCliqueSet and its children."""

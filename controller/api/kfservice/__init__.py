@@ -1,0 +1,1 @@
+"""The KFService kind, its runtime catalog, and the routing that it gives the routers."""

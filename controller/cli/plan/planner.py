@@ -1,0 +1,150 @@
+"""Takes each object of a manifest from its schema check to its plan."""
+
+import time
+from difflib import get_close_matches
+from functools import cached_property
+
+import msgspec
+import yaml
+
+from controller.api.core.builtin import NODE, PRIORITY_CLASS
+from controller.api.core.pod import POD
+from controller.api.grove import podcliqueset
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.kfservice import service as kfservice
+from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
+from controller.api.kfservice.service import KFService
+from controller.api.schema import Crd
+from controller.cli.manifest import schema
+from controller.cli.manifest.documents import Document
+from controller.cli.plan.outcome import ObjectPlan
+from controller.cli.plan.services import check_service, plan_service_change
+from controller.cli.plan.sets import check_set, plan_set_change
+from controller.cli.snapshot import Snapshot, Workload, get_or_none, read_one
+from controller.kube.client import Client, untyped
+from controller.kube.errors import Forbidden
+from controller.kube.objects import Json, Key
+from controller.local.control_plane import SYSTEM_NAMESPACE, manifests_folder
+from controller.planning.simulation.ledger import ClusterState
+
+_CRDS = {crd.resource.kind: crd for crd in (podcliqueset.CRD, kfservice.CRD)}
+_CHILD_KINDS = ("PodClique", "PodCliqueScalingGroup")
+_HOLDING_ROOM = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+
+
+class Planner:
+    """With no client it only validates. It sends nothing but get and list."""
+
+    def __init__(self, client: Client | None, namespace: str | None) -> None:
+        self._client, self._namespace = client, namespace
+        self._capacity: ClusterState | None = None
+        self._capacity_note = ""
+
+    async def forecast(self, document: Document) -> ObjectPlan | None:
+        """None for another kind of object."""
+        body = document.body
+        metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
+        default = self._client.namespace if self._client else self._namespace or ""
+        key = Key(str(metadata.get("namespace") or default), str(metadata.get("name", "")))
+        forecast = ObjectPlan(document.source, str(body.get("kind", "Object")), *key)
+        crd = _CRDS.get(forecast.kind)
+        if problem := _identity_problem(body):
+            forecast.refuse(problem)
+        elif crd is None:
+            return None
+        elif self._namespace and key.namespace != self._namespace:
+            forecast.refuse(f"metadata.namespace: it is not {self._namespace}, which -n asks for")
+        else:
+            await self._judge(forecast, crd, body, key)
+        return forecast
+
+    async def _judge(self, forecast: ObjectPlan, crd: Crd, body: Json, key: Key) -> None:
+        filled, faults = schema.check(crd, body, None)
+        live = None
+        if self._client and not faults:
+            await self._client.require(crd.resource)
+            if stored := await get_or_none(self._client, untyped(crd.resource), key):
+                filled, faults = schema.check(crd, _keeping_scale(body, stored.body), stored.body)
+                live = crd.resource.decode(msgspec.json.encode(stored.body))
+        if faults:
+            return forecast.refuse(*faults)
+        keys = {part: filled["metadata"].get(part, {}) for part in ("labels", "annotations")}
+        filled["metadata"] = key._asdict() | keys
+        written: Workload = crd.resource.decode(msgspec.json.encode(filled))
+        if self._client:
+            await self._against_cluster(self._client, forecast, written, live)
+        elif isinstance(written, PodCliqueSet):
+            check_set(forecast, written, None)
+        else:
+            check_service(forecast, written, self._shipped_catalog, {})
+        return None
+
+    async def _against_cluster(
+        self, client: Client, forecast: ObjectPlan, written: Workload, live: Workload | None
+    ) -> None:
+        snapshot = await read_one(client, live) if live else Snapshot({})
+        await self._read_capacity(client)
+        if isinstance(written, PodCliqueSet):
+            assert not isinstance(live, KFService)
+            plan_set_change(forecast, written, live, snapshot, self._capacity, time.time())
+        else:
+            assert not isinstance(live, PodCliqueSet)
+            catalog = await self._catalog(client, forecast)
+            plan_service_change(
+                forecast, written, live, snapshot, catalog, self._capacity, time.time()
+            )
+        if self._capacity_note and forecast.steps:
+            forecast.notes.append(self._capacity_note)
+
+    async def _read_capacity(self, client: Client) -> None:
+        if self._capacity or self._capacity_note:
+            return
+        try:
+            nodes = await client.list(NODE)
+            priorities = {each.metadata.name: each for each in await client.list(PRIORITY_CLASS)}
+            self._capacity = ClusterState(
+                nodes, await client.list(POD, fields=_HOLDING_ROOM), priorities
+            )
+        except Forbidden:
+            self._capacity_note = (
+                "Room was not checked: that takes the right to list nodes, priorityclasses and "
+                "the pods of all namespaces."
+            )
+
+    async def _catalog(self, client: Client, forecast: ObjectPlan) -> Catalog:
+        try:
+            catalog = await get_or_none(client, CATALOG, Key(SYSTEM_NAMESPACE, CATALOG_NAME))
+        except Forbidden:
+            catalog = None
+        if catalog is None:
+            forecast.notes.append("The runtime catalog can't be read, so the shipped one is used.")
+        return catalog or self._shipped_catalog
+
+    @cached_property
+    def _shipped_catalog(self) -> Catalog:
+        text = (manifests_folder() / "base" / "runtimes.yaml").read_text()
+        return msgspec.convert(yaml.safe_load(text), Catalog)
+
+
+def _identity_problem(body: Json) -> str:
+    """A misspelt kind or version must not pass for somebody else's object."""
+    for field in ("kind", "apiVersion"):
+        if not isinstance(body.get(field), str):
+            return f"{field}: is required"
+    kind, version = body["kind"], body["apiVersion"]
+    if not (kind.isascii() and kind.isalnum()):
+        return f"kind: must be ASCII letters and digits, not {kind!a}"
+    if kind in _CRDS:
+        expected = _CRDS[kind].resource.api_version
+        return "" if version == expected else f"apiVersion: must be {expected}, not {version}"
+    ours = {
+        name.lower(): name for name, crd in _CRDS.items() if crd.resource.api_version == version
+    }
+    close = get_close_matches(kind.lower(), ours, 1) if kind not in _CHILD_KINDS else []
+    return f"kind: {version} has no {kind}; did you mean {ours[close[0]]}?" if close else ""
+
+
+def _keeping_scale(body: Json, live: Json) -> Json:
+    """A manifest that leaves `replicas` out leaves it to whoever scales the set."""
+    scale = {"replicas": live["spec"]["replicas"]} if "replicas" in live["spec"] else {}
+    return body | {"spec": scale | body["spec"]}

@@ -1,0 +1,134 @@
+"""The plan for a KFService."""
+
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from controller.api.grove.template import Template
+from controller.api.kfservice.catalog import Catalog, CatalogError
+from controller.api.kfservice.service import KFService, ModelSpec
+from controller.api.kfservice.status import ServiceStatus
+from controller.api.kfservice.validation import InvalidField, check_inherited, validate
+from controller.cli.plan.outcome import Action, ObjectPlan, simulate, with_steering
+from controller.cli.snapshot import Snapshot
+from controller.planning.changes import Change, changes
+from controller.planning.serving.children import encode_inherited, revision_set
+from controller.planning.serving.credentials import Credentials
+from controller.planning.serving.refusals import check_set
+from controller.planning.serving.revisions import accelerator_of, intent_of, revision_name
+from controller.planning.serving.state import ServicePlanInput, Steering
+from controller.planning.serving.templates import template_of
+from controller.planning.simulation.ledger import ClusterState
+from controller.planning.simulation.services import ServiceSimulation, one_replica_of
+
+
+def check_service(
+    forecast: ObjectPlan, written: KFService, catalog: Catalog, known: dict[str, Template]
+) -> dict[str, Template]:
+    """Returns one replica's template for each revision. Those `known` keep what they pinned."""
+    templates = dict(known)
+    try:
+        validate(written)
+        check_inherited(encode_inherited(written.metadata))
+        for slot, model in written.spec.slots.items():
+            name = revision_name(written.metadata, model)
+            if name not in templates:
+                templates[name] = _template(written, slot, name, catalog)
+        forecast.to_revision = revision_name(written.metadata, written.spec.default)
+    except (InvalidField, CatalogError) as error:
+        forecast.refuse(str(error))
+    return templates
+
+
+def plan_service_change(
+    forecast: ObjectPlan,
+    written: KFService,
+    live: KFService | None,
+    snapshot: Snapshot,
+    catalog: Catalog,
+    capacity: ClusterState | None,
+    now: float,
+) -> None:
+    sets = snapshot.sets_of(live) if live else {}
+    observed = snapshot.served_revisions(live) if live else {}
+    known = {
+        name: one_replica_of(each.spec.template, gang=observed[name].serving.gang)
+        for name, each in sets.items()
+    }
+    templates = check_service(forecast, written, catalog, known)
+    if forecast.problems:
+        return
+    annotations = with_steering(
+        written.metadata.annotations, live.metadata.annotations if live else {}
+    )
+    status = live.status if live else ServiceStatus()
+    inputs = ServicePlanInput(intent_of(written), status, observed, now, Steering.of(annotations))
+    forecast.action = Action.CREATE
+    if live and status.accepted:
+        _compare(forecast, written, live, inputs)
+    pods = {name: snapshot.pods(each.metadata) for name, each in sets.items()}
+    simulate(forecast, partial(ServiceSimulation, inputs, templates, pods), capacity)
+
+
+def _template(service: KFService, slot: str, name: str, catalog: Catalog) -> Template:
+    model = service.spec.slots[slot]
+    try:
+        template = template_of(service.metadata, model, catalog, Credentials())
+        check_set(model, revision_set(service.metadata, name, model, template))
+    except InvalidField as error:
+        raise error.under(f"spec.{slot}") from None
+    return msgspec.convert(template, Template)
+
+
+def _compare(
+    forecast: ObjectPlan, written: KFService, live: KFService, inputs: ServicePlanInput
+) -> None:
+    intent, status = inputs.intent, inputs.previous
+    named = {revision_name(live.metadata, model) for model in live.spec.slots.values()}
+    for slot, model in written.spec.slots.items():
+        old, name = live.spec.slots.get(slot), revision_name(written.metadata, model)
+        if name not in named:
+            forecast.restarting_changes += changes(
+                slot, _content(old or live.spec.default), _content(model)
+            )
+        elif old is None or revision_name(live.metadata, old) != name:
+            earlier = revision_name(live.metadata, old) if old else None
+            forecast.other_changes.append(Change(slot, earlier, name))
+        if old:
+            forecast.other_changes += changes(slot, _bounds(old), _bounds(model))
+    if live.spec.canary and not written.spec.canary:
+        canary = revision_name(live.metadata, live.spec.canary)
+        forecast.other_changes.append(Change("canary", canary, None))
+    accelerators = (accelerator_of(each.metadata) or None for each in (live, written))
+    forecast.restarting_changes += changes("accelerator", *accelerators)
+    forecast.other_changes += changes("", _settings(live), _settings(written))
+
+    moves = status.completed_revision not in ("", intent.default.revision)
+    forecast.from_revision = status.completed_revision if moves else ""
+    if forecast.restarting_changes or (moves and forecast.other_changes):
+        forecast.action = Action.UPDATE
+    else:
+        forecast.action = Action.ADJUST if forecast.other_changes else Action.NONE
+    wanted = (each.revision for each in (intent.default, intent.canary) if each)
+    if status.aborted_revision in wanted and live.spec.rollout == written.spec.rollout:
+        forecast.notes.append(f"{status.aborted_revision} stays aborted until `tidegate retry`.")
+    if inputs.steering.paused:
+        forecast.notes.append("It is paused, so a rollout waits for `tidegate resume`.")
+
+
+def _content(model: ModelSpec) -> ModelSpec:
+    return replace(model, min_replicas=None, max_replicas=0)
+
+
+def _bounds(model: ModelSpec) -> dict[str, int]:
+    return {"minReplicas": model.min_replicas or 0, "maxReplicas": model.max_replicas}
+
+
+def _settings(service: KFService) -> dict[str, object]:
+    annotations = service.metadata.annotations.items()
+    return {
+        "canaryTrafficPercent": service.spec.canary_traffic_percent,
+        "rollout": service.spec.rollout,
+        **{key: value for key, value in annotations if key.startswith("autoscaling.")},
+    }

@@ -1,0 +1,79 @@
+"""The plan for a PodCliqueSet."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
+from controller.api.grove.revision import Revision, accept, with_defaults
+from controller.api.grove.validation import problems
+from controller.cli.plan.outcome import Action, ObjectPlan, simulate, with_steering
+from controller.cli.snapshot import Snapshot, serving_owner
+from controller.planning.changes import changes, revision_changes
+from controller.planning.simulation.ledger import ClusterState
+from controller.planning.simulation.sets import SetSimulation
+from controller.planning.workload.course import set_course
+from controller.planning.workload.desired import SetPlanInput
+
+
+def check_set(forecast: ObjectPlan, written: PodCliqueSet, before: SetPlanInput | None) -> SetSpec:
+    spec = with_defaults(written.spec, before.status.accepted if before else None)
+    if found := list(problems(written.metadata, spec, before.spec if before else None)):
+        forecast.refuse(*found)
+    else:
+        forecast.to_revision = Revision.of(spec.template).hash
+    if not spec.replicas:
+        forecast.notes.append("spec.replicas is 0 or absent, so no pod runs.")
+    return spec
+
+
+def plan_set_change(
+    forecast: ObjectPlan,
+    written: PodCliqueSet,
+    live: PodCliqueSet | None,
+    snapshot: Snapshot,
+    capacity: ClusterState | None,
+    now: float,
+) -> None:
+    before = snapshot.plan_input(live, now) if live else None
+    spec = check_set(forecast, written, before)
+    if forecast.problems:
+        return
+    revision, owner = Revision.of(spec.template), written.metadata
+    if live:
+        annotations = with_steering(owner.annotations, live.metadata.annotations)
+        owner = replace(live.metadata, annotations=annotations)
+    history = snapshot.history(owner) | {revision.hash: revision}
+    status = live.status if live else SetStatus()
+    after = SetPlanInput(owner, spec, revision, status, history, snapshot.children(owner), now)
+    forecast.action = Action.CREATE
+    if before:
+        _compare(forecast, before, after)
+    if live and (service := serving_owner(live)):
+        forecast.notes.append(f"It is a revision of KFService {service}: edit that instead.")
+    simulate(forecast, partial(SetSimulation, after), capacity)
+
+
+def _compare(forecast: ObjectPlan, before: SetPlanInput, after: SetPlanInput) -> None:
+    forecast.restarting_changes = revision_changes(before.revision, after.revision)
+    skeletons = (accept(each.spec, each.revision).spec for each in (before, after))
+    forecast.other_changes = [
+        each for each in changes("", *skeletons) if each.path != "template.priorityClassName"
+    ]
+    if forecast.restarting_changes:
+        forecast.action, forecast.from_revision = Action.UPDATE, before.revision.hash
+    else:
+        forecast.action = Action.ADJUST if forecast.other_changes else Action.NONE
+    course = set_course(
+        after.owner, after.spec, after.revision, after.status, after.history, after.now
+    )
+    if course.abort:
+        forecast.notes.append("This revision is aborted, and stays so until `tidegate retry`.")
+    elif after.status.abort and not forecast.restarting_changes:
+        forecast.notes.append("The new settings end the abort, so this revision is tried again.")
+    elif after.status.update and not forecast.restarting_changes:
+        forecast.notes.append("An update is under way; the steps include what is left of it.")
+    if course.paused:
+        forecast.notes.append("It is paused, so an update waits for `tidegate resume`.")
+    if after.spec.on_delete and forecast.restarting_changes:
+        forecast.notes.append("Under OnDelete, a pod is updated only when you delete it.")

@@ -1,0 +1,1 @@
+"""One adapter for each kind that users write: its spec in, and its status fields out."""

@@ -1,0 +1,1 @@
+"""The lifecycle and the arithmetic of a rollout, the same for every kind."""

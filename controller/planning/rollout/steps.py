@@ -1,0 +1,184 @@
+"""The update planner: what to do next with one component's units.
+
+A unit is a pod of a standalone clique or a replica of a scaling group; the planner can't tell
+which. It keeps no cursor. The same units give the same steps, so a restart loses nothing.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count, islice
+from typing import NamedTuple
+
+from controller.planning.rollout.budget import Budget
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Unit:
+    index: int
+    updated: bool  # on the target revision
+    ready: bool
+    available: bool  # ready and, if updated, for `minReadySeconds`
+    placed: bool = True
+    surge: bool = False  # it was a surge unit after the last pass
+    fallback: bool = False  # made or repaired on an earlier revision despite this target
+
+
+class Goal(NamedTuple):
+    """What the set's update allows this component to do now."""
+
+    has_turn: bool = True  # without it, the component only keeps its wanted units filled
+    paused: bool = False
+    rolling_back: bool = False
+    verified: bool = True  # whether units that are lost or added take the target
+    replacing: Collection[int] = ()  # indices that take it regardless
+    max_updated: int | None = None  # keeps it in step with the other components
+    keep_last_old: bool = False
+    first_surge_index: int = 0
+    linked_below: int = 0  # units below this index start after one another's pods
+
+
+@dataclass(slots=True)
+class Steps:
+    replace: list[int] = field(default_factory=list)  # delete, then create on the target
+    remove: list[int] = field(default_factory=list)
+    create: list[int] = field(default_factory=list)  # on the target
+    fallback: list[int] = field(default_factory=list)  # create on the completed revision
+    surge: list[int] = field(default_factory=list)  # the surge units, once the steps are taken
+    awaited: list[int] = field(default_factory=list)  # on the target, and yet to count
+    blocking: list[int] = field(default_factory=list)  # those that the update can't do without
+
+
+def is_done(wanted: Collection[int], units: Collection[Unit]) -> bool:
+    return len(units) == len(wanted) and all(
+        unit.updated and unit.available and unit.index in wanted for unit in units
+    )
+
+
+def plan_steps(wanted: Sequence[int], units: Iterable[Unit], budget: Budget, goal: Goal) -> Steps:
+    """The steps to take now. Removals and the deletes of replacements come before any create."""
+    return _Planner(wanted, units, budget, goal).plan()
+
+
+class _Planner:
+    def __init__(
+        self, wanted: Sequence[int], units: Iterable[Unit], budget: Budget, goal: Goal
+    ) -> None:
+        by_index = {unit.index: unit for unit in sorted(units)}
+        self.wanted, self.budget, self.goal = wanted, budget, goal
+        self.advancing = goal.has_turn and not goal.paused
+        self.ready = sum(unit.ready for unit in by_index.values())
+        self.available = sum(unit.available for unit in by_index.values())
+        self.vacant = [index for index in wanted if index not in by_index]
+        ordinary = [by_index.pop(index) for index in wanted if index in by_index]
+        self.extras = list(by_index.values())
+        self.old_ready = [unit for unit in ordinary if not unit.updated and unit.ready]
+        self.old_broken = [unit for unit in ordinary if not unit.updated and not unit.ready]
+        self.updated = sum(unit.updated for unit in ordinary)
+        self.in_flight = [unit.index for unit in ordinary if unit.updated and not unit.available]
+        self.steps = Steps()
+
+    def plan(self) -> Steps:
+        self._fill_vacancies()
+        self._trim_extras()
+        if self.advancing or (self.goal.rolling_back and not self.goal.paused):
+            self._replace_broken()
+        if self.advancing:
+            self._replace_ready()
+            self._add_surge()
+        self._name_awaited()
+        return self.steps
+
+    def _fill_vacancies(self) -> None:
+        for index in self.vacant:
+            # A gap that the update would open anyway serves as its first replacement.
+            first_try = self.advancing and not self.updated and not self._surges()
+            if self.goal.verified or index in self.goal.replacing or first_try:
+                self._start(index, self.steps.create)
+            else:
+                self.steps.fallback.append(index)
+
+    def _trim_extras(self) -> None:
+        """Keeps the extras that are of use as surge, and drops the rest as the floor allows."""
+        if not self.goal.has_turn:
+            self.steps.remove = [unit.index for unit in reversed(self.extras)]
+            self.extras = []
+            return
+        needed = self.old_ready or self.old_broken or self.steps.fallback or self.goal.paused
+        usable = [unit for unit in self.extras if unit.updated or (unit.surge and unit.ready)]
+        usable.sort(key=lambda unit: (not unit.available, not unit.updated, not unit.placed))
+        kept = set(usable[: self.budget.surge if needed else 0])
+        for unit in sorted(set(self.extras) - kept, reverse=True):
+            self._drop(unit)
+        for unit in sorted(kept, reverse=True):  # what the floor holds back counts as surge first
+            if len(self.extras) > self.budget.surge and not unit.ready:
+                self._drop(unit)
+        self.steps.surge = [unit.index for unit in self.extras if unit in kept or unit.surge]
+
+    def _drop(self, extra: Unit) -> None:
+        if self._take_out(extra):
+            self.extras.remove(extra)
+            self.steps.remove.append(extra.index)
+
+    def _replace_broken(self) -> None:
+        """Old units that are not ready cost no budget."""
+        broken = self.old_broken
+        if not self.goal.verified and (self.in_flight or self._surges()):
+            # A fallback unit is only starting. It keeps its revision while the new one is tried.
+            replacing = self.goal.replacing
+            broken = [unit for unit in broken if not unit.fallback or unit.index in replacing]
+        if not self.goal.rolling_back and self.ready >= self.budget.min_available:
+            # Linked units go together, or the first would wait for ever on the next.
+            linked = sum(unit.index < self.goal.linked_below for unit in broken)
+            broken = broken[: max(linked, self.budget.batch - len(self.in_flight))]
+        for unit in broken:
+            self._start(unit.index, self.steps.replace)
+
+    def _replace_ready(self) -> None:
+        limit = self.goal.max_updated
+        # A surge unit of an earlier target is an old one too, and leaves no slot for a new one.
+        old_surge = any(unit.ready and not unit.updated for unit in self.extras)
+        while len(self.old_ready) > int(self.goal.keep_last_old and not old_surge):
+            if (limit is not None and self.updated >= limit) or not self._take_out(
+                self.old_ready[0]
+            ):
+                return
+            self._start(self.old_ready.pop(0).index, self.steps.replace)
+
+    def _add_surge(self) -> None:
+        missing = min(self.budget.surge, len(self.old_ready)) - len(self.extras)
+        taken = {unit.index for unit in self.extras}
+        first = max(self.goal.first_surge_index, self.wanted[-1] + 1 if self.wanted else 0)
+        free = (index for index in count(first) if index not in taken)
+        for index in islice(free, max(0, missing)):
+            reused = index in self.steps.remove
+            if reused:
+                self.steps.remove.remove(index)
+            (self.steps.replace if reused else self.steps.create).append(index)
+            self.steps.surge.append(index)
+            self.extras.append(Unit(index, True, ready=False, available=False, placed=False))
+
+    def _name_awaited(self) -> None:
+        surging = [unit for unit in self.extras if unit.updated and not unit.available]
+        self.steps.awaited = self.in_flight + [unit.index for unit in surging]
+        under_way = self.in_flight + [unit.index for unit in surging if unit.placed]
+        # A surge unit with no room blocks nothing while the update can move without it.
+        can_move = under_way or self.available > self.budget.floor
+        self.steps.blocking = under_way if can_move else self.steps.awaited
+
+    def _surges(self) -> bool:
+        """Whether a surge unit is trying the target, or is about to."""
+        on_trial = any(unit.updated for unit in self.extras)
+        return bool(self.budget.surge and (self.old_ready or on_trial))
+
+    def _start(self, index: int, step: list[int]) -> None:
+        step.append(index)
+        self.in_flight.append(index)
+        self.updated += 1
+
+    def _take_out(self, unit: Unit) -> bool:
+        """Books the unit's deletion, unless that would break the floor."""
+        if unit.ready and (self.available if unit.available else self.ready) <= self.budget.floor:
+            return False
+        self.ready -= unit.ready
+        self.available -= unit.available
+        return True

@@ -1,0 +1,1 @@
+"""Runs the planners on a cluster made of plain data."""

@@ -1,0 +1,120 @@
+"""What a simulation of an update finds, and the account of room that it keeps meanwhile.
+
+A simulation runs the controller's own planner round after round. Between rounds it carries out the
+plan on paper, and takes each unit that was placed to be ready.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+import msgspec
+from msgspec.structs import replace
+
+from controller.api.core.builtin import Node, PriorityClass
+from controller.api.core.demand import Demand, is_accelerator
+from controller.api.core.pod import Pod
+from controller.kube.objects import ObjectMeta
+from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.fit import FreeCapacity
+from controller.planning.placement.shortfall import explain
+
+# A round looks at every pod, so this many looks keep a simulation to a few seconds.
+MAX_POD_ROUNDS = 60_000
+MIN_ROUNDS = 8
+_SOME_NODE = "(any node)"
+
+
+@dataclass(frozen=True)
+class ClusterState:
+    """The cluster as it is now."""
+
+    nodes: Collection[Node]
+    pods: Collection[Pod]
+    priorities: Mapping[str, PriorityClass]
+
+
+class Lowest(msgspec.Struct, frozen=True):
+    component: str
+    ready: int
+    wanted: int
+
+
+@dataclass
+class Simulated:
+    steps: list[list[str]] = field(default_factory=list)  # each ends once its new units are ready
+    lowest: list[Lowest] = field(default_factory=list)
+    extra_accelerators: dict[str, int] = field(default_factory=dict)  # at the peak
+    shortfall: str = ""  # why it could not go on
+    cut_short: bool = False  # it is too long to simulate to its end
+
+
+class Ledger:
+    """With no capacity, everything fits."""
+
+    def __init__(self, capacity: ClusterState | None) -> None:
+        self.priorities = capacity.priorities if capacity else {}
+        self._room = _room_of(capacity) if capacity else None
+        self._extra: Counter[str] = Counter()
+        self._peak: Counter[str] = Counter()
+        self._serial = count()
+
+    @property
+    def extra_accelerators(self) -> dict[str, int]:
+        return {name: amount // 1000 for name, amount in sorted(self._peak.items())}
+
+    def new_pod(self, demand: Demand, metadata: ObjectMeta) -> Pod:
+        return Pod(replace(metadata, uid=f"rehearsed-{next(self._serial)}"), demand)
+
+    def place(self, groups: Mapping[str, Sequence[Pod]]) -> list[Pod] | str:
+        """All the pods, placed and ready, or else why they don't fit together."""
+        pods = [pod for group in groups.values() for pod in group]
+        demands = [pod.demand for pod in pods]
+        nodes: list[str] | None = [""] * len(pods)
+        if self._room:
+            space = FreeCapacity(self._room, demands)
+            if (nodes := space.fit(demands)) is None:
+                by_group = {name: [pod.demand for pod in group] for name, group in groups.items()}
+                return explain(space, by_group).message
+        placed = [
+            as_ready(replace(pod, node=node or _SOME_NODE))
+            for pod, node in zip(pods, nodes or (), strict=True)
+        ]
+        for pod in placed:
+            self._book(pod, 1)
+            if self._room:
+                self._room.set_pod(pod)
+        self._peak |= self._extra
+        return placed
+
+    def release(self, pods: Iterable[Pod]) -> None:
+        for pod in pods:
+            if pod.node and not pod.finished:
+                self._book(pod, -1)
+                if self._room:
+                    self._room.remove_pod(pod)
+
+    def _book(self, pod: Pod, times: int) -> None:
+        for name, amount in pod.demand.requests:
+            if is_accelerator(name):
+                self._extra[name] += amount * times
+
+
+def as_ready(pod: Pod) -> Pod:
+    """Since the dawn of time, so that no `minReadySeconds` has to be waited out."""
+    return replace(pod, ready=True, ready_changed_at=1.0, gates=(), trouble=None, finished=False)
+
+
+def rounds_for(pods: int) -> int:
+    return max(MIN_ROUNDS, MAX_POD_ROUNDS // max(pods, 30))
+
+
+def _room_of(capacity: ClusterState) -> Capacity:
+    room = Capacity()
+    for node in capacity.nodes:
+        room.set_node(node)
+    for pod in capacity.pods:
+        if not pod.metadata.terminating:
+            room.set_pod(pod)
+    return room

@@ -1,0 +1,171 @@
+"""Simulates a KFService's rollout, and the way back, with the controller's planner."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from controller.api import labels
+from controller.api.core.pod import Pod
+from controller.api.grove.revision import Revision as Templates
+from controller.api.grove.template import Template
+from controller.api.kfservice.status import ServiceStatus
+from controller.kube.objects import ObjectMeta
+from controller.planning.diagnosis import UNSCHEDULABLE, Cause
+from controller.planning.serving.observed import Replica, Revision
+from controller.planning.serving.plan import ServicePlan, plan_service
+from controller.planning.serving.state import ServicePlanInput
+from controller.planning.simulation.ledger import (
+    ClusterState,
+    Ledger,
+    Lowest,
+    Simulated,
+    rounds_for,
+)
+from controller.planning.workload.observed import index_label
+
+
+class ServiceSimulation:
+    """A KFService on paper. Its load is unknown, so the autoscaler keeps today's counts."""
+
+    def __init__(
+        self,
+        inputs: ServicePlanInput,
+        templates: Mapping[str, Template],
+        pods: Mapping[str, Sequence[Pod]],
+        capacity: ClusterState | None,
+    ) -> None:
+        """`templates` has every revision, present or to come. `pods` has those that exist."""
+        self._ledger, self._templates = Ledger(capacity), templates
+        self._earlier = inputs.previous.accepted
+        self._completed = inputs.previous.completed_revision
+        self._revisions = dict(inputs.revisions)
+        steering = inputs.steering._replace(paused=False)
+        self._inputs = dataclasses.replace(inputs, revisions=self._revisions, steering=steering)
+        self._pods: dict[tuple[str, int], list[Pod]] = {}
+        for name, revision in self._revisions.items():
+            key = labels.SET_REPLICA if revision.serving.gang else labels.POD_INDEX
+            for pod in pods.get(name, ()):
+                self._pods.setdefault((name, index_label(pod.metadata, key)), []).append(pod)
+
+    def update(self) -> Simulated:
+        result = Simulated(cut_short=True)
+        serving: list[int] = []
+        wanted_before = _routed_replicas(self._inputs.previous)
+        for _ in range(rounds_for(len(self._pods))):
+            before = self._inputs.previous, dict(self._revisions)
+            plan = plan_service(self._inputs)
+            if actions := list(self._actions(plan)):
+                result.steps.append(actions)
+            serving.append(self._serving(plan))
+            result.shortfall = self._carry_out(plan)
+            if before == (plan.status, self._revisions):
+                result.cut_short = False
+                break
+        wanted = min(wanted_before, _routed_replicas(self._inputs.previous))
+        result.lowest = [Lowest("service", min(serving), wanted)]
+        result.extra_accelerators = self._ledger.extra_accelerators
+        return result
+
+    def rollback(self) -> Simulated | None:
+        """The default that serves today, applied again. None if that is no change."""
+        earlier, intent = self._earlier, self._inputs.intent
+        if earlier is None or self._completed in ("", intent.default.revision):
+            return None
+        default = replace(earlier.default, revision=self._completed)
+        back = replace(intent, default=default, canary=None, canary_traffic_percent=0)
+        self._inputs = dataclasses.replace(self._inputs, intent=back)
+        return self.update()
+
+    def _serving(self, plan: ServicePlan) -> int:
+        """Ready replicas that the plan keeps and sends requests to."""
+        routed = {each.revision for each in plan.status.routing.targets if each.weight}
+        return sum(
+            replica.ready and replica.index in plan.indices.get(name, ())
+            for name, revision in self._revisions.items()
+            if name in routed
+            for replica in revision.replicas
+        )
+
+    def _actions(self, plan: ServicePlan) -> Iterator[str]:
+        before, after = _split(self._inputs.previous), _split(plan.status)
+        if after and after != before:
+            yield "send " + " and ".join(f"{share}% to {name}" for name, share in after.items())
+        for name, indices in plan.indices.items():
+            have = len(self._revisions.get(name, Revision()).replicas)
+            if change := len(indices) - have:
+                verb = "start" if change > 0 else "drain and stop"
+                noun = "replicas" if abs(change) > 1 else "replica"
+                yield f"{verb} {abs(change)} {noun} of {name}"
+
+    def _carry_out(self, plan: ServicePlan) -> str:
+        for name, index in list(self._pods):
+            if index not in plan.indices.get(name, ()):
+                self._ledger.release(self._pods.pop((name, index)))
+        for name in plan.delete:
+            del self._revisions[name]
+        for name, indices in plan.indices.items():
+            revision = self._revisions.get(name, Revision(uid=name))
+            known = {each.index: each for each in revision.replicas}
+            replicas = tuple(self._next(name, known.get(each, Replica(each))) for each in indices)
+            self._revisions[name] = dataclasses.replace(
+                revision,
+                replicas=replicas,
+                has_pods=bool(replicas),
+                draining=0,
+                terminating_until=0,
+            )
+        self._inputs = dataclasses.replace(self._inputs, previous=plan.status)
+        refusals = (
+            f"replica {replica.index} of {name}: {replica.cause.message}"
+            for name, revision in self._revisions.items()
+            for replica in revision.replicas
+            if replica.cause and not replica.placed
+        )
+        return next(refusals, "")
+
+    def _next(self, name: str, replica: Replica) -> Replica:
+        intent, now = self._inputs.intent, self._inputs.now
+        wanted = name in (each.revision for each in (intent.default, intent.canary) if each)
+        if replica.placed and not (wanted or replica.ready):
+            return replica
+        if not replica.placed:
+            self._ledger.release(self._pods.pop((name, replica.index), ()))
+            placed = self._ledger.place(self._new_pods(name))
+            if isinstance(placed, str):
+                return Replica(replica.index, now, cause=Cause(UNSCHEDULABLE, placed))
+            self._pods[name, replica.index] = placed
+        return Replica(replica.index, 1.0, 1.0, 1.0, started=True)
+
+    def _new_pods(self, name: str) -> dict[str, list[Pod]]:
+        template, groups = self._templates[name], {}
+        demands = Templates.of(template).demands
+        for clique in template.cliques:
+            group, demand = template.group_of(clique.name), demands[clique.name]
+            count = max(1, clique.spec.replicas) * (group.replicas if group else 1)
+            priority = self._ledger.priorities.get(
+                clique.spec.pod_spec.get("priorityClassName", "")
+            )
+            if priority:
+                preempts = priority.preemption_policy != "Never"
+                demand = demand._replace(priority=priority.value, preempts=preempts)
+            groups[clique.name] = [self._ledger.new_pod(demand, ObjectMeta()) for _ in range(count)]
+        return groups
+
+
+def one_replica_of(template: Template, *, gang: bool) -> Template:
+    """A one-pod model's set has all its replicas in one clique."""
+    if gang:
+        return template
+    [clique] = template.cliques
+    return replace(template, cliques=(replace(clique, spec=replace(clique.spec, replicas=1)),))
+
+
+def _routed_replicas(status: ServiceStatus) -> int:
+    return sum(each.replicas for each in status.revisions if each.traffic)
+
+
+def _split(status: ServiceStatus) -> dict[str, int]:
+    targets = [each for each in status.routing.targets if each.weight]
+    total = sum(each.weight for each in targets)
+    return {each.revision: round(100 * each.weight / total) for each in targets}

@@ -1,0 +1,201 @@
+"""Simulates a PodCliqueSet's update, and its rollback, with the controller's planner."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from controller.api import labels
+from controller.api.core.pod import Pod
+from controller.api.grove.podclique import PodClique, PodCliqueSpec
+from controller.api.grove.validation import pod_count
+from controller.kube.objects import ObjectMeta
+from controller.planning.placement.claims import Purpose
+from controller.planning.simulation.ledger import (
+    ClusterState,
+    Ledger,
+    Lowest,
+    Simulated,
+    as_ready,
+    rounds_for,
+)
+from controller.planning.workload.desired import Desired, SetPlanInput, desired_state
+from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, slot_demand
+from controller.planning.workload.status import Findings, build_status
+
+_LISTED_INDICES = 4
+
+
+class SetSimulation:
+    """A set on paper. Each simulation starts where the one before ended."""
+
+    def __init__(self, inputs: SetPlanInput, capacity: ClusterState | None) -> None:
+        self._ledger = Ledger(capacity)
+        self._before = inputs.status
+        self._cliques = dict(inputs.children.cliques)
+        self._pods = {name: list(pods) for name, pods in inputs.children.pods.items()}
+        children = dataclasses.replace(inputs.children, cliques=self._cliques, pods=self._pods)
+        self.inputs = dataclasses.replace(inputs, children=children)
+        self._annotate({labels.PAUSED: "false"})
+
+    def update(self) -> Simulated:
+        result = Simulated(cut_short=True)
+        lowest: dict[str, Lowest] = {}
+        running = sum(map(len, self._pods.values()))
+        for _ in range(rounds_for(max(running, pod_count(self.inputs.spec)))):
+            desired = desired_state(self.inputs)
+            for each in _capacity(desired):
+                lowest[each.component] = min(each, lowest.get(each.component, each), key=_ready)
+            if actions := list(_actions(desired)):
+                result.steps.append(actions)
+            moved, result.shortfall = self._carry_out(desired)
+            if not moved:
+                result.cut_short = False
+                break
+        result.lowest = list(lowest.values())
+        result.extra_accelerators = self._ledger.extra_accelerators
+        return result
+
+    def rollback(self) -> Simulated | None:
+        """An abort at the last moment. None if there would be nothing to return to."""
+        inputs, revision = self.inputs, self.inputs.revision.hash
+        completed = self._before.completed_revision
+        if completed == revision or completed not in inputs.history:
+            return None
+        status = replace(
+            inputs.status,
+            completed_revision=completed,
+            completed_members=self._before.completed_members,
+            overruled_abort="",
+        )
+        self.inputs = dataclasses.replace(inputs, status=status, queued=())
+        self._annotate({labels.ABORT: revision})
+        return self.update()
+
+    def _annotate(self, values: dict[str, str]) -> None:
+        owner = self.inputs.owner
+        annotated = replace(owner, annotations=owner.annotations | values)
+        self.inputs = dataclasses.replace(self.inputs, owner=annotated)
+
+    def _carry_out(self, desired: Desired) -> tuple[bool, str]:
+        """Returns whether anything changed, and what did not fit."""
+        before = {name: list(pods) for name, pods in self._pods.items()}
+        self._ledger.release(pod for bundle in desired.removals for pod in bundle)
+        units = [(layout, unit) for layout, _ in desired.layouts for unit in layout.units]
+        units.sort(key=lambda each: (each[1].purpose is not Purpose.REPLACEMENT, each[1].surge))
+        self._pods.clear()
+        refused: list[tuple[PlannedUnit, str]] = []
+        for layout, unit in units:
+            if shortfall := self._fill(layout, unit, desired):
+                refused.append((unit, shortfall))
+        holding = {unit.component.view.name for _, unit in units if unit.surge and unit.placed}
+        waiting = {unit.component.view.name for unit, _ in refused if unit.surge}
+        queued = waiting if holding - waiting else set()
+        status = build_status(desired, desired.rollout.update, Findings(), (), [])
+        moved = before != self._pods or queued != set(self.inputs.queued)
+        self.inputs = dataclasses.replace(self.inputs, status=status, queued=queued)
+        return moved, next((f"{_unit_name(unit)}: {why}" for unit, why in refused), "")
+
+    def _fill(self, layout: Layout, unit: PlannedUnit, desired: Desired) -> str:
+        """Keeps the unit's pods, makes and places those it lacks, and says why if it can't."""
+        on_target = unit.revision is desired.course.target and (
+            not unit.pods or unit.view.label(labels.UNIT_HASH) == unit.component.target_hash
+        )
+        kept: list[Pod] = []
+        unplaced: dict[str, list[Pod]] = {}
+        for slot in unit.slots:
+            pod = _marked(slot.pod or self._new_pod(layout, slot), surge=unit.surge)
+            if pod.node:
+                kept.append(as_ready(pod) if on_target and not unit.ready else _aged(pod))
+            else:
+                unplaced.setdefault(slot.member.clique, []).append(pod)
+        placed = self._ledger.place(unplaced) if unplaced else []
+        waiting = [pod for pods in unplaced.values() for pod in pods]
+        for pod in kept + (waiting if isinstance(placed, str) else placed):
+            self._pods.setdefault(pod.metadata.labels[labels.CLIQUE], []).append(pod)
+        self._add_member_cliques(unit)
+        return placed if isinstance(placed, str) else ""
+
+    def _new_pod(self, layout: Layout, slot: PodSlot) -> Pod:
+        unit = slot.unit
+        assert unit.revision is not None
+        keys = {
+            labels.CLIQUE: slot.member.clique,
+            labels.POD_INDEX: str(slot.index),
+            labels.SET_REPLICA: str(layout.plan.view.index),
+            labels.REVISION: unit.revision.hash,
+            labels.UNIT_HASH: unit.revision.unit_hash(unit.component.view.clique_names),
+        }
+        notes = {labels.STAND_IN_FOR: unit.component.target_hash} if unit.fallback else {}
+        metadata = ObjectMeta(f"{slot.member.clique}-{slot.index}", labels=keys, annotations=notes)
+        return self._ledger.new_pod(slot_demand(slot, self._ledger.priorities), metadata)
+
+    def _add_member_cliques(self, unit: PlannedUnit) -> None:
+        """The planner finds a group's replicas by their PodCliques."""
+        component = unit.component.view
+        for member in unit.view.members if component.group else ():
+            keys = {labels.GROUP: component.object_name, labels.GROUP_REPLICA: str(unit.index)}
+            counts = member.template.spec
+            notes = {labels.TEMPLATE_REPLICAS: str(counts.replicas)}
+            self._cliques[member.clique] = PodClique(
+                ObjectMeta(member.clique, labels=keys, annotations=notes),
+                PodCliqueSpec(len(member.indices), counts.min_available or 1),
+            )
+
+
+def _marked(pod: Pod, *, surge: bool) -> Pod:
+    if (labels.SURGE in pod.metadata.labels) == surge:
+        return pod
+    keys = {key: value for key, value in pod.metadata.labels.items() if key != labels.SURGE}
+    keys |= {labels.SURGE: "true"} if surge else {}
+    return replace(pod, metadata=replace(pod.metadata, labels=keys))
+
+
+def _aged(pod: Pod) -> Pod:
+    return as_ready(pod) if pod.ready and pod.ready_changed_at > 1 else pod
+
+
+def _ready(lowest: Lowest) -> int:
+    return lowest.ready
+
+
+def _capacity(desired: Desired) -> Iterator[Lowest]:
+    """Once this round's deletions are made, and before what it creates is ready."""
+    ready: Counter[str] = Counter()
+    wanted: Counter[str] = Counter()
+    for layout, _ in desired.layouts:
+        for component in layout.plan.components:
+            wanted[component.view.name] += len(component.view.wanted)
+        for unit in layout.units:
+            ready[unit.component.view.name] += unit.ready
+    return (Lowest(name, ready[name], count) for name, count in wanted.items())
+
+
+def _actions(desired: Desired) -> Iterator[str]:
+    if strays := sum(map(len, desired.view.strays)):
+        yield f"remove {strays} {'pod' if strays == 1 else 'pods'} no longer wanted"
+    for component in (each for replica in desired.rollout.replicas for each in replica.components):
+        steps, view = component.steps, component.view
+        surge = {unit.index for unit in component.units if unit.surge} | set(steps.surge)
+        for verb, indices in (
+            ("remove", steps.remove),
+            ("replace", steps.replace),
+            ("add", steps.create + steps.fallback),
+        ):
+            for kind, is_surge in (("", False), ("surge ", True)):
+                if chosen := sorted(each for each in indices if (each in surge) == is_surge):
+                    noun = kind + ("replica" if view.group else "pod")
+                    yield f"{verb} {_some(noun, chosen)} of {view.object_name}"
+
+
+def _some(noun: str, indices: Sequence[int]) -> str:
+    if len(indices) > _LISTED_INDICES:
+        return f"{len(indices)} {noun}s"
+    return f"{noun}{'s' if len(indices) > 1 else ''} {', '.join(map(str, indices))}"
+
+
+def _unit_name(unit: PlannedUnit) -> str:
+    view = unit.component.view
+    noun = ("surge " if unit.surge else "") + ("replica" if view.group else "pod")
+    return f"{noun} {unit.index} of {view.object_name}"

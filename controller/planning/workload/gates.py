@@ -1,0 +1,145 @@
+"""What becomes of a batch given the queue's verdict: hold it, lift its gates, or give it up."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from controller.api import labels
+from controller.api.grove.podcliqueset import Backoff
+from controller.api.times import to_datetime
+from controller.planning.diagnosis import (
+    BASE_GANG_NOT_PLACED,
+    GANG_INCOMPLETE,
+    UNSCHEDULABLE,
+    Cause,
+    why_unplaced,
+)
+from controller.planning.placement.claims import UNJUDGED, Verdict
+from controller.planning.placement.fit import size
+from controller.planning.workload.batches import Batch
+from controller.planning.workload.layout import PodSlot
+from controller.planning.workload.needs import released_at
+
+
+class Hold(NamedTuple):
+    """Why a slot has no node."""
+
+    cause: Cause | None = None
+    excused: bool | None = False  # None: the queue has not said yet
+
+
+NO_HOLD = Hold()
+
+
+@dataclass(slots=True)
+class Outcome:
+    hold: Hold = NO_HOLD
+    open_slots: dict[PodSlot, str] = field(
+        default_factory=dict
+    )  # to ungate, each with a node to prefer
+    give_up: Backoff | None = None
+    give_up_at: float | None = None
+
+
+def decide(
+    batch: Batch,
+    verdict: Verdict,
+    *,
+    refusals: Mapping[str, str],
+    backoff: Backoff | None,
+    timeout: float | None,
+    now: float,
+) -> Outcome:
+    """`refusals` is by clique template. `timeout` is None where another scheduler is in charge."""
+    missing = [slot for slot in batch.slots if slot.pod is None]
+    refusal = next(filter(None, (refusals.get(slot.member.template.name) for slot in missing)), "")
+    cause = _cause(batch, verdict, refusal)
+    outcome = Outcome(Hold(cause, None if verdict is UNJUDGED else verdict.excused and not refusal))
+    if backoff and (cause is None or cause.expected):
+        outcome.hold = outcome.hold._replace(cause=Cause(backoff.reason, backoff.message))
+    # Pods beyond the minimum that can't be created don't hold up the rest.
+    complete = all(slot.pod for slot in batch.minimum) and (not missing or bool(refusal))
+    if verdict.admitted and (complete or len(batch.minimum) == 1):
+        outcome.open_slots = _next_to_open(
+            batch, verdict, steer=backoff is not None, by_size=timeout is not None
+        )
+    if timeout is not None and not batch.single and not outcome.open_slots:
+        outcome.give_up_at = _give_up_at(batch, bool(refusal) and not complete, timeout, now)
+        if outcome.give_up_at is not None and now >= outcome.give_up_at:
+            outcome.give_up = _back_off(batch, cause, backoff, timeout, now)
+    return outcome
+
+
+def backing_off(backoff: Backoff) -> Outcome:
+    return Outcome(Hold(Cause(backoff.reason, backoff.message)))
+
+
+def waiting_on_base(base: Batch, hold: Hold) -> Hold:
+    short = next(slot.member.clique for slot in base.minimum if not slot.bound)
+    why = hold.cause.message if hold.cause else f"PodGroup {short} is not placed yet"
+    message = f"waits for base gang {base.name}: {why}"
+    if "PodGroup" not in why:
+        message += f"; PodGroup {short} is short"
+    expected = hold.cause is None or hold.cause.expected
+    return Hold(Cause(BASE_GANG_NOT_PLACED, message, expected), hold.excused)
+
+
+def _cause(batch: Batch, verdict: Verdict, refusal: str) -> Cause | None:
+    if refusal:
+        return Cause(UNSCHEDULABLE, refusal)
+    unplaced = [slot for slot in batch.minimum if not slot.bound]
+    shown = why_unplaced(slot.pod for slot in unplaced if slot.pod)
+    if shown is None or verdict.excused:
+        return verdict.cause
+    if len(unplaced) < len(batch.minimum):
+        short = next(slot for slot in unplaced if slot.pod and why_unplaced([slot.pod]))
+        return Cause(GANG_INCOMPLETE, f"PodGroup {short.member.clique} is short: {shown.message}")
+    if verdict.cause:
+        return Cause(verdict.cause.reason, f"{verdict.cause.message}; {shown.message}")
+    return shown
+
+
+def _next_to_open(
+    batch: Batch, verdict: Verdict, *, steer: bool, by_size: bool
+) -> dict[PodSlot, str]:
+    """Largest first, since the scheduler spreads small pods over the nodes that large ones need.
+
+    After a failed attempt, each pod is also steered to the node that the fit chose for it.
+    """
+    unplaced = [slot for slot in batch.minimum if not slot.bound]
+    nodes = dict(zip(unplaced, verdict.nodes if steer else (), strict=False))
+    held = [slot for slot in (unplaced if by_size else batch.slots) if not slot.released]
+    if by_size and len(unplaced) > 1:
+        # A pod that the scheduler turned down may need a smaller one first, by pod affinity.
+        sizes = {
+            slot: size(slot.pod.demand)
+            for slot in unplaced
+            if slot.pod and not slot.pod.scheduler_message
+        }
+        largest = max(sizes.values(), default=None)
+        held = [slot for slot in held if sizes.get(slot) == largest]
+    return {slot: nodes.get(slot, "") for slot in held}
+
+
+def _give_up_at(batch: Batch, partly_created: bool, timeout: float, now: float) -> float | None:
+    pods = [slot.pod for slot in batch.slots if slot.pod]
+    bound = [pod.scheduled_at or pod.created_at for pod in pods if pod.node]
+    if batch.released and len(batch.minimum) > 1:
+        if not any(pod.other_gates for pod in pods):
+            notes = filter(None, (pod.metadata.annotations.get(labels.OTHER_GATE) for pod in pods))
+            cleared = (int(note) if note.isdecimal() else now for note in notes)
+            return max([released_at(batch.minimum), *cleared]) + 1 + timeout
+        # Behind another controller's gate it holds no node, and deleting it would lose its turn.
+        return min(bound) + 1 + timeout if bound else None
+    if partly_created and pods:
+        return min(pod.created_at for pod in pods) + 1 + timeout
+    return None
+
+
+def _back_off(
+    batch: Batch, cause: Cause | None, before: Backoff | None, timeout: float, now: float
+) -> Backoff:
+    tries = before.tries + 1 if before else 1
+    delay = timeout / 6 * 2 ** min(tries - 1, 5)
+    cause = cause or Cause(UNSCHEDULABLE, "the scheduler did not place it in time")
+    return Backoff(batch.name, tries, to_datetime(now + delay), cause.reason, cause.message)

@@ -1,0 +1,179 @@
+"""A set replica as it will be once the steps are taken: a slot for every pod that should exist."""
+
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from controller.api import labels, names
+from controller.api.core.builtin import PriorityClass
+from controller.api.core.demand import Demand
+from controller.api.core.pod import Pod
+from controller.api.grove.revision import Revision
+from controller.kube.objects import ObjectMeta
+from controller.planning.placement.claims import Purpose
+from controller.planning.workload.course import Course
+from controller.planning.workload.observed import ComponentView, Member, UnitView
+from controller.planning.workload.sizes import as_completed
+from controller.planning.workload.turns import ComponentPlan, ReplicaPlan
+
+
+@dataclass(slots=True, eq=False)
+class PodSlot:
+    unit: "PlannedUnit" = field(repr=False)
+    member: Member
+    index: int
+    pod: Pod | None
+
+    @property
+    def bound(self) -> bool:
+        return self.pod is not None and bool(self.pod.node)
+
+    @property
+    def released(self) -> bool:
+        return self.pod is not None and not self.pod.held
+
+
+@dataclass(slots=True, eq=False)
+class PlannedUnit:
+    component: ComponentPlan = field(repr=False)
+    view: UnitView
+    gang: str
+    revision: Revision | None  # None if its ControllerRevision is lost; then it can't be repaired
+    pods: list[Pod]  # those of `view` that stay
+    surge: bool = False
+    fallback: bool = False
+    attempt: str = ""
+    slots: list[PodSlot] = field(default_factory=list)
+
+    @property
+    def index(self) -> int:
+        return self.view.index
+
+    @property
+    def placed(self) -> bool:
+        return self.view.placed and len(self.pods) == len(self.view.pods)
+
+    @property
+    def ready(self) -> bool:
+        return self.view.ready and len(self.pods) == len(self.view.pods)
+
+    @property
+    def purpose(self) -> Purpose:
+        if self.surge:
+            return Purpose.SURGE
+        steps = self.component.steps
+        replaced = self.index in steps.replace or (
+            self.component.has_turn and self.index in steps.awaited
+        )
+        return Purpose.REPLACEMENT if replaced else Purpose.GROWTH
+
+
+@dataclass(slots=True)
+class Layout:
+    plan: ReplicaPlan
+    epoch: str = ""
+    units: list[PlannedUnit] = field(default_factory=list)
+    removals: list[list[Pod]] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.plan.view.name
+
+    def slots(self) -> Iterator[PodSlot]:
+        return (slot for unit in self.units for slot in unit.slots)
+
+
+def lay_out(
+    plan: ReplicaPlan, course: Course, history: Mapping[str, Revision], now: float
+) -> Layout:
+    layout = Layout(plan)
+    stamp = f"{int(now * 1000):x}"
+    for position, component in enumerate(plan.components):
+        steps, view = component.steps, component.view
+        gone, fresh = {*steps.remove, *steps.replace}, {*steps.create, *steps.replace}
+        layout.removals += [view.units[index].pods for index in (*steps.remove, *steps.replace)]
+        for index in sorted((view.units.keys() - gone) | fresh):
+            unit = _planned(
+                component, view.unit(index), layout.name, course, history, fresh=index in fresh
+            )
+            if view.group:
+                inherited = unit.view.annotation(labels.ATTEMPT) if unit.pods else ""
+                unit.attempt = inherited or f"{stamp}.{position}.{index}"
+            layout.units.append(unit)
+    epochs = (
+        pod.metadata.annotations.get(labels.EPOCH) for unit in layout.units for pod in unit.pods
+    )
+    layout.epoch = next(filter(None, epochs), stamp)
+    return layout
+
+
+def began_at(epoch_or_attempt: str) -> float:
+    try:
+        return int(epoch_or_attempt.partition(".")[0], 16) / 1000
+    except ValueError:
+        return 0.0
+
+
+def slot_demand(slot: PodSlot, priorities: Mapping[str, PriorityClass]) -> Demand:
+    """A pod that doesn't exist yet asks for what its template does."""
+    if slot.pod:
+        return slot.pod.demand
+    assert slot.unit.revision is not None
+    name = slot.member.template.name
+    demand = slot.unit.revision.demands[name]
+    chosen = priorities.get(
+        slot.unit.revision.data.cliques[name].pod_spec.get("priorityClassName", "")
+    )
+    if chosen is None:
+        return demand
+    return demand._replace(priority=chosen.value, preempts=chosen.preemption_policy != "Never")
+
+
+def slot_name(slot: PodSlot, owner: ObjectMeta, taken: Container[str]) -> str:
+    assert slot.unit.revision is not None
+    unit_hash = slot.unit.revision.unit_hash(slot.unit.component.view.clique_names)
+    return names.pod(owner.uid, slot.member.clique, slot.index, unit_hash, taken)
+
+
+def _planned(
+    component: ComponentPlan,
+    view: UnitView,
+    base_gang: str,
+    course: Course,
+    history: Mapping[str, Revision],
+    *,
+    fresh: bool,
+) -> PlannedUnit:
+    index, owner = view.index, component.view
+    fallback = index in component.steps.fallback
+    revision: Revision | None
+    if fallback:
+        revision = course.completed
+    elif fresh or not view.pods or view.label(labels.UNIT_HASH) == component.target_hash:
+        revision = course.target
+    else:
+        revision = history.get(view.label(labels.REVISION))
+        fallback = view.is_fallback_for(component.target_hash)
+    scaled = owner.group is not None and index >= owner.base_replicas
+    gang = names.scaled_gang(owner.object_name, index, owner.base_replicas) if scaled else base_gang
+    pods = [] if fresh else view.pods
+    if owner.group and revision and not pods:
+        view = _sized_for(revision, view, owner, course)
+    unit = PlannedUnit(
+        component, view, gang, revision, pods, index in component.steps.surge, fallback
+    )
+    for member in view.members:
+        for pod_index in member.indices:
+            pod = None if fresh else member.pods.get(pod_index)
+            if pod or revision:
+                unit.slots.append(PodSlot(unit, member, pod_index, pod))
+    return unit
+
+
+def _sized_for(
+    revision: Revision, view: UnitView, group: ComponentView, course: Course
+) -> UnitView:
+    """A group replica that is about to be made, on the spec's revision or the completed one."""
+    templates = group.cliques
+    if revision.unit_hash(group.clique_names) != course.revision.unit_hash(group.clique_names):
+        templates = [as_completed(each, course.completed_members) for each in templates]
+    return UnitView(view.index, list(map(Member.sized_by, view.members, templates)))

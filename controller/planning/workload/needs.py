@@ -1,0 +1,123 @@
+"""Turns a set's batches into claims on the cluster's room."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from controller.api import labels
+from controller.api.core.builtin import PriorityClass
+from controller.api.core.demand import Demand
+from controller.api.grove.podcliqueset import Update
+from controller.api.times import to_seconds
+from controller.planning.placement.claims import Claim, Holding, Purpose
+from controller.planning.workload.batches import Batch
+from controller.planning.workload.course import Course
+from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, began_at, slot_demand
+from controller.planning.workload.sizes import as_completed
+
+
+def claim_for(
+    batch: Batch,
+    course: Course,
+    update: Update | None,
+    priorities: Mapping[str, PriorityClass],
+    now: float,
+) -> Claim:
+    unplaced = [slot for slot in batch.minimum if not slot.bound]
+    pods = tuple((slot.member.clique, slot_demand(slot, priorities)) for slot in unplaced)
+    purpose = batch.purpose
+    first = batch.minimum[0].pod
+    since = began_at(batch.stamp) if batch.stamp else first.created_at if first else now
+    if update and purpose is not Purpose.GROWTH:
+        since = _joined_at(update)
+    gang_class = course.target.data.priority_class_name
+    priority = max(demand.priority for _, demand in pods)
+    if gang_class and gang_class in priorities:
+        priority = priorities[gang_class].value
+    replacing = purpose is Purpose.REPLACEMENT
+    rollback = _rollback(batch.minimum, course) if replacing else ()
+    placed = (
+        tuple(slot.pod for slot in batch.minimum if slot.pod and slot.bound) if rollback else ()
+    )
+    component = batch.unit.component.view.name
+    return Claim(
+        batch.name,
+        pods,
+        purpose,
+        component,
+        since,
+        priority,
+        batch.single,
+        batch.released,
+        rollback,
+        placed,
+    )
+
+
+def keep_room(batch: Batch, course: Course) -> Claim:
+    """While a replacement backs off, the room that it freed stays its rollback's."""
+    return Claim(batch.name, (), Purpose.REPLACEMENT, rollback=_old_demands(batch.minimum, course))
+
+
+def rollback_claims(layout: Layout, course: Course) -> list[Claim]:
+    """A placed replacement that has yet to count keeps the room that its rollback would need."""
+    return [
+        Claim(
+            _rollback_name(unit), (), Purpose.REPLACEMENT, rollback=demands, placed=tuple(unit.pods)
+        )
+        for unit in layout.units
+        if unit.placed
+        and unit.purpose is Purpose.REPLACEMENT
+        and (demands := _rollback(unit.slots, course))
+    ]
+
+
+def holdings(layout: Layout, units: Sequence[PlannedUnit], update: Update) -> tuple[Holding, ...]:
+    """`units` are the whole set's, as a replica whose turn was interrupted keeps its surge."""
+    return tuple(
+        Holding(
+            component.view.name,
+            _joined_at(update),
+            tuple(
+                pod
+                for unit in units
+                if unit.surge and unit.component.view.name == component.view.name
+                for pod in unit.pods
+                if pod.node
+            ),
+        )
+        for component in layout.plan.components
+        if component.has_turn
+    )
+
+
+def released_at(slots: Sequence[PodSlot]) -> float:
+    """When the first of their gates lifted. A pod born without one has no note of it."""
+    pods = [slot.pod for slot in slots if slot.pod and slot.released]
+    notes = [(pod.metadata.annotations.get(labels.RELEASED_AT, ""), pod) for pod in pods]
+    return min(int(note) if note.isdecimal() else pod.created_at for note, pod in notes)
+
+
+def _joined_at(update: Update) -> float:
+    return to_seconds(update.components[0].joined_at)
+
+
+def _rollback_name(unit: PlannedUnit) -> str:
+    return f"{unit.component.view.object_name}/{unit.index}/rollback"
+
+
+def _rollback(slots: Sequence[PodSlot], course: Course) -> tuple[Demand, ...]:
+    """Nothing if the old pods ask for the same as the new ones, whose room is then theirs."""
+    if not course.may_abort or course.completed is None:
+        return ()
+    demands = _old_demands(slots, course)
+    new = tuple(course.target.demands[slot.member.template.name] for slot in slots)
+    return () if demands == new else demands
+
+
+def _old_demands(slots: Sequence[PodSlot], course: Course) -> tuple[Demand, ...]:
+    revision, demands = course.completed or course.target, []
+    for member, count in Counter(slot.member for slot in slots).items():
+        size = as_completed(member.template, course.completed_members).spec.replicas
+        resized = size != member.template.spec.replicas
+        demands += [revision.demands[member.template.name]] * (size if resized else count)
+    return tuple(demands)

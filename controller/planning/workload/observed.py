@@ -1,0 +1,347 @@
+"""A set's children arranged as replicas, components and units. Nothing is decided here."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, islice
+
+from controller.api import labels, names
+from controller.api.core.pod import Pod
+from controller.api.grove.podclique import PodClique
+from controller.api.grove.podcliqueset import SetSpec
+from controller.api.grove.podgang import PodGang
+from controller.api.grove.scalinggroup import ScalingGroup
+from controller.api.grove.scheduler_group import SchedulerGroup
+from controller.api.grove.template import CliqueTemplate, GroupTemplate
+from controller.api.limits import MAX_PODS_PER_SET
+from controller.api.rolling_update import RollingUpdate
+from controller.kube.objects import Bare, ObjectMeta
+from controller.planning.workload.course import Course
+from controller.planning.workload.sizes import as_made
+
+# A pod that the kubelet rejects keeps its index this long, so that its successors don't storm.
+FINISHED_POD_REST = 5.0
+_DEFAULT_SETTINGS = RollingUpdate()
+
+
+@dataclass(frozen=True, slots=True)
+class Children:
+    """What the set owns, by name."""
+
+    cliques: Mapping[str, PodClique]
+    groups: Mapping[str, ScalingGroup]
+    gangs: Mapping[str, PodGang]
+    pods: Mapping[str, Sequence[Pod]]  # by PodClique; none is terminating
+    services: Mapping[str, Bare] = field(default_factory=dict)
+    autoscalers: Mapping[str, Bare] = field(default_factory=dict)
+    scheduler_groups: Mapping[str, SchedulerGroup] = field(default_factory=dict)
+    pod_names: Container[str] = ()  # every name in use in the namespace
+
+
+@dataclass(slots=True, eq=False)
+class Member:
+    """One PodClique's share of a unit."""
+
+    clique: str
+    template: CliqueTemplate
+    indices: Sequence[int]
+    minimum: int
+    pods: dict[int, Pod]
+
+    def sized_by(self, template: CliqueTemplate) -> "Member":
+        """As for a PodClique, an unchanged count doesn't undo a `/scale`."""
+        unchanged = template.spec.replicas == self.template.spec.replicas
+        size = len(self.indices) if unchanged else template.spec.replicas
+        return replace(_member(self.clique, template, size), pods=self.pods)
+
+    def ready_since(self) -> float | None:
+        times = sorted(pod.ready_changed_at for pod in self.pods.values() if pod.ready)
+        if len(times) < self.minimum:
+            return None
+        return times[self.minimum - 1] if self.minimum else 0.0
+
+    @property
+    def placed(self) -> bool:
+        return sum(bool(pod.node) for pod in self.pods.values()) >= self.minimum
+
+
+class UnitView:
+    """A pod of a standalone clique, or a replica of a scaling group. It may have no pods yet."""
+
+    __slots__ = ("index", "members", "placed", "pods", "ready_since")
+
+    def __init__(self, index: int, members: list[Member]) -> None:
+        self.index, self.members = index, members
+        self.pods = [pod for member in members for pod in member.pods.values()]
+        self.placed = all(member.placed for member in members)
+        times = [since for member in members if (since := member.ready_since()) is not None]
+        self.ready_since = max(times) if len(times) == len(members) else None
+
+    @property
+    def ready(self) -> bool:
+        return self.ready_since is not None
+
+    @property
+    def vacant(self) -> bool:
+        return not self.pods and any(member.indices for member in self.members)
+
+    def is_fallback_for(self, target: str) -> bool:
+        """Whether it lacks a pod, or has one that was made on its own revision despite `target`."""
+        return any(len(member.pods) < len(member.indices) for member in self.members) or any(
+            pod.metadata.annotations.get(labels.STAND_IN_FOR) == target for pod in self.pods
+        )
+
+    def label(self, key: str) -> str:
+        return self.pods[0].metadata.labels.get(key, "") if self.pods else ""
+
+    def annotation(self, key: str) -> str:
+        return self.pods[0].metadata.annotations.get(key, "") if self.pods else ""
+
+
+@dataclass(slots=True)
+class ComponentView:
+    """A standalone clique or a scaling group, in one set replica."""
+
+    name: str
+    object_name: str
+    group: GroupTemplate | None
+    cliques: Sequence[CliqueTemplate]
+    wanted: Sequence[int]
+    min_available: int
+    base_replicas: int = 0
+    units: dict[int, UnitView] = field(default_factory=dict)  # all wanted ones, and any with pods
+
+    @property
+    def settings(self) -> RollingUpdate:
+        return (self.group or self.cliques[0]).rolling_update or _DEFAULT_SETTINGS
+
+    @property
+    def clique_names(self) -> Sequence[str]:
+        return self.group.clique_names if self.group else (self.name,)
+
+    @property
+    def minimum(self) -> int:
+        return min(self.min_available, len(self.wanted))
+
+    @property
+    def ready_units(self) -> int:
+        return sum(unit.ready for unit in self.units.values())
+
+    def unit(self, index: int) -> UnitView:
+        return self.units.get(index) or UnitView(index, self.blank_members(index))
+
+    def blank_members(self, index: int) -> list[Member]:
+        if self.group is None:
+            return [Member(self.object_name, self.cliques[0], (index,), 1, {})]
+        return [
+            _member(names.member(self.object_name, index, each.name), each, each.spec.replicas)
+            for each in self.cliques
+        ]
+
+
+@dataclass(slots=True)
+class ReplicaView:
+    index: int
+    name: str
+    components: list[ComponentView]
+
+    @property
+    def available(self) -> bool:
+        return all(each.ready_units >= each.minimum for each in self.components)
+
+    def pods(self) -> Iterator[Pod]:
+        return (
+            pod for each in self.components for unit in each.units.values() for pod in unit.pods
+        )
+
+
+@dataclass(slots=True)
+class SetView:
+    replicas: list[ReplicaView]
+    # Pods that belong to no unit, in the bundles in which they should be deleted.
+    strays: list[list[Pod]]
+    wake_at: list[float]
+    oversized: bool  # /scale asks for more pods than a set may have, so it is not followed
+
+
+def observe(
+    owner: ObjectMeta, spec: SetSpec, course: Course, children: Children, now: float
+) -> SetView:
+    return _Observer(owner, spec, course, children, now).observe()
+
+
+def passes_down(child: ObjectMeta, template_replicas: int, *, autoscaled: bool) -> bool:
+    """Whether the template's count overrides the child's: only when it has just changed."""
+    seeded = child.annotations.get(labels.TEMPLATE_REPLICAS)
+    return not autoscaled and seeded != str(template_replicas)
+
+
+def index_label(metadata: ObjectMeta, key: str) -> int:
+    value = metadata.labels.get(key, "")
+    return int(value) if value.isdecimal() else -1
+
+
+def _member(clique: str, template: CliqueTemplate, replicas: int) -> Member:
+    minimum = min(template.spec.min_available or replicas, replicas)
+    return Member(clique, template, range(replicas), minimum, {})
+
+
+def _first_indices(how_many: int, vacant: str | None) -> Sequence[int]:
+    if not vacant:
+        return range(how_many)
+    skipped = {part.strip() for part in vacant.split(",")}
+    return list(islice((index for index in count() if str(index) not in skipped), how_many))
+
+
+class _Observer:
+    def __init__(
+        self, owner: ObjectMeta, spec: SetSpec, course: Course, children: Children, now: float
+    ) -> None:
+        self.owner, self.spec, self.children, self.now = owner, spec, children, now
+        self.course = course
+        self.templates = {each.name: each for each in spec.template.cliques}
+        groups = spec.template.pod_clique_scaling_groups
+        grouped = {name for group in groups for name in group.clique_names}
+        self.standalone = [each for each in spec.template.cliques if each.name not in grouped]
+        self.unclaimed = dict(children.pods)
+        self.group_replicas: dict[str, set[int]] = {}
+        for clique in children.cliques.values():
+            if group := clique.metadata.labels.get(labels.GROUP):
+                index = index_label(clique.metadata, labels.GROUP_REPLICA)
+                self.group_replicas.setdefault(group, set()).add(index)
+        self.indices = _first_indices(spec.replicas, owner.annotations.get(labels.VACANT_REPLICAS))
+        self.view = SetView([], [], [], oversized=False)
+        self.view.oversized = self._pods_asked_for() > MAX_PODS_PER_SET
+
+    def observe(self) -> SetView:
+        groups = self.spec.template.pod_clique_scaling_groups
+        for index in self.indices:
+            components = [self._clique(index, each) for each in self.standalone]
+            components += [self._group(index, each) for each in groups]
+            name = names.set_replica(self.owner.name, index)
+            self.view.replicas.append(ReplicaView(index, name, components))
+        leftovers: dict[int, list[Pod]] = {}
+        for pods in self.unclaimed.values():
+            for pod in pods:
+                leftovers.setdefault(index_label(pod.metadata, labels.SET_REPLICA), []).append(pod)
+        self.view.strays += leftovers.values()
+        return self.view
+
+    def _pods_asked_for(self) -> int:
+        total = 0
+        for replica in self.indices:
+            for clique in self.standalone:
+                total += self._clique_size(
+                    names.component(self.owner.name, replica, clique.name), clique
+                )
+            for group in self.spec.template.pod_clique_scaling_groups:
+                name = names.component(self.owner.name, replica, group.name)
+                members = [self.templates[each] for each in group.clique_names]
+                replicas = self._group_size(name, group)
+                made = [index for index in self.group_replicas.get(name, ()) if index < replicas]
+                total += (replicas - len(made)) * sum(each.spec.replicas for each in members)
+                for index in made:
+                    total += sum(
+                        self._clique_size(names.member(name, index, each.name), each)
+                        for each in members
+                    )
+        return total
+
+    def _clique_size(self, name: str, template: CliqueTemplate) -> int:
+        child, spec = self.children.cliques.get(name), template.spec
+        autoscaled = spec.auto_scaling_config is not None
+        if child is None or passes_down(child.metadata, spec.replicas, autoscaled=autoscaled):
+            return spec.replicas
+        if self.view.oversized:
+            pods = self.children.pods.get(name, ())
+            present = sum(labels.SURGE not in pod.metadata.labels for pod in pods)
+            return min(child.spec.replicas, max(spec.replicas, present))
+        return child.spec.replicas
+
+    def _group_size(self, name: str, template: GroupTemplate) -> int:
+        child, autoscaled = self.children.groups.get(name), template.scale_config is not None
+        if child is None or passes_down(child.metadata, template.replicas, autoscaled=autoscaled):
+            return template.replicas
+        if self.view.oversized:
+            return min(child.spec.replicas, max(template.replicas, child.status.scheduled_replicas))
+        return child.spec.replicas
+
+    def _clique(self, replica: int, template: CliqueTemplate) -> ComponentView:
+        name = names.component(self.owner.name, replica, template.name)
+        vacant = self.owner.annotations.get(labels.VACANT_PODS)
+        wanted = _first_indices(self._clique_size(name, template), vacant)
+        minimum = template.spec.min_available or 1
+        component = ComponentView(template.name, name, None, (template,), wanted, minimum)
+        pods = self._claim_pods(name)
+        for index in sorted({*wanted, *pods}):
+            own = {index: pods[index]} if index in pods else {}
+            component.units[index] = UnitView(index, [Member(name, template, (index,), 1, own)])
+        return component
+
+    def _group(self, replica: int, template: GroupTemplate) -> ComponentView:
+        name = names.component(self.owner.name, replica, template.name)
+        cliques = [self.templates[each] for each in template.clique_names]
+        wanted = range(self._group_size(name, template))
+        child = self.children.groups.get(name)
+        created_with = child.metadata.annotations.get(labels.BASE_REPLICAS, "") if child else ""
+        base = int(created_with) if created_with.isdecimal() else template.min_available
+        component = ComponentView(
+            template.name, name, template, cliques, wanted, template.min_available, base
+        )
+        for index in sorted({*wanted, *self.group_replicas.get(name, ())}):
+            members = self._members(
+                {names.member(name, index, each.name): each for each in cliques}
+            )
+            self._drop_minority_revisions(members)
+            unit = UnitView(index, members)
+            if unit.pods or index in wanted:
+                component.units[index] = unit
+        return component
+
+    def _members(self, templates: dict[str, CliqueTemplate]) -> list[Member]:
+        """By PodClique. Only a replica that runs the spec's revision takes the spec's counts."""
+        current = self.course.revision.unit_hash([each.name for each in templates.values()])
+        pods = [pod for name in templates for pod in self.unclaimed.get(name, ())]
+        if not pods or min(pods, key=_seniority).metadata.labels.get(labels.UNIT_HASH) != current:
+            children, completed = self.children.cliques, self.course.completed_members
+            templates = {
+                name: as_made(each, children.get(name), completed)
+                for name, each in templates.items()
+            }
+        return [self._member(name, each) for name, each in templates.items()]
+
+    def _member(self, name: str, template: CliqueTemplate) -> Member:
+        member = _member(name, template, self._clique_size(name, template))
+        for index, pod in self._claim_pods(name).items():
+            if index in member.indices:
+                member.pods[index] = pod
+            else:
+                self.view.strays.append([pod])
+        return member
+
+    def _drop_minority_revisions(self, members: list[Member]) -> None:
+        """Only a deposed leader's late create can mix revisions. The older pods win."""
+        pods = [pod for member in members for pod in member.pods.values()]
+        if len({pod.metadata.labels.get(labels.UNIT_HASH) for pod in pods}) <= 1:
+            return
+        kept = min(pods, key=_seniority).metadata.labels.get(labels.UNIT_HASH)
+        for member in members:
+            for index, pod in list(member.pods.items()):
+                if pod.metadata.labels.get(labels.UNIT_HASH) != kept:
+                    self.view.strays.append([member.pods.pop(index)])
+
+    def _claim_pods(self, clique: str) -> dict[int, Pod]:
+        by_index: dict[int, Pod] = {}
+        for pod in sorted(self.unclaimed.pop(clique, ()), key=_seniority):
+            index = index_label(pod.metadata, labels.POD_INDEX)
+            rested = pod.finished and self.now >= pod.created_at + FINISHED_POD_REST
+            if rested or index < 0 or index in by_index:
+                self.view.strays.append([pod])
+                continue
+            by_index[index] = pod
+            if pod.finished:
+                self.view.wake_at.append(pod.created_at + FINISHED_POD_REST)
+        return dict(sorted(by_index.items()))
+
+
+def _seniority(pod: Pod) -> tuple[bool, float, str]:
+    return not pod.ready, pod.created_at, pod.metadata.name

@@ -1,0 +1,202 @@
+"""One pass over a KFService: admit its spec, observe, plan, store the decisions, then act."""
+
+import asyncio
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
+from controller.api.kfservice.service import KFSERVICE, KFService
+from controller.api.kfservice.status import Intent, ServiceStatus
+from controller.kube.informer import Informer
+from controller.kube.objects import Key, ObjectMeta
+from controller.kube.watch_events import Added, WatchEvent
+from controller.kube.writer import Writer
+from controller.planning.diagnosis import UNSCHEDULABLE, Cause
+from controller.planning.placement.capacity import Capacity
+from controller.planning.serving.children import service_names
+from controller.planning.serving.events import events_between, new_aborts
+from controller.planning.serving.observed import Revision
+from controller.planning.serving.plan import never_valid_status, plan_service
+from controller.planning.serving.state import ServicePlanInput, Steering
+from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.metrics import Report
+from controller.reconcilers.serving.apply import ServiceApplier
+from controller.reconcilers.serving.gateway import GatewaySync, Refusals
+from controller.reconcilers.serving.history import remember_default
+from controller.reconcilers.serving.observe import Observer
+from controller.reconcilers.serving.turns import Turns
+from controller.reconcilers.serving.validation import ServiceValidation, validate_spec
+
+# We may not watch Secrets, nor other people's Services, so what waits for one has to ask again.
+_MISSING_OBJECT_SECONDS = 3.0
+_TAKEN_NAME_SECONDS = 10.0
+
+
+@dataclass(slots=True)
+class ServiceMemory:
+    """Saves work between passes. All of it can be lost."""
+
+    uid: str
+    basis: object = None  # what `validation` was reached on
+    validation: ServiceValidation = field(default_factory=lambda: ServiceValidation(None))
+    validation_expires_at: float = math.inf
+    conflict: str = ""
+    conflict_expires_at: float = 0.0
+    panics: Mapping[str, float] = field(default_factory=dict)
+    refusals: Refusals = field(default_factory=Refusals)
+
+
+class ServiceReconciler:
+    def __init__(self, cluster: Cluster, room: Capacity) -> None:
+        self._cluster = cluster
+        self._memories: dict[Key, ServiceMemory] = {}
+        self._controller = cluster.controller("kfservice", self._reconcile, workers=16)
+        self._observer = Observer(cluster, self._controller.enqueue)
+        self._catalog_key = Key(cluster.settings.namespace, CATALOG_NAME)
+        self.services = Informer(cluster.client, KFSERVICE)
+        self._catalogs = Informer(
+            cluster.client,
+            CATALOG,
+            namespace=self._catalog_key.namespace,
+            fields=f"metadata.name={CATALOG_NAME}",
+        )
+        self.informers: list[Informer[Any]] = [self.services, self._catalogs]
+        self._turns = Turns(cluster, room, self.services, self._controller.enqueue)
+        self.services.subscribe(self._on_service)
+        self._catalogs.subscribe(self._on_catalog)
+        self._gateway: GatewaySync | None = None
+        if gateway := cluster.settings.gateway:
+            self._gateway = GatewaySync(cluster, gateway, self.services, self._controller.enqueue)
+            self.informers += self._gateway.informers
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._controller.run())
+            if self._gateway:
+                tasks.create_task(self._gateway.grants.run())
+
+    def _on_service(self, event: WatchEvent[KFService]) -> None:
+        initial = isinstance(event, Added) and event.initial
+        self._controller.enqueue(event.obj.metadata.key, low_priority=initial)
+
+    def _on_catalog(self, event: WatchEvent[Catalog]) -> None:
+        for key, memory in self._memories.items():
+            if memory.validation.invalid or memory.validation.obstacles:
+                self._controller.enqueue(key)
+
+    async def _reconcile(self, key: Key) -> float | None:
+        service, memory = self.services.get(key), self._memories.get(key)
+        if service is None or service.metadata.terminating:
+            self._forget(key)
+            return None
+        if memory is None or memory.uid != service.metadata.uid:
+            self._forget(key)
+            memory = self._memories[key] = ServiceMemory(service.metadata.uid)
+        wake_at = await self._pass(service, memory, self._controller.writer(key))
+        wake_at = min(wake_at, memory.validation_expires_at)
+        if memory.conflict:
+            wake_at = min(wake_at, memory.conflict_expires_at)
+        return None if wake_at == math.inf else max(0.001, wake_at - self._cluster.clock())
+
+    async def _pass(self, service: KFService, memory: ServiceMemory, writer: Writer) -> float:
+        cluster, metadata = self._cluster, service.metadata
+        validation = await self._validate(service, memory)
+        intent = validation.intent or service.status.accepted
+        if intent is None:
+            status = never_valid_status(service, validation.invalid, cluster.clock())
+            await self._save(service, status, writer)
+            return math.inf
+
+        applier = ServiceApplier(cluster, writer, metadata, relabel=not validation.invalid)
+        if cluster.clock() >= memory.conflict_expires_at:
+            memory.conflict = await applier.keep_services()
+            if memory.conflict:
+                memory.conflict_expires_at = cluster.clock() + _TAKEN_NAME_SECONDS
+        sets = self._sets(metadata)
+        plan = plan_service(self._inputs(service, intent, sets, memory))
+        memory.panics = plan.panics
+        await self._save(service, plan.status, writer)
+        cluster.update_metrics.report(KFSERVICE.kind, metadata.key, Report(plan.stuck))
+        await applier.size_sets(plan, sets, validation.bodies)
+        if validation.intent:
+            default, completed = intent.default.revision, plan.status.completed_revision
+            await remember_default(cluster, writer, service, default, completed)
+        retry_at = math.inf
+        if self._gateway:
+            retry_at = await self._gateway.apply(
+                writer, metadata, plan.status, sets, memory.refusals, relabel=not validation.invalid
+            )
+        return min(retry_at, plan.wake_at or math.inf)
+
+    async def _validate(self, service: KFService, memory: ServiceMemory) -> ServiceValidation:
+        metadata, now = service.metadata, self._cluster.clock()
+        catalog = self._catalogs.get(self._catalog_key) or Catalog(
+            ObjectMeta(name=CATALOG_NAME, namespace=self._catalog_key.namespace)
+        )
+        aborted = {record.name for record in service.status.revisions if record.abort}
+        need_no_set = aborted | self._sets(metadata).keys()
+        version = catalog.metadata.resource_version
+        basis = metadata.generation, metadata.labels, metadata.annotations, need_no_set, version
+        if basis != memory.basis or now >= memory.validation_expires_at:
+            validation = await validate_spec(self._cluster.client, service, need_no_set, catalog)
+            memory.basis, memory.validation = basis, validation
+            lifetime = _MISSING_OBJECT_SECONDS if validation.obstacles else math.inf
+            memory.validation_expires_at = now + lifetime
+        return memory.validation
+
+    def _sets(self, service: ObjectMeta) -> dict[str, PodCliqueSet]:
+        owned = self._cluster.owned(POD_CLIQUE_SET, service)
+        return {each.metadata.name: each for each in owned if not each.metadata.terminating}
+
+    def _inputs(
+        self,
+        service: KFService,
+        intent: Intent,
+        sets: dict[str, PodCliqueSet],
+        memory: ServiceMemory,
+    ) -> ServicePlanInput:
+        cluster, metadata = self._cluster, service.metadata
+        blocked = {
+            name: Revision(obstacle=Cause(UNSCHEDULABLE, message))
+            for name, message in memory.validation.obstacles.items()
+        }
+        url, canary_url = (
+            f"http://{name}.{metadata.namespace}.{cluster.settings.domain}"
+            for name in service_names(metadata)
+        )
+        return ServicePlanInput(
+            intent=intent,
+            previous=service.status,
+            revisions=blocked
+            | self._observer.revisions(sets, intent.window_seconds, memory.panics),
+            now=cluster.clock(),
+            steering=Steering.of(metadata.annotations),
+            routing_obeyed=cluster.routers.have_seen(metadata.key, service.status.routing),
+            routing_timeout=cluster.settings.drain_timeout,
+            ahead=self._turns.ahead_of(service),
+            generation=metadata.generation,
+            invalid=memory.validation.invalid,
+            conflict=memory.conflict,
+            url=url,
+            canary_url=canary_url,
+            gateway=self._gateway.observe(service, memory.refusals) if self._gateway else None,
+        )
+
+    async def _save(self, service: KFService, status: ServiceStatus, writer: Writer) -> None:
+        if status == service.status:
+            return
+        await writer.update_status(self.services, service, status)
+        cluster, metadata = self._cluster, service.metadata
+        for event in events_between(service.status, status):
+            record = cluster.recorder.warning if event.warning else cluster.recorder.normal
+            record(KFSERVICE, metadata, event.reason, event.message)
+        for reason in new_aborts(service.status, status):
+            cluster.update_metrics.count_abort(KFSERVICE.kind, metadata.key, reason)
+
+    def _forget(self, key: Key) -> None:
+        if self._memories.pop(key, None):
+            self._cluster.recorder.forget(KFSERVICE, key)
+        self._cluster.update_metrics.forget(KFSERVICE.kind, key)
