@@ -3,7 +3,7 @@
 import yaml
 
 from controller.api.grove import podclique, podcliqueset, podgang, scalinggroup
-from controller.api.kfservice.service import service as kfservice
+from controller.api.kfservice import service as kfservice
 
 CRDS = (podcliqueset.CRD, podclique.CRD, scalinggroup.CRD, podgang.CRD, kfservice.CRD)
 _HEADER = "# Generated from controller/api by `make crds`. Do not edit.\n"

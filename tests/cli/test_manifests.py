@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from controller.api.grove import podcliqueset
-from controller.api.kfservice.service import service as kfservice
+from controller.api.kfservice import service as kfservice
 from controller.api.schema import RULES_KEY
 from controller.cli.main import command_first
 from controller.cli.manifest.documents import Document, parse, read

@@ -11,9 +11,9 @@ from controller.api.core.builtin import NODE, PRIORITY_CLASS
 from controller.api.core.pod import POD
 from controller.api.grove import podcliqueset
 from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.kfservice import service as kfservice
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFService
-from controller.api.kfservice.service import service as kfservice
 from controller.api.schema import Crd
 from controller.cli.manifest import schema
 from controller.cli.manifest.documents import Document
