@@ -4,6 +4,8 @@ BIN := .venv/bin
 WORKERS ?= 2
 PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile
 INSTALLED := .venv/.installed
+# Many container images set this. Every process that a test starts would then compile the sources.
+unexport PYTHONDONTWRITEBYTECODE
 
 FRAMEWORKS := .venv/.frameworks
 

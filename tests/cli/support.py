@@ -2,13 +2,12 @@
 
 import asyncio
 import json
-import subprocess
 
 import yaml
 
-from controller.local.children import TIDEGATE
 from controller.local.control_plane import manifests_folder
 from controller.local.programs import local_environment
+from tests.harness.forked import run_tidegate
 
 EXAMPLES = manifests_folder() / "examples"
 READ = ["get", "list"]
@@ -28,8 +27,7 @@ def environment(**more):
 
 
 def tidegate(*arguments, stdin=""):
-    command = [*TIDEGATE, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, env=environment())
+    return run_tidegate(*arguments, env=environment(), stdin=stdin)
 
 
 class Cli:

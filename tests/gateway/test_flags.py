@@ -1,10 +1,8 @@
 """Bad gateway flags end in one line, before any cluster is asked."""
 
-import subprocess
-
 import pytest
 
-from controller.local.children import TIDEGATE
+from tests.cli.support import tidegate
 
 
 @pytest.mark.parametrize(
@@ -17,8 +15,7 @@ from controller.local.children import TIDEGATE
     ],
 )
 def test_a_bad_flag_is_named(flags, complaint, tmp_path):
-    command = [*TIDEGATE, "controller", f"--kubeconfig={tmp_path / 'absent'}", *flags]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = tidegate("controller", f"--kubeconfig={tmp_path / 'absent'}", *flags)
     assert done.returncode
     [line] = done.stderr.splitlines()
     assert complaint in line

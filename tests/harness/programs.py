@@ -3,7 +3,8 @@
 import json
 import re
 
-from controller.local import programs
+from controller.local import children, programs
+from tests.harness.forked import ForkedChild
 
 _TRACEBACK = "Traceback (most recent call last)"
 
@@ -49,9 +50,23 @@ class Audited:
         return found
 
 
-class Controller(Audited, programs.Controller):
+class Forked:
+    """The first start is a fork. A restart is a new interpreter, so that its hash seed differs."""
+
+    async def _spawn(self, *, wait):
+        if self._child or programs.TIDEGATE != children.TIDEGATE:  # a test chose another command
+            await super()._spawn(wait=wait)
+            return
+        environment = programs.local_environment() | {"TMPDIR": str(self._plane.folder)}
+        self._child = ForkedChild(self._arguments, self.log_file, env=environment)
+        self._end_expected = False
+        if wait:
+            await self.await_ready()
+
+
+class Controller(Audited, Forked, programs.Controller):
     pass
 
 
-class Router(Audited, programs.Router):
+class Router(Audited, Forked, programs.Router):
     pass

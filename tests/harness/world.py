@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import secrets
-import subprocess
 import time
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -14,12 +13,12 @@ import yaml
 from controller.kube.client import connect
 from controller.kube.errors import AlreadyExists, KubeError, NotFound
 from controller.kube.objects import Key
-from controller.local.children import TIDEGATE
 from controller.local.nodes import simulated_nodes
 from controller.local.programs import local_environment
 from tests.harness import kinds, report
 from tests.harness.audit import AuditLog
 from tests.harness.cleanup import Cleanup
+from tests.harness.forked import run_tidegate
 from tests.harness.mirror import Mirror, version_of
 from tests.harness.objects import is_terminating, name
 from tests.harness.programs import Controller, Router
@@ -308,15 +307,8 @@ class World:
         kubeconfig = self.nodes.folder / "kubeconfig"
         if not kubeconfig.exists():
             kubeconfig.write_text(yaml.safe_dump(config))
-        return await asyncio.to_thread(
-            subprocess.run,
-            [*TIDEGATE, *map(str, arguments)],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            env={**local_environment(), "KUBECONFIG": str(kubeconfig)},
-            timeout=120,
-        )
+        env = {**local_environment(), "KUBECONFIG": str(kubeconfig)}
+        return await asyncio.to_thread(run_tidegate, *arguments, env=env, stdin=stdin)
 
 
 async def _evaluate(predicate):

@@ -1,26 +1,17 @@
 """`tidegate controller` says in one line why it can't start."""
 
 import socket
-import subprocess
 
 import pytest
 
-from controller.local.children import TIDEGATE
 from controller.local.control_plane import ControlPlane
 from controller.local.programs import local_environment
+from tests.harness.forked import run_tidegate
 
 
 def only_line(kubeconfig, *flags):
-    command = [
-        *TIDEGATE,
-        "controller",
-        f"--kubeconfig={kubeconfig}",
-        "--listen=127.0.0.1:0",
-        *flags,
-    ]
-    done = subprocess.run(
-        command, capture_output=True, text=True, env=local_environment(), timeout=120
-    )
+    own = [f"--kubeconfig={kubeconfig}", "--listen=127.0.0.1:0"]
+    done = run_tidegate("controller", *own, *flags, env=local_environment())
     assert done.returncode == 1
     (line,) = done.stderr.splitlines()
     return line
