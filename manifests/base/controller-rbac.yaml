@@ -31,9 +31,10 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get, list, watch, create, patch, delete]
+  # The API server refuses to patch some ControllerRevisions that an earlier version stored.
   - apiGroups: [apps]
     resources: [controllerrevisions]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
 
   # Status. Tidegate sets no finalizer, but blockOwnerDeletion in an owner reference needs the
   # right to on clusters that enforce it.

@@ -6,6 +6,7 @@ import msgspec
 
 from controller.api import labels
 from controller.api.core.builtin import CONTROLLER_REVISION
+from controller.api.core.stable_json import stable_json
 from controller.api.kfservice.history import StoredModel
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.limits import REVISION_HISTORY
@@ -14,6 +15,7 @@ from controller.kube.objects import Json
 from controller.kube.writer import Writer
 from controller.planning.serving.revisions import accelerator_of
 from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.revisions import renumber
 
 
 async def remember_default(
@@ -28,7 +30,7 @@ async def remember_default(
     number = newest_first[0].revision + 1 if newest_first else 1
     with suppress(Forbidden, Foreign, Invalid):  # only `undo` needs it, so no rollout waits for it
         if returning := stored.pop(revision, None):
-            await writer.patch(cluster.revisions, returning, {"revision": number})
+            await renumber(cluster, writer, returning, number)
         else:
             await writer.create(cluster.revisions, _body(service, revision, number))
         for name in list(stored)[REVISION_HISTORY - 1 :]:
@@ -38,6 +40,7 @@ async def remember_default(
 
 def _body(service: KFService, revision: str, number: int) -> Json:
     metadata = service.metadata
+    model = StoredModel(msgspec.to_builtins(service.spec.default), accelerator_of(metadata))
     return {
         "metadata": {
             "name": f"{revision}-model",
@@ -50,5 +53,5 @@ def _body(service: KFService, revision: str, number: int) -> Json:
             },
         },
         "revision": number,
-        "data": StoredModel(msgspec.to_builtins(service.spec.default), accelerator_of(metadata)),
+        "data": stable_json(model),
     }

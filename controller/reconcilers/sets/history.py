@@ -7,6 +7,7 @@ import msgspec
 
 from controller.api import labels, names
 from controller.api.core.builtin import CONTROLLER_REVISION, ControllerRevision
+from controller.api.core.stable_json import stable_json
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.revision import Revision
 from controller.api.limits import REVISION_HISTORY
@@ -14,6 +15,7 @@ from controller.kube.objects import Json, ObjectMeta
 from controller.kube.writer import Writer, run_all
 from controller.planning.workload.metadata import Wanted, common_labels
 from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.revisions import renumber
 
 
 class History:
@@ -41,8 +43,6 @@ class History:
         """The spec's revision gets the highest number, also when it is an old one come back."""
         informer, stored = self._cluster.revisions, self._stored(owner)
         latest = max((each.revision for each in stored.values()), default=0)
-        if current in stored and stored[current].revision < latest:
-            await writer.patch(informer, stored[current], {"revision": latest + 1})
         bodies = [
             _body(owner, revision, latest + 1 if revision.hash == current else 0)
             for revision in self.in_use.values()
@@ -50,6 +50,9 @@ class History:
         ]
         if bodies:
             await run_all(partial(writer.create, informer, body) for body in bodies)
+        others = (each.revision for name, each in stored.items() if name != current)
+        if current in stored and stored[current].revision <= max(others, default=-1):
+            await renumber(self._cluster, writer, stored[current], latest + 1)
 
     async def prune(self, writer: Writer, owner: ObjectMeta) -> None:
         stored = self._stored(owner)
@@ -73,5 +76,5 @@ def _body(owner: ObjectMeta, revision: Revision, number: int) -> Json:
             **Wanted(own).for_create(),
         },
         "revision": number,
-        "data": revision.data,
+        "data": stable_json(revision.data),
     }
