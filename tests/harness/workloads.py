@@ -6,6 +6,9 @@ await llm.apply("model:v2-crash", readyTimeout="2s")
 await llm.until_stalled("NotReady")
 """
 
+import asyncio
+import time
+from contextlib import suppress
 from datetime import datetime
 
 from tests.harness.objects import condition, images, is_ready, is_true, ready_pods, uids
@@ -77,9 +80,8 @@ class Workload:
     @property
     def stalled(self):
         """The Stalled condition, if it is true of the current generation."""
-        return (
-            self.condition("Stalled") if self.observed and is_true(self.object, "Stalled") else {}
-        )
+        holds = self.observed and is_true(self.object, "Stalled")
+        return self.condition("Stalled") if holds else {}
 
     def pods(self, image=None):
         pods = self.world.pods({self.pod_label: self.name})
@@ -95,8 +97,15 @@ class Workload:
         return self.replicas
 
     async def until(self, predicate, timeout=60):
+        """As `world.until`, without its list of the whole cluster, so that dozens can wait."""
         __tracebackhide__ = True
-        return await self.world.until(predicate, timeout)
+        deadline = time.monotonic() + timeout
+        while time.monotonic() < deadline:
+            with suppress(LookupError, AssertionError):
+                if value := predicate():
+                    return value
+            await asyncio.sleep(0.1)
+        return await self.world.until(predicate, timeout=0)  # to fail with its report
 
     async def until_complete(self):
         await self.until(lambda: is_ready(self.object) and self.serves_only(self.image))

@@ -5,8 +5,10 @@ import subprocess
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from controller.local import programs
 from controller.local.control_plane import ControlPlane
 from tests.harness.audit import POLICY
+from tests.harness.programs import Audited
 from tests.harness.world import open_world
 
 FORMAT_1 = "e57bc1c"
@@ -14,6 +16,15 @@ _GIT = ("git", "-C", Path(__file__).parents[2])
 
 
 class NoHistory(Exception):
+    pass
+
+
+# The world's own programs are forks of a process that has imported today's code. These are not.
+class OldController(Audited, programs.Controller):
+    pass
+
+
+class OldRouter(Audited, programs.Router):
     pass
 
 
@@ -31,6 +42,8 @@ async def world_of(checkout):
     """A started world whose CRDs, RBAC, controller and router are those of `checkout`."""
     with ControlPlane(manifests=checkout / "manifests", audit_policy=POLICY) as plane:
         async with open_world(plane) as world:
+            world.router = world.routers[0] = OldRouter(plane)
+            world.controller = world.controllers[0] = OldController(plane, world.routers)
             world.controller.checkout = world.router.checkout = checkout
             await world.start(nodes=3, routers=1)
             for program in world.programs:

@@ -174,8 +174,8 @@ async def canary_serving(app):
     await app.roll_out(V1)
     await app.apply_canary(V2)
     await app.until(lambda: is_ready(app.object) and app.status["canary"]["traffic"] == 20)
-    pods = uids(app.pods(V2))
     yield
+    pods = uids(app.pods(V2))
     await app.promote()
     await app.until_complete()
     assert pods < uids(app.pods(V2))
