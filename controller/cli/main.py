@@ -19,7 +19,7 @@ COMMANDS = {
     "local": "local:local",
     "demo": "demo.command:demo",
     "status": "status:status",
-    "plan": "plan:plan",
+    "plan": "plan.command:plan",
     "pause": "steer:pause",
     "resume": "steer:resume",
     "abort": "steer:abort",
