@@ -1,34 +1,32 @@
 """Where the API server is and who we are to it, as kubernetes-asyncio's loaders work it out."""
 
 import asyncio
-import functools
-import importlib
-import importlib.util
 import logging
 import os
 import re
 import ssl
-import sys
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import structlog
 import yaml
+from kubernetes_asyncio.config.incluster_config import InClusterConfigLoader
+from kubernetes_asyncio.config.kube_config import ConfigNode, KubeConfigLoader
 
 from controller.failure import Failure
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-_LIBRARY = "kubernetes_asyncio"
 _REREAD_SECONDS = 60.0  # the kubelet replaces a token minutes before it expires
 _PLUGIN_SECONDS = 600.0  # for a plug-in that names no expiry; running one can take seconds
 _RETRY_SECONDS = 5.0
 _LOAD_TIMEOUT = 120.0  # a plug-in may be waiting for a person to sign in
 
 log = structlog.get_logger()
+# The library logs a plug-in's error as well as raising it, and we report what it raises.
+logging.getLogger(KubeConfigLoader.__module__).disabled = True
 
 
 @dataclass
@@ -118,7 +116,6 @@ def _kubeconfig_paths(explicit: Path | None) -> list[Path]:
 
 
 def _kubeconfig_source(paths: list[Path], context: str | None) -> _Source:
-    library = _loaders().kube_config
     merged: dict[str, Any] = {"clusters": [], "contexts": [], "users": []}
     for path in paths:  # as in kubectl, the first file to set something wins
         document = yaml.safe_load(path.read_bytes()) or {}
@@ -128,7 +125,7 @@ def _kubeconfig_source(paths: list[Path], context: str | None) -> _Source:
         for section, entries in merged.items():
             taken = {entry["name"] for entry in entries}
             entries += [
-                library.ConfigNode(f"{section}[{entry['name']}]", entry, str(path))
+                ConfigNode(f"{section}[{entry['name']}]", entry, str(path))
                 for entry in document.get(section) or ()
                 if entry["name"] not in taken
             ]
@@ -139,8 +136,8 @@ def _kubeconfig_source(paths: list[Path], context: str | None) -> _Source:
 
     async def load() -> _Settings:
         # A new loader each time, since a loader never reads a token file twice.
-        loader = library.KubeConfigLoader(merged, context, config_base_path=None)
-        chosen = loader.current_context["context"]
+        loader = KubeConfigLoader(merged, context, config_base_path=None)
+        chosen = cast(Any, loader.current_context)["context"]
         users = {entry["name"]: entry.value.get("user") for entry in merged["users"]}
         user = users.get(chosen.get("user")) or {}
         settings = _Settings(namespace=chosen.get("namespace") or "default")
@@ -159,34 +156,12 @@ def _kubeconfig_source(paths: list[Path], context: str | None) -> _Source:
 
 async def _in_cluster() -> _Settings:
     settings = _Settings()
-    _loaders().incluster_config.InClusterConfigLoader(
+    InClusterConfigLoader(
         str(SERVICE_ACCOUNT / "token"), str(SERVICE_ACCOUNT / "ca.crt"), try_refresh_token=False
-    ).load_and_set(settings)
+    ).load_and_set(cast(Any, settings))
     if (namespace := SERVICE_ACCOUNT / "namespace").exists():
         settings.namespace = namespace.read_text().strip() or "default"
     return settings
-
-
-@functools.cache
-def _loaders() -> Any:
-    """The library's `config` package, without the generated models that cost 40 MiB and 0.4 s.
-
-    Its parent package imports them all, so it is imported under an empty parent. That is then
-    taken out of `sys.modules`, and whoever imports the library later gets the whole of it.
-    """
-    # The library logs a plug-in's error as well as raising it, and we report what it raises.
-    logging.getLogger(f"{_LIBRARY}.config.kube_config").disabled = True
-    spec = None if _LIBRARY in sys.modules else importlib.util.find_spec(_LIBRARY)
-    if spec is None:
-        return importlib.import_module(f"{_LIBRARY}.config")
-    client = ModuleType(f"{_LIBRARY}.client")
-    vars(client).update(ApiClient=_Settings, Configuration=_Settings)  # for annotations only
-    sys.modules.update({_LIBRARY: importlib.util.module_from_spec(spec), client.__name__: client})
-    try:
-        return importlib.import_module(f"{_LIBRARY}.config")
-    finally:
-        for name in [name for name in sys.modules if name.partition(".")[0] == _LIBRARY]:
-            del sys.modules[name]
 
 
 def _tls_context(settings: _Settings) -> ssl.SSLContext:

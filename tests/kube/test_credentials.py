@@ -2,9 +2,6 @@ import json
 import os
 import shutil
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
@@ -172,16 +169,3 @@ async def test_a_server_that_cannot_be_used_is_one_line(cluster, tmp_path):
         closed.bind(("127.0.0.1", 0))
         write_kubeconfig(path, {"server": f"https://127.0.0.1:{closed.getsockname()[1]}"}, {})
         assert "connection refused" in await refusal(path)
-
-
-def test_loading_leaves_the_generated_models_out_and_the_library_usable(tmp_path):
-    path = write_kubeconfig(tmp_path / "config", {"server": "https://unused.invalid"}, {})
-    script = """
-import asyncio, gc, pathlib, sys
-from controller.kube.credentials import load_credentials
-asyncio.run(load_credentials(pathlib.Path(sys.argv[1])))
-assert not any(isinstance(each, type) and each.__name__ == "V1Pod" for each in gc.get_objects())
-import kubernetes_asyncio
-assert kubernetes_asyncio.client.V1Pod and kubernetes_asyncio.config.load_kube_config
-"""
-    subprocess.run([sys.executable, "-c", script, path], check=True, cwd=Path(__file__).parents[2])
