@@ -125,6 +125,9 @@ REFUSED = [
     (SET, "metadata.name", "1a", "metadata.name must start with a letter"),
     (SET, "metadata.name", "caf\u00e9", "metadata.name: must be lower-case letters"),
     (SET, "metadata.name", "a" * 44, "may have 45 characters together"),
+    (SET, "metadata.name", "llm\n", "metadata.name: must be lower-case letters"),
+    (SET, "spec", {"templte": {}}, "spec.templte: unknown field; did you mean template?"),
+    (SET, f"{CLIQUE}.rollingUpdate.maxSurge", 1.5, "maxSurge: must be a whole number or a string"),
     (SET, "metadata.lables", {"a": "b"}, "did you mean labels?"),
     (SET, "metadata.labels", {"version": 2}, "metadata.labels[version]: must be a string"),
     (SET, "spec.template.topologyConstraint", {"a": "b"}, "does not implement"),
@@ -161,6 +164,18 @@ REFUSED_LATER = [
 async def test_a_fault_is_named_by_its_field(manifest, path, value, message):
     [problem] = await problems(edited(manifest, path, value))
     assert message in problem
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("spec.replicas", ["spec.replicas: must be a whole number, not 1e+20"]),
+        (f"{CONTAINER}.resources.limits.memory", []),
+    ],
+)
+async def test_a_number_beyond_int64_is_a_float(path, expected):
+    [document] = parse("f", json.dumps(edited(SET, path, 10**20)).encode())
+    assert await problems(document.body) == expected
 
 
 async def test_the_api_server_gives_the_same_verdicts(client, namespace):

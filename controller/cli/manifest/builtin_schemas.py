@@ -3,10 +3,10 @@
 import re
 from functools import cache
 
+from kubernetes_asyncio.client import models
+
 from controller.kube.objects import Json
 
-INT_OR_STRING = "x-kubernetes-int-or-string"
-QUANTITY = "x-tidegate-quantity"
 # By the name of the field that holds one, or a list of them.
 EMBEDDED = {
     "podSpec": "V1PodSpec",
@@ -24,8 +24,6 @@ _REQUIRED = {"V1PodSpec": ["containers"], "V1Container": ["image"]}
 
 @cache
 def builtin_schema(model_name: str) -> Json:
-    from kubernetes_asyncio.client import models  # slow to import, and only `plan` needs it
-
     model = getattr(models, model_name)
     properties = {}
     for attribute, kind in model.openapi_types.items():
@@ -44,5 +42,5 @@ def _schema(kind: str, *, quantity: bool) -> Json:
     if inner := re.fullmatch(r"dict[(\[]str, (.+)[)\]]", kind, re.IGNORECASE):
         return {"type": "object", "additionalProperties": _schema(inner[1], quantity=quantity)}
     if kind in _SCALARS:
-        return {QUANTITY: True} if quantity else {"type": _SCALARS[kind]}
+        return {"format": "quantity"} if quantity else {"type": _SCALARS[kind]}
     return {} if kind in ("object", "datetime") else builtin_schema(kind)

@@ -144,10 +144,10 @@ def _plain(value: Any, budget: Iterator[int]) -> Any:
         return [_plain(each, budget) for each in value]
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
-    if isinstance(value, float) and math.isfinite(value):
-        return int(value) if value.is_integer() else value
-    if value is None or isinstance(value, int):
+    if value is None or isinstance(value, bool):
         return value
+    if isinstance(value, int | float) and math.isfinite(value):  # beyond int64, Go reads a float
+        return int(value) if value % 1 == 0 and -(2**63) <= value < 2**63 else float(value)
     raise ValueError(f"{value!r} has no JSON form; put it in quotes")
 
 

@@ -8,37 +8,34 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
+import celpy
+from celpy.adapter import json_to_cel
+from celpy.evaluation import CELEvalError
+from jsonschema import Draft4Validator, FormatChecker, ValidationError
+
 from controller.api.core.quantity import parse_milli
 from controller.api.grove.template import DNS_LABEL
 from controller.api.schema import RULES_KEY, Crd
 from controller.api.times import DURATION_PATTERN
-from controller.cli.manifest.builtin_schemas import (
-    EMBEDDED,
-    INT_OR_STRING,
-    QUANTITY,
-    builtin_schema,
-)
+from controller.cli.manifest.builtin_schemas import EMBEDDED, builtin_schema
 from controller.kube.objects import Json
 
 _PRESERVE = "x-kubernetes-preserve-unknown-fields"
-_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
-    "object": ((dict,), "a mapping"),
-    "array": ((list,), "a list"),
-    "string": ((str,), "a string"),
-    "integer": ((int,), "a whole number"),
-    "number": ((int, float), "a number"),
-    "boolean": ((bool,), "true or false"),
-    INT_OR_STRING: ((int, str), "a whole number or a string"),
-}
-_LIMITS: dict[type, tuple[str, str, str]] = {
-    str: ("minLength", "maxLength", " characters"),
-    list: ("minItems", "maxItems", " items"),
-}
-_PATTERNS = {
+_NAMESPACE = f"^$|{DNS_LABEL}"
+_IN_WORDS = {  # types and patterns
+    "object": "a mapping",
+    "array": "a list",
+    "string": "a string",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
     DNS_LABEL: "lower-case letters, digits and inner hyphens",
-    f"({DNS_LABEL})?": "a namespace's name",
+    _NAMESPACE: "a namespace's name",
     DURATION_PATTERN: "a duration such as 90s, 10m or 1h30m",
 }
+_UNITS = {"Length": " characters", "Items": " items"}
+_FORMATS = FormatChecker(())
+_FORMATS.checks("quantity", ValueError)(lambda value: parse_milli(str(value)) is not None)
 _OPTIONAL = re.compile(r"(\w+)\.\?(\w+)\.orValue\(([^()]*)\)")
 
 
@@ -46,17 +43,38 @@ def check(crd: Crd, body: Json, live: Json | None) -> tuple[Json, list[str]]:
     """The object with its defaults, and its faults as `path: problem`."""
     schema = crd.manifest()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     del schema["properties"]["status"]
-    label = {"type": "string", "pattern": DNS_LABEL}
-    fields = builtin_schema("V1ObjectMeta")["properties"] | {"name": label}
-    fields["namespace"] = label | {"pattern": f"({DNS_LABEL})?"}
-    schema["properties"]["metadata"] = {
-        "type": "object",
-        "properties": fields,
-        "required": ["name"],
+    fields = builtin_schema("V1ObjectMeta")["properties"] | {
+        "name": {"type": "string", "pattern": DNS_LABEL},
+        "namespace": {"type": "string", "pattern": _NAMESPACE},
     }
-    schema["required"] = ["metadata", "spec"]
+    metadata = {"type": "object", "properties": fields, "required": ["name"]}
+    schema["properties"]["metadata"] = metadata
+    schema = _json_schema(schema | {"required": ["metadata", "spec"]})
     filled = _with_defaults(schema, {key: each for key, each in body.items() if key != "status"})
-    return filled, list(_faults(schema, filled, live, ""))
+    faults: dict[str, str] = {}
+    for error in Draft4Validator(schema, format_checker=_FORMATS).iter_errors(filled):
+        for path, problem in _explain(error):
+            faults.setdefault(path.removeprefix("."), problem)
+    # A rule may assume that values have the right shape, so rules run only once they do.
+    found = faults.items() or _broken_rules(schema, filled, live, "")
+    return filled, [f"{path}: {problem}" if path else problem for path, problem in found]
+
+
+def _json_schema(schema: Json, field: str = "") -> Json:
+    """Says in plain JSON Schema what the API server takes a CRD's schema to mean."""
+    if field in EMBEDDED and _PRESERVE in schema:  # a core type, which the CRD stores unchecked
+        schema = builtin_schema(EMBEDDED[field]) | {RULES_KEY: schema.get(RULES_KEY, ())}
+    plain = dict(schema)
+    if "x-kubernetes-int-or-string" in schema:
+        plain["type"] = ["integer", "string"]
+    if "pattern" in schema:  # Python's `$` also matches before a final line break, unlike Go's
+        plain["pattern"] = schema["pattern"].replace("$", r"\Z")
+    if "items" in schema:
+        plain["items"] = _json_schema(schema["items"], field)
+    if fields := schema.get("properties"):
+        plain["properties"] = {key: _json_schema(each, key) for key, each in fields.items()}
+        plain.setdefault("additionalProperties", _PRESERVE in schema)
+    return plain
 
 
 def _with_defaults(schema: Json, value: Any) -> Any:
@@ -72,108 +90,68 @@ def _with_defaults(schema: Json, value: Any) -> Any:
     }
 
 
-def _faults(schema: Json, value: Any, old: Any, path: str) -> Iterator[str]:
-    """A rule is run only on a value that has the right shape, as it may assume so."""
-    if problem := _type_problem(schema, value) or _value_problem(schema, value):
-        yield f"{path}: {problem}"
-        return
+def _explain(error: ValidationError) -> list[tuple[str, str]]:
+    """Paths and problems. The library's own messages quote whole objects, and in Python."""
+    path, keywords = "", iter(error.schema_path)
+    for part in error.path:
+        path += f".{next(keywords)}" if next(keywords) == "properties" else f"[{part}]"
+    rule: Any = error.validator_value
+    value: Any = error.instance
+    if error.validator not in ("additionalProperties", "required"):
+        return [(path, _problem(str(error.validator), rule, value) or str(error.cause))]
+    known = error.schema["properties"] if isinstance(error.schema, dict) else {}
+    unknown = {key: get_close_matches(key, known, 1, 0.75) for key in value if key not in known}
+    if error.validator == "required":  # a misspelt field is reported once, as unknown
+        missing = (key for key in rule if key not in value and [key] not in unknown.values())
+        return [(f"{path}.{key}", "is required") for key in missing]
+    return [
+        (f"{path}.{key}", "unknown field" + (f"; did you mean {close[0]}?" if close else ""))
+        for key, close in unknown.items()
+    ]
+
+
+def _problem(keyword: str, rule: Any, value: Any) -> str:
+    nested: dict[type, str] = {dict: "a mapping", list: "a list"}
+    given = nested.get(type(value)) or json.dumps(value)[:60]
+    if keyword == "type":
+        wanted = " or ".join(map(_IN_WORDS.__getitem__, [rule] if isinstance(rule, str) else rule))
+        quote = rule == "string" and isinstance(value, int | float)
+        return f"must be {wanted}, not {given}" + ("; put it in quotes" if quote else "")
+    if keyword == "enum":
+        return f"must be one of {', '.join(rule)}, not {given}"
+    if keyword == "pattern":
+        pattern = rule.replace(r"\Z", "$")
+        return f"must be {_IN_WORDS.get(pattern, f'like {pattern}')}, not {given}"
+    if keyword.startswith("min") and value in ("", []):
+        return "must not be empty"
+    bound = {"min": "least", "max": "most"}.get(keyword[:3])
+    return f"must be at {bound} {rule}{_UNITS.get(keyword[3:], '')}" if bound else ""
+
+
+def _broken_rules(schema: Json, value: Any, old: Any, path: str) -> Iterator[tuple[str, str]]:
+    """CEL rules and unique names in lists. A field's rules run only if those inside it hold."""
+    inner: list[tuple[str, str]] = []
     if isinstance(value, dict):
-        inner = list(_in_mapping(schema, value, old if isinstance(old, dict) else {}, path))
-    elif isinstance(value, list):
-        inner = list(_in_list(schema, value, old if isinstance(old, list) else [], path))
-    else:
-        inner = []
+        for key, field in schema.get("properties", {}).items():
+            if key in value:
+                where = f"{path}.{key}".removeprefix(".")
+                inner += _broken_rules(field, value[key], (old or {}).get(key), where)
+    elif isinstance(value, list) and "items" in schema:
+        [key] = schema.get("x-kubernetes-list-map-keys", [None])
+        earlier = {each[key]: each for each in old or () if key}
+        for position, each in enumerate(value):
+            before = earlier.get(each[key]) if key else None
+            inner += _broken_rules(schema["items"], each, before, f"{path}[{position}]")
+        uses = Counter(each[key] for each in value if key)
+        inner += ((path, f"{n} items have the name {name}") for name, n in uses.items() if n > 1)
     yield from inner
     for rule in () if inner else schema.get(RULES_KEY, ()):
-        if (old is not None or "oldSelf" not in rule["rule"]) and not _holds(
-            rule["rule"], value, old
-        ):
-            yield f"{path}: {rule['message']}" if path else rule["message"]
-
-
-def _in_mapping(schema: Json, value: Json, old: Json, path: str) -> Iterator[str]:
-    properties = schema.get("properties", {})
-    prefix = f"{path}." if path else ""
-    meant = []
-    for key, each in value.items():
-        if key in properties:
-            yield from _faults(_completed(key, properties[key]), each, old.get(key), prefix + key)
-        elif "additionalProperties" in schema:
-            yield from _faults(schema["additionalProperties"], each, None, f"{path}[{key}]")
-        elif "properties" in schema and _PRESERVE not in schema:
-            close = get_close_matches(key, properties, 1, 0.75)
-            meant += close
-            yield f"{prefix}{key}: unknown field" + (f"; did you mean {close[0]}?" if close else "")
-    for key in schema.get("required", ()):
-        if key not in value and key not in meant:
-            yield f"{prefix}{key}: is required"
-
-
-def _in_list(schema: Json, value: list[Any], old: list[Any], path: str) -> Iterator[str]:
-    def identity(item: Any) -> str:
-        keys = schema.get("x-kubernetes-list-map-keys", ()) if isinstance(item, dict) else ()
-        return " ".join(str(item[key]) for key in keys if key in item)
-
-    earlier = {name: each for each in old if (name := identity(each))}
-    for position, each in enumerate(value):
-        before = earlier.get(identity(each))
-        yield from _faults(schema.get("items", {}), each, before, f"{path}[{position}]")
-    for name, uses in Counter(filter(None, map(identity, value))).items():
-        if uses > 1:
-            yield f"{path}: {uses} items have the name {name}"
-
-
-def _completed(key: str, schema: Json) -> Json:
-    """Where the CRD stores a core type as written, that type's own schema."""
-    if key not in EMBEDDED:
-        return schema
-    if "items" in schema:
-        return schema | {"items": _completed(key, schema["items"])}
-    if _PRESERVE not in schema:
-        return schema
-    return builtin_schema(EMBEDDED[key]) | {RULES_KEY: schema.get(RULES_KEY, ())}
-
-
-def _type_problem(schema: Json, value: Any) -> str:
-    kind = INT_OR_STRING if INT_OR_STRING in schema else schema.get("type")
-    if kind is None or type(value) in _TYPES[kind][0]:
-        return ""
-    scalar = isinstance(value, bool | int | float)
-    hint = "; put it in quotes" if kind == "string" and scalar else ""
-    return f"must be {_TYPES[kind][1]}, not {_brief(value)}{hint}"
-
-
-def _value_problem(schema: Json, value: Any) -> str:
-    if QUANTITY in schema:
-        try:
-            parse_milli(str(value))
-        except ValueError as error:
-            return str(error)
-    if "enum" in schema and value not in schema["enum"]:
-        return f"must be one of {', '.join(schema['enum'])}, not {_brief(value)}"
-    if (pattern := schema.get("pattern")) and not re.fullmatch(pattern, value):
-        return f"must be {_PATTERNS.get(pattern, f'like {pattern}')}, not {_brief(value)}"
-    if type(value) is int and abs(value) >= 2**63:
-        return "is too large"
-    low, high, unit = _LIMITS.get(type(value), ("minimum", "maximum", ""))
-    size = len(value) if unit else value
-    if low in schema and size < schema[low]:
-        return "must not be empty" if unit and not size else f"must be at least {schema[low]}{unit}"
-    if high in schema and size > schema[high]:
-        return f"must be at most {schema[high]}{unit}"
-    return ""
-
-
-def _brief(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return "a mapping" if isinstance(value, dict) else "a list"
-    return json.dumps(value)[:60]
+        applies = old is not None or "oldSelf" not in rule["rule"]
+        if applies and not _holds(rule["rule"], value, old):
+            yield path, rule["message"]
 
 
 def _holds(rule: str, value: Any, old: Any) -> bool:
-    from celpy.adapter import json_to_cel
-    from celpy.evaluation import CELEvalError
-
     names = {"self": json_to_cel(value), "oldSelf": json_to_cel(old)}
     try:
         return bool(compiled(rule).evaluate(names))
@@ -184,8 +162,6 @@ def _holds(rule: str, value: Any, old: Any) -> bool:
 @cache
 def compiled(rule: str) -> Any:
     """The library lacks CEL's optional syntax, so that is spelt out."""
-    import celpy
-
     environment = celpy.Environment()
     plain = _OPTIONAL.sub(r"(has(\1.\2) ? \1.\2 : \3)", rule)
     return environment.program(environment.compile(plain))
