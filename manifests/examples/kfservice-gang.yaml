@@ -31,5 +31,7 @@ spec:
                 containers:
                   - name: engine
                     image: example.com/engine:v1
+                    readinessProbe:
+                      httpGet: {path: /health, port: 8000}
                     resources:
                       limits: {nvidia.com/gpu: 8}

@@ -44,6 +44,8 @@ spec:
                   - --role=worker
                   - --rank=$(GROVE_PCSG_POD_INDEX)
                   - --leader=$(GROVE_PCSG_NAME)-$(GROVE_PCSG_INDEX)-leader-0.$(GROVE_HEADLESS_SERVICE)
+                readinessProbe:
+                  httpGet: {path: /health, port: 8080}
                 resources:
                   limits:
                     nvidia.com/gpu: 2

@@ -40,6 +40,8 @@ spec:
               - name: engine
                 image: example.com/chat-engine:v1
                 args: [--phase=prefill, --role=leader]
+                readinessProbe:
+                  httpGet: {path: /health, port: 8080}
                 resources:
                   limits:
                     nvidia.com/gpu: 1
@@ -51,6 +53,8 @@ spec:
               - name: engine
                 image: example.com/chat-engine:v1
                 args: [--phase=prefill, --role=worker]
+                readinessProbe:
+                  httpGet: {path: /health, port: 8080}
                 resources:
                   limits:
                     nvidia.com/gpu: 1
@@ -62,6 +66,8 @@ spec:
               - name: engine
                 image: example.com/chat-engine:v1
                 args: [--phase=decode, --role=leader]
+                readinessProbe:
+                  httpGet: {path: /health, port: 8080}
                 resources:
                   limits:
                     nvidia.com/gpu: 1
@@ -73,6 +79,8 @@ spec:
               - name: engine
                 image: example.com/chat-engine:v1
                 args: [--phase=decode, --role=worker]
+                readinessProbe:
+                  httpGet: {path: /health, port: 8080}
                 resources:
                   limits:
                     nvidia.com/gpu: 1

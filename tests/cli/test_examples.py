@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 from tests.cli.support import EXAMPLES, Cli
 from tests.sets.manifests import until_ready
@@ -19,3 +20,16 @@ async def test_an_example_runs_and_updates_on_the_default_local_cluster(world, f
     await world.apply(updated)
     await until_ready(world, name, timeout=120)
     assert all(pod["spec"]["containers"][0]["image"].endswith(":v2") for pod in world.pods())
+
+
+def test_every_container_in_the_examples_has_a_readiness_probe():
+    def containers(node):
+        if isinstance(node, dict):
+            if "image" in node:
+                yield node
+            node = list(node.values())
+        for child in node if isinstance(node, list) else ():
+            yield from containers(child)
+
+    found = [*containers([list(yaml.safe_load_all(e.read_text())) for e in EXAMPLES.iterdir()])]
+    assert found and [each for each in found if "readinessProbe" not in each] == []
