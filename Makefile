@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Each worker runs a control plane of its own.
-WORKERS ?= 2
-PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile
+# Each worker runs a control plane of its own, in about 1 GiB. Tests often wait for a timeout or
+# a quiet period, so it takes two workers to keep one core busy.
+WORKERS ?= 4
+PYTEST = $(BIN)/pytest --numprocesses=$(WORKERS)
 INSTALLED := .venv/.installed
 # Many container images set this. Every process that a test starts would then compile the sources.
 unexport PYTHONDONTWRITEBYTECODE
@@ -29,10 +30,11 @@ demo: $(INSTALLED)
 	$(BIN)/tidegate demo
 
 test: $(INSTALLED)
-	$(PYTEST) -m "not heavy"
+	$(PYTEST) --dist=worksteal -m "not heavy"
 
+# Files stay whole here, as the heavy tests of a file share fixtures that take minutes to build.
 test-all: $(FRAMEWORKS)
-	$(PYTEST)
+	$(PYTEST) --dist=loadfile
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -17,10 +17,9 @@ def pytest_configure():
 
 @pytest.fixture(scope="session")
 def control_plane():
-    from controller.local.control_plane import ControlPlane
-    from tests.harness.audit import POLICY
+    from tests.harness.shared_plane import SharedPlane
 
-    with ControlPlane(audit_policy=POLICY) as plane:
+    with SharedPlane() as plane:
         yield plane
 
 
