@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from controller.cli.demo import command as demo_command
 from controller.cli.demo.stage import Stage
 from controller.failure import Failure
 from controller.local import tools
@@ -21,15 +23,16 @@ UV = Path(sys.executable).with_name("uv")
 
 
 def run_demo(command, folder):
-    done = subprocess.run(
-        [*command, "demo"], cwd=folder, env=environment(), capture_output=True, text=True
-    )
+    (scratch := folder / "scratch").mkdir()
+    env = environment(TMPDIR=str(scratch))
+    done = subprocess.run([*command, "demo"], cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert max(map(len, done.stdout.splitlines())) <= 80
     said = " ".join(done.stdout.split())
     assert re.search(r"ok 0 of \d{3,} requests failed", said)
     assert "ok the fewest ready replicas seen was 3" in said
     assert "ok aborted, Unschedulable" in said and "ok aborted, NotReady" in said
+    assert not list(scratch.iterdir())
 
 
 def descendants(pid):
@@ -52,8 +55,7 @@ def test_the_demo_passes(tmp_path):
     run_demo(TIDEGATE, tmp_path)
 
 
-@pytest.mark.parametrize("moment", ["Starting a real", "The regression serves"])
-def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, moment):
+def test_ctrl_c_leaves_no_process_and_no_file(tmp_path):
     with subprocess.Popen(
         [*TIDEGATE, "demo"],
         env=environment(TMPDIR=str(tmp_path)),
@@ -63,7 +65,7 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, moment):
         process_group=0,
     ) as demo:
         try:
-            assert any(moment in line for line in demo.stdout)
+            assert any("Starting a real" in line for line in demo.stdout)
             while len(started := descendants(demo.pid)) < 3 and demo.poll() is None:
                 time.sleep(0.05)
             os.killpg(demo.pid, signal.SIGINT)  # as a terminal does
@@ -78,6 +80,23 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, moment):
         time.sleep(0.05)
     assert not any(map(runs, started))
     assert not list(tmp_path.iterdir())
+
+
+async def test_ctrl_c_waits_for_the_scene_to_clean_up(monkeypatch):
+    stop, cleaned = asyncio.Event(), []
+
+    async def scene():
+        try:
+            stop.set()
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0.01)
+            cleaned.append("cluster")
+
+    monkeypatch.setattr(demo_command, "_show", scene)
+    with pytest.raises(Failure, match="interrupted") as raised:
+        await demo_command._until_stopped(stop)
+    assert (raised.value.exit_code, cleaned) == (130, ["cluster"])
 
 
 def test_a_false_claim_ends_the_demo_with_an_error(capsys):
