@@ -5,6 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
+from controller.failure import Failure
+from controller.modelserver.frameworks import Framework, SavedModel
 from tests.harness.serving_models import FRAMEWORKS, train
 from tests.modelserver.running import V1, V2, load_failure, serving
 
@@ -69,10 +71,12 @@ def test_a_truncated_model_exits_with_one_line(model, tmp_path):
     assert f"{file.name} is corrupt" in load_failure(model.framework, folder)
 
 
-def test_a_folder_with_no_model_exits_with_what_it_holds(model, tmp_path):
+def test_a_folder_with_no_model_is_refused_with_what_it_holds(model, tmp_path):
     folder = tmp_path / "model"
     folder.mkdir()
     (folder / "model.onnx").write_text("another framework's")
-    line = load_failure(model.framework, folder)
-    assert line.startswith(f"tidegate: cannot load the {model.framework} model in {folder}: no ")
+    with pytest.raises(Failure) as refusal:
+        SavedModel(Framework(model.framework), folder, "").load()
+    line = str(refusal.value)
+    assert line.startswith(f"cannot load the {model.framework} model in {folder}: no ")
     assert line.endswith("the folder holds model.onnx")

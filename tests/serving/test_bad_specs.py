@@ -53,21 +53,17 @@ def long_names(spec):
 
 
 CONTAINER = "spec.canary.custom.container"
+# One fault that validation finds by itself (test_validation.py has more), and those that need a
+# dry run, the catalog or the set's own validation.
 INVALID = [
     (custom(V1, imagePolicy="Always"), f"{CONTAINER}.imagePolicy: unknown field"),
-    (custom(V1, env=[{"name": "N", "value": 4}]), f"{CONTAINER}.env[0].value"),
     (custom(V1, ports=[{"containerPort": 70000}]), f"{CONTAINER}.ports[0].containerPort"),
     (custom(V1, volumeMounts=[{"name": "x", "mountPath": "/x"}]), f"{CONTAINER}.volumeMounts[0]"),
     (custom(V1, command="serve"), CONTAINER),
-    (custom(V1, resources=[]), f"{CONTAINER}.resources"),
     (GOOD | {"tolerations": [{"operator": "Maybe"}]}, "spec.canary.tolerations[0]"),
-    (GOOD | {"serviceAccountName": "../x"}, "spec.canary.serviceAccountName"),
     (framework("xgboost", "ftp://host/m"), "spec.canary.xgboost.modelUri"),
     (framework("xgboost", "/m", runtimeVersion="9"), "spec.canary.xgboost.runtimeVersion"),
-    (framework("tensorflow", "/m", runtimeVersion="1.13.0-gpu"), "tensorflow.runtimeVersion"),
-    (framework("sklearn", "/m", resources={"limits": {"cpu": "lots"}}), "resources.limits[cpu]"),
     (framework("sklearn", "/m", resources={"limit": {}}), "spec.canary.sklearn.resources.limit"),
-    (gang(V1, (1, 2)), "spec.canary.maxReplicas"),
     (changed(gang(V1), cycle), "spec.startsAfter: these cliques form a cycle"),
     (changed(gang(V1), misspelt), "spec.canary.gang.template.cliques[1].spec.podSpec.nodeSelecter"),
     (changed(gang(V1), long_names), "spec.canary.gang.template.cliques[0].name"),
@@ -91,9 +87,9 @@ async def test_an_invalid_spec_names_its_field_and_what_runs_keeps_running(world
             assert service.condition("Available")["status"] == "True"
         await service.apply(GOOD)
         await service.settled()
-        for key in ("autoscaling.knative.dev/target", "autoscaling.knative.dev/window"):
-            await service.apply(GOOD, annotations={key: "0"})
-            await world.until(lambda key=key: key in service.condition("Stalled")["message"])
+        key = "autoscaling.knative.dev/target"  # an annotation doesn't change the generation
+        await service.apply(GOOD, annotations={key: "0"})
+        await world.until(lambda: key in service.condition("Stalled")["message"])
     assert uids(service.pods()) == pods
 
 

@@ -53,32 +53,18 @@ REFUSED_AT_APPLY = [
     ("metadata.name", "s" * 39, "45 characters"),
     ("metadata.name", "with.dots", "no dots"),
 ]
+# Mostly what only a dry run finds. The pure rules are in planning/test_validation.py.
 INVALID_SPEC = [
     (f"{POD}.containers[0].imagee", "x", f"{POD}.containers[0].imagee: unknown field"),
     (f"{POD}.containers[0].name", "Not A Name", f"{POD}.containers[0].name: Invalid value"),
-    (
-        f"{POD}.containers[0].resources",
-        {"limits": {"cpu": "lots"}},
-        f"{POD}.containers[0].resources.limits[cpu]",
-    ),
-    (f"{POD}.containers[0].env", [{"name": "A"}, {"name": "A"}], f"{POD}.containers[0].env"),
     (f"{POD}.containers[0].ports", "8080", POD),
-    (f"{POD}.containers", "main", f"{POD}.containers"),
-    (f"{POD}.nodeName", "node-1", f"{POD}.nodeName"),
     (f"{CLIQUE}.labels", {"not a key": "x"}, f"{CLIQUE}.labels"),
     (f"{CLIQUE}.annotations", {"grove.io/mnnvl-group": "a"}, "grove.io/mnnvl-group"),
-    (
-        f"{CLIQUE}.spec.startsAfter",
-        ["front"],
-        f"{CLIQUE}.spec.startsAfter: these cliques form a cycle",
-    ),
-    (f"{CLIQUE}.spec.startsAfter", ["nobody"], f"{CLIQUE}.spec.startsAfter: there is no clique"),
     (
         f"{GROUP}.scaleConfig",
         {"maxReplicas": 2, "metrics": [{"type": "Vibes"}]},
         f"{GROUP}.scaleConfig.metrics[0]",
     ),
-    ("spec.template.cliques[1].rollingUpdate", {"maxSurge": 1}, "set it on the clique's group"),
     ("spec.replicas", 10_000, "the limit is 20000"),
 ]
 
