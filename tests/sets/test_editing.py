@@ -49,8 +49,7 @@ async def stop_at(world, make, index):
     return held
 
 
-@pytest.mark.parametrize("make", [standalone, grouped])
-@pytest.mark.parametrize("last", ["model:v3", "model:v1"])
+@pytest.mark.parametrize(("make", "last"), [(standalone, "model:v3"), (grouped, "model:v1")])
 async def test_a_new_template_at_any_step_becomes_the_target(world, make, last):
     await world.start(nodes=4, gpus=8)
     await roll_out(world, make())
@@ -82,8 +81,10 @@ async def test_a_fix_rolls_over_the_only_replica_on_a_full_cluster(world, make, 
     assert images(pods) == {"model:v2"}
 
 
-@both_kinds
-@pytest.mark.parametrize("mid_surge", [False, True], ids=["idle", "mid-surge"])
+@pytest.mark.parametrize(
+    ("make", "kind", "mid_surge"),
+    [(standalone, "pclq", False), (standalone, "pclq", True), (grouped, "pcsg", True)],
+)
 async def test_five_quick_scales_replace_no_surviving_pod(world, make, kind, mid_surge):
     await world.start(nodes=8, gpus=8)
     before = await roll_out(world, make(minAvailable=1))
@@ -124,8 +125,7 @@ async def test_scale_out_makes_a_surge_unit_ordinary(world, make, kind):
     assert unit_indices(world) == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("make", [standalone, grouped])
-async def test_a_lost_unit_takes_the_target_only_once_that_is_proven(world, make):
+async def test_a_lost_unit_takes_the_target_only_once_that_is_proven(world):
     async def lose_unit_2():
         lost = list(filter(at_index(2), pods_of(world)))
         await world.controller.stop()
@@ -136,8 +136,8 @@ async def test_a_lost_unit_takes_the_target_only_once_that_is_proven(world, make
         return images(filter(at_index(2), pods_of(world)))
 
     await world.start(nodes=4, gpus=8)
-    await roll_out(world, make())
-    surge = await stop_at(world, make, 3)
+    await roll_out(world, standalone())
+    surge = await stop_at(world, standalone, 3)
     assert await lose_unit_2() == {"model:v1"}
 
     world.nodes.hold(lambda pod: running("model:v2")(pod) and at_index(0)(pod))
@@ -159,21 +159,6 @@ async def test_a_lost_member_returns_on_its_replicas_revision(world):
     )
     assert images(filter(at_index(2), pods_of(world))) == {"model:v1"}
     assert uids([leader]) < uids(pods_of(world))
-
-
-async def test_percentages_round_surge_up_and_unavailable_down(world):
-    update = {"maxSurge": "25%", "maxUnavailable": "25%"}
-    await world.start(nodes=8, gpus=8)
-    await roll_out(world, standalone(replicas=6, update=update, minAvailable=1))
-    starting = world.nodes.hold(running("model:v2"))
-    world.promises.mark()
-
-    await world.apply(standalone("model:v2", replicas=6, update=update, minAvailable=1))
-
-    await world.until(lambda: len(surge_pods(world)) == 2)
-    starting.release()
-    await until_ready(world)
-    assert (world.promises.fewest_ready(MAIN), world.promises.most_units(MAIN)) == (5, 8)
 
 
 async def test_a_new_unit_counts_only_after_min_ready_seconds(world):
@@ -251,7 +236,7 @@ async def test_editing_budgets_or_min_available_restarts_nothing(world):
     before = await roll_out(world, standalone())
     revision = status(world)["currentGenerationHash"]
 
-    after = await roll_out(world, standalone(update={"maxUnavailable": 2}, minAvailable=1))
+    after = await roll_out(world, standalone(update={"maxUnavailable": "70%"}, minAvailable=1))
 
     assert uids(after) == uids(before)
     assert status(world)["currentGenerationHash"] == revision

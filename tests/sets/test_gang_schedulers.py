@@ -5,7 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.objects import annotation, condition, images, is_ready, is_true, label, name
+from tests.harness.objects import (
+    annotation,
+    condition,
+    images,
+    is_ready,
+    is_true,
+    label,
+    name,
+    uids,
+)
 from tests.sets.manifests import (
     SURGE_ONE,
     bound,
@@ -77,16 +86,13 @@ class Stage:
         return {name(each): each["spec"]["minMember"] for each in self.world.list(self.kind)}
 
     async def bind(self, pods):
-        for pod in pods:
-            target = {"apiVersion": "v1", "kind": "Node", "name": self.world.nodes.names[0]}
-            binding = {
-                "apiVersion": "v1",
-                "kind": "Binding",
-                "metadata": {"name": name(pod)},
-                "target": target,
-            }
-            await self.world.kubectl("create", "-f-", stdin=json.dumps(binding))
-            await self.world.until(lambda: bound([self.world.get("pod", name(pod))]))
+        if not pods:
+            return
+        target = {"apiVersion": "v1", "kind": "Node", "name": self.world.nodes.names[0]}
+        binding = {"apiVersion": "v1", "kind": "Binding", "target": target}
+        bindings = (json.dumps(binding | {"metadata": {"name": name(pod)}}) for pod in pods)
+        await self.world.kubectl("create", "--validate=false", "-f-", stdin="\n".join(bindings))
+        await self.world.until(lambda: not uids(pods) & uids(self.released()))
 
     def released(self):
         return [pod for pod in pods_of(self.world) if not gates(pod) and not bound([pod])]

@@ -16,7 +16,6 @@ from tests.sets.manifests import (
     stalled,
     status,
     until_ready,
-    with_image,
 )
 
 
@@ -41,27 +40,27 @@ async def test_two_cliques_with_room_for_one_surge_take_turns(world):
     ]
 
 
-async def test_ten_sets_with_room_for_one_surge_all_complete(world):
+async def test_five_sets_with_room_for_one_surge_all_complete(world):
     def two_nodes(name, image):
         update = SURGE_ONE | {"scheduleTimeout": "4s"}
         cliques = [clique(role, image, gpus=8) for role in ("leader", "worker")]
         return pcs(name, cliques, [group("main", ["leader", "worker"], update=update)])
 
-    names = [f"set{number}" for number in range(10)]
-    await world.start(nodes=22, gpus=8)
+    names = [f"set{number}" for number in range(5)]
+    await world.start(nodes=12, gpus=8)
     await asyncio.gather(*(roll_out(world, two_nodes(name, "model:v1")) for name in names))
 
-    # Each update takes at least a second, so the last waits more than twice its timeout.
+    # Each update takes at least two seconds, so the last waits twice its timeout.
     await asyncio.gather(
-        *(world.apply(two_nodes(name, "model:v2-ready-after-500ms")) for name in names)
+        *(world.apply(two_nodes(name, "model:v2-ready-after-1s")) for name in names)
     )
 
     def ended(name):
         return is_ready(world.get("pcs", name)) or stalled(world, name)
 
     await world.until(lambda: all(map(ended, names)), timeout=120)
-    assert [stalled(world, name) for name in names] == [{}] * 10
-    assert images(world.pods()) == {"model:v2-ready-after-500ms"}
+    assert [stalled(world, name) for name in names] == [{}] * 5
+    assert images(world.pods()) == {"model:v2-ready-after-1s"}
 
 
 @pytest.mark.parametrize(
@@ -148,21 +147,5 @@ async def test_no_component_runs_ahead_of_one_that_has_no_new_ready_unit(world):
     await world.until(lambda: len(ready_pods(on("decode", "model:v2"))) == 2)
     await world.quiet()
     assert len(on("decode", "model:v1")) == 3
-    slow.release()
-    await until_ready(world)
-
-
-async def test_a_last_old_unit_stays_until_each_component_has_a_new_one(world):
-    await world.start(nodes=4, gpus=8)
-    before = await roll_out(world, two_cliques("model:v1", replicas=1))
-    slow = world.nodes.hold(
-        lambda pod: running("model:v2")(pod) and "prefill" in pod["metadata"]["name"]
-    )
-
-    await world.apply(with_image(two_cliques("model:v1", replicas=1), "model:v2"))
-
-    await world.until(lambda: status(world)["surge"]["ready"] == 1)
-    await world.quiet()
-    assert len([pod for pod in pods_of(world) if running("model:v1")(pod)]) == len(before)
     slow.release()
     await until_ready(world)

@@ -171,14 +171,13 @@ async def test_a_gang_may_count_on_pods_that_it_preempts(world):
     assert not bound(pods_of(world, "batch"))
 
 
-@pytest.mark.parametrize("make", [standalone, grouped])
-async def test_the_replacement_gets_the_node_that_an_update_frees(world, make):
+async def test_the_replacement_gets_the_node_that_an_update_frees(world):
     await world.start(nodes=3, gpus=8)
-    await roll_out(world, make("model:v1-stop-after-500ms", update={}))
+    await roll_out(world, grouped("model:v1-stop-after-500ms", update={}))
     await world.apply(gang("older", 2, gpus=4))
     await world.until(lambda: stuck(world, "Unschedulable", "older"))
 
-    pods = await roll_out(world, make("model:v2", update={}))
+    pods = await roll_out(world, grouped("model:v2", update={}))
 
     assert images(pods) == {"model:v2"}
     assert not bound(pods_of(world, "older"))

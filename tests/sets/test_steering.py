@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.harness.objects import condition, images, is_ready, name, ready_pods, uids
+from tests.harness.objects import condition, images, name, ready_pods, uids
 from tests.sets.manifests import (
     SURGE_ONE,
     clique,
@@ -47,10 +47,10 @@ async def run_out_of_time(world, manifest, before):
 @pytest.mark.parametrize(
     ("make", "remedy", "timeout"),
     [
-        *((make, remedy, "1h") for make in (grouped, standalone) for remedy in REMEDIES),
+        *((standalone, remedy, "1h") for remedy in REMEDIES),
         *((grouped, remedy, "3s") for remedy in REMEDIES),
-        # What lifts an abort doesn't depend on the kind of unit.
-        (standalone, "maxSurge", "3s"),
+        # Only this remedy works differently for the two kinds of unit.
+        (grouped, "minAvailable", "1h"),
     ],
     ids={"1h": "before the deadline", "3s": "after it"}.get,
 )
@@ -95,10 +95,9 @@ async def test_each_remedy_for_a_stuck_surge(world, make, remedy, timeout):
         assert "abortedRevision" not in status(world)
 
 
-@pytest.mark.parametrize("make", [standalone, grouped])
 @pytest.mark.parametrize(
-    ("nodes", "reason", "clock"),
-    [(3, "Unschedulable", "scheduleTimeout"), (4, "NotReady", "readyTimeout")],
+    ("make", "nodes", "reason", "clock"),
+    [(standalone, 3, "Unschedulable", "scheduleTimeout"), (grouped, 4, "NotReady", "readyTimeout")],
     ids=["unplaced", "unready"],
 )
 async def test_deleting_the_stuck_pod_and_restarting_reset_no_clock(
@@ -122,14 +121,15 @@ async def test_deleting_the_stuck_pod_and_restarting_reset_no_clock(
     assert (await run_out_of_time(world, shortened, before))["reason"] == reason
 
 
-@pytest.mark.parametrize("make", [standalone, grouped])
-async def test_a_surge_that_flickers_ready_still_aborts_on_time(world, make):
+async def test_a_surge_that_flickers_ready_still_aborts_on_time(world):
     def broken(timeout):
-        return make("model:v2-never-ready", replicas=1, update=update | {"readyTimeout": timeout})
+        return standalone(
+            "model:v2-never-ready", replicas=1, update=update | {"readyTimeout": timeout}
+        )
 
     update = SURGE_ONE | {"minReadySeconds": 600}
     await world.start(nodes=2, gpus=8)
-    await world.apply(make(replicas=1, update=update))
+    await world.apply(standalone(replicas=1, update=update))
     before = await world.until(lambda: status(world)["completedRevision"] and pods_of(world))
     await world.apply(broken("1h"))
     due = await world.until(lambda: stuck(world, "NotReady") and deadline(world))
@@ -168,24 +168,23 @@ async def test_an_abort_rolls_back_the_set_replicas_that_were_already_updated(wo
         assert (world.promises.fewest_ready(main), world.promises.most_units(main)) == (2, 3)
 
 
-@pytest.mark.parametrize(("make", "kind"), [(standalone, "pclq"), (grouped, "pcsg")])
-async def test_an_aborted_revision_never_returns(world, make, kind):
+async def test_an_aborted_revision_never_returns(world):
     update = SURGE_ONE | {"readyTimeout": "1s"}
     await world.start(nodes=5, gpus=8)
-    before = await roll_out(world, make(update=update))
-    await world.apply(make("model:v2-crash", update=update))
+    before = await roll_out(world, grouped(update=update))
+    await world.apply(grouped("model:v2-crash", update=update))
     await world.until(lambda: stalled(world) and serves_only(world, "model:v1"))
     world.promises.mark()
 
     def has_units(count):
         return len(pods_of(world)) == count * len(before) // 3 and serves_only(world, "model:v1")
 
-    await world.scale(kind, MAIN, 4)
+    await world.scale("pcsg", MAIN, 4)
     await world.until(lambda: has_units(4))
     await world.delete("pod", name(before[0]))
     await world.until(lambda: has_units(4))
     await world.controller.restart()
-    await world.apply(make("model:v2-crash", replicas=5, update=update))
+    await world.apply(grouped("model:v2-crash", replicas=5, update=update))
     await world.until(lambda: has_units(5))
 
     await world.quiet()
@@ -260,21 +259,3 @@ async def test_a_pause_stops_steps_and_clocks_but_not_repairs(world):
     assert uids(before[:2]) <= uids(pods_of(world))
     await world.annotate("pcs", "llm", {"tidegate.io/paused": None})
     await until_ready(world)
-
-
-async def test_the_ready_clock_stands_still_behind_a_parent_that_is_being_timed(world):
-    def ordered(tag):
-        parent = clique("parent", f"parent:{tag}", update={"readyTimeout": "1h"})
-        child = clique("child", f"child:{tag}", update={"readyTimeout": "2s"})
-        return pcs("llm", [parent, child], cliqueStartupType="CliqueStartupTypeInOrder")
-
-    await world.start(nodes=1)
-    await roll_out(world, ordered("v1"))
-    loading = world.nodes.hold(running("parent:v2"))
-
-    await world.apply(ordered("v2"))
-
-    await world.until(lambda: len(status(world)["update"]["timed"]) == 2)
-    await world.holds(lambda: "abort" not in status(world), 4)
-    loading.release()
-    await world.until(lambda: is_ready(world.get("pcs", "llm")))

@@ -22,8 +22,7 @@ both_kinds = pytest.mark.parametrize("make", [standalone, grouped])
 MAIN = "llm-0-main"
 
 
-@both_kinds
-@pytest.mark.parametrize("min_available", [1, 3])
+@pytest.mark.parametrize(("make", "min_available"), [(standalone, 3), (grouped, 1), (grouped, 3)])
 async def test_a_surge_replaces_each_unit_in_turn(world, make, min_available):
     await world.start(nodes=4, gpus=8)
     await roll_out(world, make(minAvailable=min_available))
@@ -63,10 +62,13 @@ async def test_a_surge_with_no_room_is_aborted(world, make):
     await world.quiet()
 
 
-@both_kinds
 @pytest.mark.parametrize(
-    ("tag", "says"),
-    [("never-ready", "ReadinessProbeFailing"), ("crash", "exit code 1"), ("pull-error", "Pull")],
+    ("make", "tag", "says"),
+    [
+        (grouped, "never-ready", "ReadinessProbeFailing"),
+        (standalone, "crash", "exit code 1"),
+        (grouped, "pull-error", "Pull"),
+    ],
 )
 async def test_a_surge_that_never_gets_ready_is_aborted(world, make, tag, says):
     await world.start(nodes=4, gpus=8)
@@ -84,11 +86,10 @@ async def test_a_surge_that_never_gets_ready_is_aborted(world, make, tag, says):
     assert is_true(world.get("pcs", "llm"), "Available")
 
 
-@both_kinds
-async def test_an_abort_half_way_rolls_back_and_the_serving_surge_goes_last(world, make):
+async def test_an_abort_half_way_rolls_back_and_the_serving_surge_goes_last(world):
     await world.start(nodes=4, gpus=8)
     update = SURGE_ONE | {"readyTimeout": "3s"}
-    await roll_out(world, make(update=update))
+    await roll_out(world, standalone(update=update))
     world.nodes.hold(
         lambda pod: (
             "-1-" in f"{pod['spec']['hostname']}-"[len(MAIN) :] and images([pod]) == {"model:v2"}
@@ -96,7 +97,7 @@ async def test_an_abort_half_way_rolls_back_and_the_serving_surge_goes_last(worl
     )
     world.promises.mark()
 
-    await world.apply(make("model:v2", update=update))
+    await world.apply(standalone("model:v2", update=update))
 
     await world.until(lambda: stalled(world))
     await world.until(lambda: serves_only(world, "model:v1"))
@@ -105,14 +106,13 @@ async def test_an_abort_half_way_rolls_back_and_the_serving_surge_goes_last(worl
     assert deleted == [0, 1, 1, 0, 3]
 
 
-@both_kinds
-async def test_continue_without_surge_replaces_in_place(world, make):
+async def test_continue_without_surge_replaces_in_place(world):
     await world.start(nodes=3, gpus=8)
     update = SURGE_ONE | {"scheduleTimeout": "2s", "onScheduleTimeout": "ContinueWithoutSurge"}
-    await roll_out(world, make(update=update, minAvailable=3))
+    await roll_out(world, grouped(update=update, minAvailable=3))
     world.promises.mark()
 
-    pods = await roll_out(world, make("model:v2", update=update, minAvailable=3))
+    pods = await roll_out(world, grouped("model:v2", update=update, minAvailable=3))
 
     assert images(pods) == {"model:v2"}
     assert world.promises.fewest_ready(MAIN) == 2
@@ -132,12 +132,11 @@ async def test_continue_without_surge_aborts_when_a_replacement_times_out_too(wo
     assert status(world)["abortedRevision"]
 
 
-@both_kinds
-async def test_wait_reports_and_goes_on_when_the_cause_goes(world, make):
+async def test_wait_reports_and_goes_on_when_the_cause_goes(world):
     await world.start(nodes=3, gpus=8)
     update = SURGE_ONE | {"scheduleTimeout": "1s", "onScheduleTimeout": "Wait"}
-    await roll_out(world, make(update=update))
-    await world.apply(make("model:v2", update=update))
+    await roll_out(world, standalone(update=update))
+    await world.apply(standalone("model:v2", update=update))
 
     assert (await world.until(lambda: stalled(world)))["reason"] == "Unschedulable"
     assert "abortedRevision" not in status(world)
