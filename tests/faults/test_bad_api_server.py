@@ -73,15 +73,20 @@ def faults_for(scenario):
         lagging += ["podgangs", "controllerrevisions"]
     if scenario is SCENARIOS["group_surge"]:
         lagging += ["podcliquescalinggroups"]
-    return {
+    for_the_client = {
         "half-open watches": go_half_open,
-        **{f"{resource} lag": partial(lag, resource) for resource in lagging},
         "dropped watches": drop,
         "410 in the stream": partial(expire, True),
         "410 as the status": partial(expire, False),
         "429 with Retry-After": throttle,
         "500": partial(fail, 500),
         "503": partial(fail, 503),
+    }
+    if not EVERYTHING:  # both reconcilers use one client, so the sample's updates share these out
+        turn = (SEED + bool(scenario.serves)) % 2
+        for_the_client = dict([*for_the_client.items()][turn::2])
+    return for_the_client | {
+        **{f"{resource} lag": partial(lag, resource) for resource in lagging},
         "lost replies": lose_replies,
         "writes that land late": land_late,
     }

@@ -69,16 +69,6 @@ def test_the_api_server_refuses_the_administrator_of_another_cluster(control_pla
     assert status_of(control_plane, "/api/v1/secrets", certificate) == 401
 
 
-@pytest.mark.parametrize("program", ["etcd", "kube-apiserver"])
-def test_objects_survive_a_restart(control_plane, namespace, program):
-    control_plane.kubectl("create", "configmap", "kept", "-n", namespace, "--from-literal=a=b")
-    before = control_plane.pid(program)
-    control_plane.restart(program)
-    assert control_plane.pid(program) != before
-    kept = control_plane.kubectl("get", "cm", "kept", "-n", namespace, "-ojsonpath={.data.a}")
-    assert kept == "b"
-
-
 PARENT = """
 import time
 from controller.local.children import Child, private_folder

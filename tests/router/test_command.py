@@ -8,7 +8,6 @@ import aiohttp
 import pytest
 
 from controller.local.addresses import free_port
-from controller.local.control_plane import ControlPlane
 from tests.harness.serving_load import SteadyLoad
 from tests.router.rig import Gate, until
 
@@ -113,9 +112,3 @@ async def test_a_port_in_use_is_one_line(rig, control_plane, flag):
 async def test_a_missing_kubeconfig_or_a_bad_flag_is_one_line(rig, tmp_path, flags, cause):
     router = await Command().start(rig, tmp_path / "absent", *flags)
     assert cause in await router.only_line()
-
-
-async def test_missing_crds_are_one_line(rig):
-    with ControlPlane(install=False) as bare:
-        router = await Command().start(rig, bare.kubeconfig)
-        assert "lacks the CRDs kfservices.serving.kubeflow.org" in await router.only_line()

@@ -9,9 +9,9 @@ from controller.local.programs import local_environment
 from tests.harness.forked import run_tidegate
 
 
-def only_line(kubeconfig, *flags):
+def only_line(kubeconfig, *flags, command="controller"):
     own = [f"--kubeconfig={kubeconfig}", "--listen=127.0.0.1:0"]
-    done = run_tidegate("controller", *own, *flags, env=local_environment())
+    done = run_tidegate(command, *own, *flags, env=local_environment())
     assert done.returncode == 1
     (line,) = done.stderr.splitlines()
     return line
@@ -38,6 +38,8 @@ def test_a_port_in_use(control_plane):
         )
 
 
-def test_missing_crds():
+def test_missing_crds_also_for_the_router():
     with ControlPlane(install=False) as bare:
         assert "podcliquesets.grove.io" in only_line(bare.kubeconfig)
+        line = only_line(bare.kubeconfig, "--admin-listen=127.0.0.1:0", command="router")
+        assert "lacks the CRDs kfservices.serving.kubeflow.org" in line
