@@ -105,7 +105,11 @@ class Workload:
                 if value := predicate():
                     return value
             await asyncio.sleep(0.1)
-        return await self.world.until(predicate, timeout=0)  # to fail with its report
+        try:
+            return await self.world.until(predicate, timeout=0)  # to fail with its report
+        except AssertionError as error:
+            error.add_note(f"That was the last look at {self.name}, after {timeout} s of waiting.")
+            raise
 
     async def until_complete(self):
         await self.until(lambda: is_ready(self.object) and self.serves_only(self.image))
