@@ -18,6 +18,8 @@ MIN_AVAILABLE_BREACHED = "MinAvailableBreached"
 
 INVALID_SPEC = "InvalidSpec"
 ROLLBACK_STUCK = "RollbackStuck"
+ABORT_REQUESTED = "AbortRequested"
+CRASH_LOOPING = "CrashLooping"
 
 MAX_MESSAGE = 2048
 
@@ -33,6 +35,17 @@ class Condition(Model, frozen=True):
     observed_generation: Annotated[int, doc("The generation that this describes.")] = 0
 
 
+class LastError(Model, frozen=True):
+    """A write that the API server refuses."""
+
+    code: Annotated[str, doc("What was attempted.")]
+    description: Annotated[str, doc("The API server's answer.")]
+    subject: Annotated[str, doc("The clique whose pods it keeps from existing, if any.")] = ""
+    observed_at: Annotated[datetime | None, doc("When it was first refused.")] = None
+
+
+LastErrors = Annotated[tuple[LastError, ...], doc("Writes being refused.")]
+StateName = Annotated[str, doc("Ready, Updating, Aborted or the like, as in the metrics.")]
 Conditions = Annotated[tuple[Condition, ...], doc("The latest observations.", keyed_by="type")]
 ObservedGeneration = Annotated[int, doc("The generation that this status describes.")]
 

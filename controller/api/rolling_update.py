@@ -1,6 +1,5 @@
-"""The budget and deadlines of an update, and the clocks that time it, for both user kinds."""
+"""The budget and deadlines of an update, for both kinds that users write."""
 
-from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
 from controller.api.schema import Rule, doc
@@ -77,18 +76,18 @@ class RollingUpdate(Model, frozen=True):
         Duration | None,
         doc("After this long with no progress, UpdateInProgress turns Unknown. It only reports."),
     ] = None
-
-
-class Stopwatch(Model, frozen=True):
-    """Measures from `startedAt` to `stoppedAt`, or to now while it runs."""
-
-    started_at: Annotated[datetime, doc("The start, moved forward by any time stood still.")]
-    stopped_at: Annotated[datetime | None, doc("Set while it stands still.")] = None
-
-
-class Clocks(Model, frozen=True):
-    """How long a unit has kept an update waiting."""
-
-    schedule: Annotated[Stopwatch | None, doc("Time spent waiting to be placed.")] = None
-    ready: Annotated[Stopwatch | None, doc("Time since it was first placed.")] = None
-    error: Annotated[Stopwatch | None, doc("Time since an image or config error showed.")] = None
+    probation: Annotated[
+        int | str | None,
+        doc(
+            "For this long after an update completes, a crash loop or an abort still returns to "
+            "the previous revision. 10m by default; 0 turns it off.",
+            maxLength=32,
+            rules=[
+                Rule(
+                    "type(self) == int ? self == 0 : "
+                    f"self == '0' || self.matches(r'{DURATION_PATTERN}')",
+                    "must be a duration such as 90s or 10m, or 0",
+                )
+            ],
+        ),
+    ] = None

@@ -171,6 +171,8 @@ def _schema(info: inspect.Type) -> Json:
             return {"x-kubernetes-int-or-string": True}
         case inspect.LiteralType():
             return {"type": "string", "enum": list(info.values)}
+        case inspect.EnumType():
+            return {"type": "string", "enum": [each.value for each in info.cls]}
         case inspect.ListType() | inspect.VarTupleType():
             return {"type": "array", "items": _schema(info.item_type)}
         case inspect.DictType(value_type=inspect.AnyType()):

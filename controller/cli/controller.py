@@ -17,7 +17,7 @@ from controller.kube.client import connect
 from controller.kube.logs import configure_logging
 from controller.kube.objects import Key
 from controller.planning.serving.gateway_routes import GatewaySettings
-from controller.planning.workload.desired import PlacementSettings
+from controller.planning.workload.inputs import PlacementSettings
 from controller.reconcilers.cluster import Settings
 from controller.reconcilers.manager import Manager
 

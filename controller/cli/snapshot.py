@@ -22,9 +22,8 @@ from controller.kube.client import Client
 from controller.kube.errors import NotFound
 from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.planning.serving.autoscaling import Load
-from controller.planning.serving.observed import Revision as ServedRevision
-from controller.planning.serving.observed import observe_revision
-from controller.planning.workload.desired import SetPlanInput
+from controller.planning.serving.observed import ObservedRevision, observe_revision
+from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
 
 T = TypeVar("T", bound=HasMetadata)
@@ -133,7 +132,7 @@ class Snapshot:
         owned = self.owned(POD_CLIQUE_SET, service.metadata)
         return {each.metadata.name: each for each in owned if not each.metadata.terminating}
 
-    def served_revisions(self, service: KFService) -> dict[str, ServedRevision]:
+    def served_revisions(self, service: KFService) -> dict[str, ObservedRevision]:
         return {
             name: observe_revision(owner, self.pods(owner.metadata), {}, Load())
             for name, owner in self.sets_of(service).items()

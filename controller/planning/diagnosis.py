@@ -1,10 +1,12 @@
 """Says why pods are not serving. Messages hold no times or counts of tries, so they stay put."""
 
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from controller.api import labels
 from controller.api.core.pod import LASTING_ERRORS, Pod
+from controller.api.times import format_duration
 
 UNSCHEDULABLE = "Unschedulable"
 GANG_INCOMPLETE = "GangIncomplete"
@@ -18,6 +20,15 @@ class Cause(NamedTuple):
     reason: str
     message: str
     expected: bool = False  # nothing has gone wrong yet: it is starting, or waiting its turn
+
+
+class Queued(Enum):
+    """What the queue for room says of a unit's wait, which decides what its clock does."""
+
+    NO = auto()  # nobody is ahead of it, so its schedule clock runs
+    EXCUSED = auto()  # behind a progressing update or a terminating pod: the clock stands still
+    BLOCKED = auto()  # behind a paused or stalled update: it is reported in time, never aborted
+    UNJUDGED = auto()  # the queue has not got to it yet
 
 
 def why_unplaced(pods: Iterable[Pod]) -> Cause | None:
@@ -51,6 +62,16 @@ def why_unready(pods: Sequence[Pod]) -> Cause | None:
     if trouble.message and trouble.message != trouble.reason:
         message += f": {trouble.message.strip()[:_MAX_DETAIL]}"
     return Cause(NOT_READY, message, expected=not _is_wrong(pod))
+
+
+def describe_crash(pod: Pod) -> str:
+    crash = pod.last_crash
+    assert crash is not None
+    return (
+        f"pod {pod.metadata.name} on node {pod.node}, container {crash.container} crashed "
+        f"{crash.count} times, last after {format_duration(crash.seconds)} with exit code "
+        f"{crash.exit_code}: {crash.message.strip()[:_MAX_DETAIL]}"
+    )
 
 
 def has_lasting_error(pod: Pod) -> bool:

@@ -30,8 +30,9 @@ from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.kube.recorder import Recorder
 from controller.kube.store import Index
 from controller.planning.serving.gateway_routes import GatewaySettings
-from controller.planning.workload.desired import PlacementSettings
+from controller.planning.workload.inputs import PlacementSettings
 from controller.reconcilers.metrics import UpdateMetrics
+from controller.reconcilers.refusals import ChildRefusals
 from controller.reconcilers.routers import Routers
 
 T = TypeVar("T", bound=HasMetadata)
@@ -62,6 +63,7 @@ class Cluster:
         self.update_metrics = UpdateMetrics()
         registry.register(self.update_metrics)
         self.recorder = Recorder(client, "tidegate-controller")
+        self.child_refusals = ChildRefusals()
         self._informers: dict[Resource[Any], Informer[Any]] = {}
         self._by_owner: dict[Resource[Any], Index[Any]] = {}
 

@@ -39,7 +39,7 @@ class Manager:
         self._registry = registry
         cluster = self._cluster = Cluster(client, registry, settings)
         placement = PlacementReconciler(cluster)
-        services = ServiceReconciler(cluster, placement.queue.capacity)
+        services = ServiceReconciler(cluster, placement)
         self._leaders_work: list[Runnable] = [
             SetReconciler(cluster, placement),
             placement,

@@ -1,4 +1,4 @@
-"""Keeps the queue for room fed with nodes and pods, and tells sets when their verdicts change."""
+"""Feeds the queue for room with nodes and pods, and wakes a workload when its verdicts change."""
 
 import asyncio
 import time
@@ -8,8 +8,9 @@ from controller.api.core.builtin import Node
 from controller.api.core.pod import Pod
 from controller.kube.objects import Key
 from controller.kube.watch_events import Deleted, WatchEvent
+from controller.planning.diagnosis import Queued
 from controller.planning.placement.capacity import Capacity
-from controller.planning.placement.claims import Needs, Verdict
+from controller.planning.placement.claims import Needs, Owner
 from controller.planning.placement.queue import Queue
 from controller.reconcilers.cluster import Cluster
 
@@ -22,7 +23,7 @@ class PlacementReconciler:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.queue = Queue(Capacity(), elastic=cluster.settings.placement.elastic)
-        self.on_verdict: Callable[[Key], None] = lambda key: None
+        self.on_verdict: dict[str, Callable[[Key], None]] = {}  # by kind
         self._controller = cluster.controller("placement", self._review, workers=1)
         self._rested_at = 0.0
         cluster.nodes.subscribe(self._on_node)
@@ -31,18 +32,16 @@ class PlacementReconciler:
     async def run(self) -> None:
         await self._controller.run()
 
-    def submit(self, owner: Key, needs: Needs, now: float) -> dict[str, Verdict]:
+    def heard(self, owner: Owner) -> None:
+        """After every pass, also one that failed: a broken workload must not hold up the queue."""
         self.queue.heard(owner)
-        verdicts = self.queue.submit(owner, needs, now)
         self._ask_for_review()
-        if any(verdict.excused for verdict in verdicts.values()):
+        if any(each.queued is Queued.EXCUSED for each in self.queue.verdicts(owner).values()):
             self._controller.enqueue(_THE_QUEUE)  # to time the grace periods that it counts on
-        return verdicts
 
-    def heard(self, owner: Key) -> None:
-        """For a pass that failed: one broken set must not hold up the queue."""
-        self.queue.heard(owner)
-        self._ask_for_review()
+    def withdraw(self, owner: Owner) -> None:
+        self.queue.submit(owner, Needs(), self._cluster.clock())
+        self.heard(owner)
 
     def _on_node(self, event: WatchEvent[Node]) -> None:
         if isinstance(event, Deleted):
@@ -85,7 +84,7 @@ class PlacementReconciler:
         worked, resumed = 0.0, time.monotonic()
         for owner in self.queue.review(now):
             if owner:
-                self.on_verdict(owner)
+                self.on_verdict[owner.kind](owner.key)
             if (spent := time.monotonic() - resumed) > _SLICE:
                 await asyncio.sleep(0)
                 worked, resumed = worked + spent, time.monotonic()

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
+from controller.api import labels
 from controller.api.core.pod import Pod
 from controller.api.grove.podclique import PodClique
-from controller.kube.errors import NotFound
+from controller.kube.errors import Forbidden, Invalid, NotFound
 from controller.kube.informer import Informer
 from controller.kube.objects import HasMetadata, Key
 from controller.kube.watch_events import Updated, WatchEvent
@@ -74,7 +75,13 @@ class Reporter(ABC, Generic[T]):
             at_once = change.settled and not self._pacer.busy
             if not at_once and (wait := self._pacer.wait(key, now)):
                 return wait
-            with suppress(NotFound):
-                await change.write(self._controller.writer(key))
+            try:
+                with suppress(NotFound):
+                    await change.write(self._controller.writer(key))
+            except (Forbidden, Invalid) as error:
+                owner = Key(key.namespace, obj.metadata.labels.get(labels.PART_OF, ""))
+                self.cluster.child_refusals.note(self.informer.resource, key, owner, str(error))
+                raise
+        self.cluster.child_refusals.clear(self.informer.resource, key)
         self._pacer.forget(key)
         return None

@@ -403,6 +403,15 @@ spec:
                                       x-kubernetes-validations:
                                       - rule: self.matches('[1-9]')
                                         message: must be longer than zero
+                                    probation:
+                                      x-kubernetes-int-or-string: true
+                                      maxLength: 32
+                                      description: For this long after an update completes, a crash loop
+                                        or an abort still returns to the previous revision. 10m by default;
+                                        0 turns it off.
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
+                                        message: must be a duration such as 90s or 10m, or 0
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -573,6 +582,15 @@ spec:
                                       x-kubernetes-validations:
                                       - rule: self.matches('[1-9]')
                                         message: must be longer than zero
+                                    probation:
+                                      x-kubernetes-int-or-string: true
+                                      maxLength: 32
+                                      description: For this long after an update completes, a crash loop
+                                        or an abort still returns to the previous revision. 10m by default;
+                                        0 turns it off.
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
+                                        message: must be a duration such as 90s or 10m, or 0
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1048,6 +1066,15 @@ spec:
                                       x-kubernetes-validations:
                                       - rule: self.matches('[1-9]')
                                         message: must be longer than zero
+                                    probation:
+                                      x-kubernetes-int-or-string: true
+                                      maxLength: 32
+                                      description: For this long after an update completes, a crash loop
+                                        or an abort still returns to the previous revision. 10m by default;
+                                        0 turns it off.
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
+                                        message: must be a duration such as 90s or 10m, or 0
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1218,6 +1245,15 @@ spec:
                                       x-kubernetes-validations:
                                       - rule: self.matches('[1-9]')
                                         message: must be longer than zero
+                                    probation:
+                                      x-kubernetes-int-or-string: true
+                                      maxLength: 32
+                                      description: For this long after an update completes, a crash loop
+                                        or an abort still returns to the previous revision. 10m by default;
+                                        0 turns it off.
+                                      x-kubernetes-validations:
+                                      - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
+                                        message: must be a duration such as 90s or 10m, or 0
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1427,6 +1463,14 @@ spec:
                       message: must be longer than zero
                     description: After this long with no progress, UpdateInProgress turns Unknown. It
                       only reports.
+                  probation:
+                    x-kubernetes-int-or-string: true
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
+                      message: must be a duration such as 90s or 10m, or 0
+                    description: For this long after an update completes, a crash loop or an abort still
+                      returns to the previous revision. 10m by default; 0 turns it off.
                 x-kubernetes-validations:
                 - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0 : self.maxSurge
                     == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable) == int ? self.maxUnavailable
@@ -1445,6 +1489,477 @@ spec:
               observedGeneration:
                 type: integer
                 description: The generation that this status describes.
+              state:
+                type: string
+                description: Ready, Updating, Aborted or the like, as in the metrics.
+              rollout:
+                type: object
+                description: Where spec.default's rollout stands.
+                properties:
+                  phase:
+                    type: string
+                    enum:
+                    - Creating
+                    - Stable
+                    - Progressing
+                    - Probation
+                    - RollingBack
+                    - Aborted
+                    - RollbackStuck
+                    description: Its place in the lifecycle.
+                  target:
+                    type: string
+                    description: The spec's revision.
+                  stable:
+                    type: string
+                    description: The revision to return to. It has served.
+                  previous:
+                    type: string
+                    description: The revision that was stable before that one.
+                  holds:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - UserPause
+                      - Queued
+                      - MissingCRD
+                      - RevisionLost
+                      - WriteRefused
+                      - ScaledToZero
+                      - OnDelete
+                    description: Why it waits.
+                  waitingFor:
+                    type: string
+                    description: The workload whose update holds the room it needs.
+                  abort:
+                    type: object
+                    description: Why the spec's revision was given up.
+                    properties:
+                      reason:
+                        type: string
+                        description: The cause, in one CamelCase word.
+                      message:
+                        type: string
+                        description: The cause, for people.
+                      at:
+                        type: string
+                        format: date-time
+                        description: When.
+                      settings:
+                        type: string
+                        description: A hash of the settings whose change ends a timeout's abort.
+                      component:
+                        type: string
+                        description: A standalone clique, a scaling group, or a KFService's slot.
+                      kind:
+                        type: string
+                        enum:
+                        - Vetoed
+                        - TimedOut
+                        - Crashed
+                        description: By a person, a timeout or a crash loop.
+                    required:
+                    - reason
+                    - message
+                    - at
+                    - settings
+                  startedAt:
+                    type: string
+                    format: date-time
+                    description: When the latest move began.
+                  progress:
+                    type: object
+                    description: Time since `mostAvailable` last rose.
+                    properties:
+                      startedAt:
+                        type: string
+                        format: date-time
+                        description: The start, moved forward by any time stood still.
+                      stoppedAt:
+                        type: string
+                        format: date-time
+                        description: Set while it stands still.
+                    required:
+                    - startedAt
+                  mostAvailable:
+                    type: integer
+                    description: The most new units that have counted at once.
+                  watchedSince:
+                    type: string
+                    format: date-time
+                    description: From when the target's crash loops are evidence against it.
+                  probation:
+                    type: object
+                    description: Time that the target has served on probation.
+                    properties:
+                      startedAt:
+                        type: string
+                        format: date-time
+                        description: The start, moved forward by any time stood still.
+                      stoppedAt:
+                        type: string
+                        format: date-time
+                        description: Set while it stands still.
+                    required:
+                    - startedAt
+                  probationEndsAt:
+                    type: string
+                    format: date-time
+                    description: Absent at zero replicas, where probation stands still.
+                  withoutSurge:
+                    type: array
+                    items:
+                      type: object
+                      description: A component to which ContinueWithoutSurge has applied.
+                      properties:
+                        component:
+                          type: string
+                          description: A standalone clique, a scaling group, or a KFService's slot.
+                        cause:
+                          type: string
+                          description: The reason and message that ended its surge.
+                      required:
+                      - component
+                    description: Components that go on by replacing units in place.
+                  timed:
+                    type: array
+                    items:
+                      type: object
+                      description: A unit that the rollout waits for, or has waited for in this step.
+                      properties:
+                        component:
+                          type: string
+                          description: A standalone clique, a scaling group, or a KFService's slot.
+                        index:
+                          type: integer
+                          description: The index of the pod, group replica or model replica.
+                        clocks:
+                          type: object
+                          description: How long a unit has kept an update waiting.
+                          properties:
+                            schedule:
+                              type: object
+                              description: Time spent waiting to be placed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            ready:
+                              type: object
+                              description: Time since it was first placed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            error:
+                              type: object
+                              description: Time since an image or config error showed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            blocked:
+                              type: object
+                              description: Time spent queued behind an update that is paused or stalled.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                        replica:
+                          type: integer
+                          description: The set replica that it is in.
+                        available:
+                          type: boolean
+                          description: It counts now, and keeps its clocks in case it fails.
+                        deadline:
+                          type: string
+                          format: date-time
+                          description: Absent while its clocks stand still.
+                        clock:
+                          type: string
+                          enum:
+                          - ready
+                          - schedule
+                          description: The timeout that sets the deadline.
+                        policy:
+                          type: string
+                          description: What happens at the deadline.
+                        reason:
+                          type: string
+                          description: 'Set once it is overdue: the cause, in one CamelCase word.'
+                        message:
+                          type: string
+                          description: 'Set once it is overdue: the cause, for people.'
+                      required:
+                      - component
+                      - index
+                      - clocks
+                    description: The clocks of the units that it waits for.
+                required:
+                - phase
+              canaryRollout:
+                type: object
+                description: Where spec.canary's rollout stands.
+                properties:
+                  phase:
+                    type: string
+                    enum:
+                    - Creating
+                    - Stable
+                    - Progressing
+                    - Probation
+                    - RollingBack
+                    - Aborted
+                    - RollbackStuck
+                    description: Its place in the lifecycle.
+                  target:
+                    type: string
+                    description: The spec's revision.
+                  stable:
+                    type: string
+                    description: The revision to return to. It has served.
+                  previous:
+                    type: string
+                    description: The revision that was stable before that one.
+                  holds:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - UserPause
+                      - Queued
+                      - MissingCRD
+                      - RevisionLost
+                      - WriteRefused
+                      - ScaledToZero
+                      - OnDelete
+                    description: Why it waits.
+                  waitingFor:
+                    type: string
+                    description: The workload whose update holds the room it needs.
+                  abort:
+                    type: object
+                    description: Why the spec's revision was given up.
+                    properties:
+                      reason:
+                        type: string
+                        description: The cause, in one CamelCase word.
+                      message:
+                        type: string
+                        description: The cause, for people.
+                      at:
+                        type: string
+                        format: date-time
+                        description: When.
+                      settings:
+                        type: string
+                        description: A hash of the settings whose change ends a timeout's abort.
+                      component:
+                        type: string
+                        description: A standalone clique, a scaling group, or a KFService's slot.
+                      kind:
+                        type: string
+                        enum:
+                        - Vetoed
+                        - TimedOut
+                        - Crashed
+                        description: By a person, a timeout or a crash loop.
+                    required:
+                    - reason
+                    - message
+                    - at
+                    - settings
+                  startedAt:
+                    type: string
+                    format: date-time
+                    description: When the latest move began.
+                  progress:
+                    type: object
+                    description: Time since `mostAvailable` last rose.
+                    properties:
+                      startedAt:
+                        type: string
+                        format: date-time
+                        description: The start, moved forward by any time stood still.
+                      stoppedAt:
+                        type: string
+                        format: date-time
+                        description: Set while it stands still.
+                    required:
+                    - startedAt
+                  mostAvailable:
+                    type: integer
+                    description: The most new units that have counted at once.
+                  watchedSince:
+                    type: string
+                    format: date-time
+                    description: From when the target's crash loops are evidence against it.
+                  probation:
+                    type: object
+                    description: Time that the target has served on probation.
+                    properties:
+                      startedAt:
+                        type: string
+                        format: date-time
+                        description: The start, moved forward by any time stood still.
+                      stoppedAt:
+                        type: string
+                        format: date-time
+                        description: Set while it stands still.
+                    required:
+                    - startedAt
+                  probationEndsAt:
+                    type: string
+                    format: date-time
+                    description: Absent at zero replicas, where probation stands still.
+                  withoutSurge:
+                    type: array
+                    items:
+                      type: object
+                      description: A component to which ContinueWithoutSurge has applied.
+                      properties:
+                        component:
+                          type: string
+                          description: A standalone clique, a scaling group, or a KFService's slot.
+                        cause:
+                          type: string
+                          description: The reason and message that ended its surge.
+                      required:
+                      - component
+                    description: Components that go on by replacing units in place.
+                  timed:
+                    type: array
+                    items:
+                      type: object
+                      description: A unit that the rollout waits for, or has waited for in this step.
+                      properties:
+                        component:
+                          type: string
+                          description: A standalone clique, a scaling group, or a KFService's slot.
+                        index:
+                          type: integer
+                          description: The index of the pod, group replica or model replica.
+                        clocks:
+                          type: object
+                          description: How long a unit has kept an update waiting.
+                          properties:
+                            schedule:
+                              type: object
+                              description: Time spent waiting to be placed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            ready:
+                              type: object
+                              description: Time since it was first placed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            error:
+                              type: object
+                              description: Time since an image or config error showed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            blocked:
+                              type: object
+                              description: Time spent queued behind an update that is paused or stalled.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                        replica:
+                          type: integer
+                          description: The set replica that it is in.
+                        available:
+                          type: boolean
+                          description: It counts now, and keeps its clocks in case it fails.
+                        deadline:
+                          type: string
+                          format: date-time
+                          description: Absent while its clocks stand still.
+                        clock:
+                          type: string
+                          enum:
+                          - ready
+                          - schedule
+                          description: The timeout that sets the deadline.
+                        policy:
+                          type: string
+                          description: What happens at the deadline.
+                        reason:
+                          type: string
+                          description: 'Set once it is overdue: the cause, in one CamelCase word.'
+                        message:
+                          type: string
+                          description: 'Set once it is overdue: the cause, for people.'
+                      required:
+                      - component
+                      - index
+                      - clocks
+                    description: The clocks of the units that it waits for.
+                required:
+                - phase
               conditions:
                 type: array
                 items:
@@ -1481,6 +1996,29 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 description: The latest observations.
+              lastErrors:
+                type: array
+                items:
+                  type: object
+                  description: A write that the API server refuses.
+                  properties:
+                    code:
+                      type: string
+                      description: What was attempted.
+                    description:
+                      type: string
+                      description: The API server's answer.
+                    subject:
+                      type: string
+                      description: The clique whose pods it keeps from existing, if any.
+                    observedAt:
+                      type: string
+                      format: date-time
+                      description: When it was first refused.
+                  required:
+                  - code
+                  - description
+                description: Writes being refused.
               url:
                 type: string
                 description: The shared address.
@@ -1534,7 +2072,7 @@ spec:
                 - traffic
               completedRevision:
                 type: string
-                description: The default that an abort returns to.
+                description: The last default that took over.
               previousRevision:
                 type: string
                 description: The default that completed before that one.
@@ -1592,8 +2130,7 @@ spec:
                       description: Broken old replicas that gave up their room.
                     waitingFor:
                       type: string
-                      description: The KFService whose rollout has its turn at the spare room before this
-                        one.
+                      description: The workload whose update holds the room that this one needs.
                     timed:
                       type: array
                       items:
@@ -1638,6 +2175,20 @@ spec:
                               error:
                                 type: object
                                 description: Time since an image or config error showed.
+                                properties:
+                                  startedAt:
+                                    type: string
+                                    format: date-time
+                                    description: The start, moved forward by any time stood still.
+                                  stoppedAt:
+                                    type: string
+                                    format: date-time
+                                    description: Set while it stands still.
+                                required:
+                                - startedAt
+                              blocked:
+                                type: object
+                                description: Time spent queued behind an update that is paused or stalled.
                                 properties:
                                   startedAt:
                                     type: string
@@ -1747,8 +2298,7 @@ spec:
                       description: Its PodCliqueSet is to be made anew, for a retry.
                     abort:
                       type: object
-                      description: Why the revision was aborted. It holds until a retry, or a change to
-                        spec.rollout.
+                      description: Why the revision was aborted.
                       properties:
                         reason:
                           type: string
@@ -1942,6 +2492,14 @@ spec:
                           message: must be longer than zero
                         description: After this long with no progress, UpdateInProgress turns Unknown.
                           It only reports.
+                      probation:
+                        x-kubernetes-int-or-string: true
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
+                          message: must be a duration such as 90s or 10m, or 0
+                        description: For this long after an update completes, a crash loop or an abort
+                          still returns to the previous revision. 10m by default; 0 turns it off.
                     x-kubernetes-validations:
                     - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0
                         : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)

@@ -244,6 +244,15 @@ spec:
                                 message: must be longer than zero
                               description: After this long with no progress, UpdateInProgress turns Unknown.
                                 It only reports.
+                            probation:
+                              x-kubernetes-int-or-string: true
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
+                                message: must be a duration such as 90s or 10m, or 0
+                              description: For this long after an update completes, a crash loop or an
+                                abort still returns to the previous revision. 10m by default; 0 turns
+                                it off.
                           x-kubernetes-validations:
                           - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                               == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
@@ -414,6 +423,15 @@ spec:
                                 message: must be longer than zero
                               description: After this long with no progress, UpdateInProgress turns Unknown.
                                 It only reports.
+                            probation:
+                              x-kubernetes-int-or-string: true
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
+                                message: must be a duration such as 90s or 10m, or 0
+                              description: For this long after an update completes, a crash loop or an
+                                abort still returns to the previous revision. 10m by default; 0 turns
+                                it off.
                           x-kubernetes-validations:
                           - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                               == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
@@ -551,6 +569,243 @@ spec:
               observedGeneration:
                 type: integer
                 description: The generation that this status describes.
+              state:
+                type: string
+                description: Ready, Updating, Aborted or the like, as in the metrics.
+              rollout:
+                type: object
+                description: Where the move to the spec's revision stands.
+                properties:
+                  phase:
+                    type: string
+                    enum:
+                    - Creating
+                    - Stable
+                    - Progressing
+                    - Probation
+                    - RollingBack
+                    - Aborted
+                    - RollbackStuck
+                    description: Its place in the lifecycle.
+                  target:
+                    type: string
+                    description: The spec's revision.
+                  stable:
+                    type: string
+                    description: The revision to return to. It has served.
+                  previous:
+                    type: string
+                    description: The revision that was stable before that one.
+                  holds:
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - UserPause
+                      - Queued
+                      - MissingCRD
+                      - RevisionLost
+                      - WriteRefused
+                      - ScaledToZero
+                      - OnDelete
+                    description: Why it waits.
+                  waitingFor:
+                    type: string
+                    description: The workload whose update holds the room it needs.
+                  abort:
+                    type: object
+                    description: Why the spec's revision was given up.
+                    properties:
+                      reason:
+                        type: string
+                        description: The cause, in one CamelCase word.
+                      message:
+                        type: string
+                        description: The cause, for people.
+                      at:
+                        type: string
+                        format: date-time
+                        description: When.
+                      settings:
+                        type: string
+                        description: A hash of the settings whose change ends a timeout's abort.
+                      component:
+                        type: string
+                        description: A standalone clique, a scaling group, or a KFService's slot.
+                      kind:
+                        type: string
+                        enum:
+                        - Vetoed
+                        - TimedOut
+                        - Crashed
+                        description: By a person, a timeout or a crash loop.
+                    required:
+                    - reason
+                    - message
+                    - at
+                    - settings
+                  startedAt:
+                    type: string
+                    format: date-time
+                    description: When the latest move began.
+                  progress:
+                    type: object
+                    description: Time since `mostAvailable` last rose.
+                    properties:
+                      startedAt:
+                        type: string
+                        format: date-time
+                        description: The start, moved forward by any time stood still.
+                      stoppedAt:
+                        type: string
+                        format: date-time
+                        description: Set while it stands still.
+                    required:
+                    - startedAt
+                  mostAvailable:
+                    type: integer
+                    description: The most new units that have counted at once.
+                  watchedSince:
+                    type: string
+                    format: date-time
+                    description: From when the target's crash loops are evidence against it.
+                  probation:
+                    type: object
+                    description: Time that the target has served on probation.
+                    properties:
+                      startedAt:
+                        type: string
+                        format: date-time
+                        description: The start, moved forward by any time stood still.
+                      stoppedAt:
+                        type: string
+                        format: date-time
+                        description: Set while it stands still.
+                    required:
+                    - startedAt
+                  probationEndsAt:
+                    type: string
+                    format: date-time
+                    description: Absent at zero replicas, where probation stands still.
+                  withoutSurge:
+                    type: array
+                    items:
+                      type: object
+                      description: A component to which ContinueWithoutSurge has applied.
+                      properties:
+                        component:
+                          type: string
+                          description: A standalone clique, a scaling group, or a KFService's slot.
+                        cause:
+                          type: string
+                          description: The reason and message that ended its surge.
+                      required:
+                      - component
+                    description: Components that go on by replacing units in place.
+                  timed:
+                    type: array
+                    items:
+                      type: object
+                      description: A unit that the rollout waits for, or has waited for in this step.
+                      properties:
+                        component:
+                          type: string
+                          description: A standalone clique, a scaling group, or a KFService's slot.
+                        index:
+                          type: integer
+                          description: The index of the pod, group replica or model replica.
+                        clocks:
+                          type: object
+                          description: How long a unit has kept an update waiting.
+                          properties:
+                            schedule:
+                              type: object
+                              description: Time spent waiting to be placed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            ready:
+                              type: object
+                              description: Time since it was first placed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            error:
+                              type: object
+                              description: Time since an image or config error showed.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                            blocked:
+                              type: object
+                              description: Time spent queued behind an update that is paused or stalled.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                        replica:
+                          type: integer
+                          description: The set replica that it is in.
+                        available:
+                          type: boolean
+                          description: It counts now, and keeps its clocks in case it fails.
+                        deadline:
+                          type: string
+                          format: date-time
+                          description: Absent while its clocks stand still.
+                        clock:
+                          type: string
+                          enum:
+                          - ready
+                          - schedule
+                          description: The timeout that sets the deadline.
+                        policy:
+                          type: string
+                          description: What happens at the deadline.
+                        reason:
+                          type: string
+                          description: 'Set once it is overdue: the cause, in one CamelCase word.'
+                        message:
+                          type: string
+                          description: 'Set once it is overdue: the cause, for people.'
+                      required:
+                      - component
+                      - index
+                      - clocks
+                    description: The clocks of the units that it waits for.
+                required:
+                - phase
               conditions:
                 type: array
                 items:
@@ -646,7 +901,7 @@ spec:
                 description: The revision of the last valid spec.
               completedRevision:
                 type: string
-                description: The revision that an abort returns to.
+                description: The last revision that took over.
               completedMembers:
                 type: array
                 items:
@@ -670,12 +925,32 @@ spec:
               previousRevision:
                 type: string
                 description: The revision that completed before that one.
+              previousMembers:
+                type: array
+                items:
+                  type: object
+                  description: The counts of a clique that is a member of a scaling group.
+                  properties:
+                    name:
+                      type: string
+                      description: The clique.
+                    replicas:
+                      type: integer
+                      description: Its replicas.
+                    minAvailable:
+                      type: integer
+                      description: Its minAvailable.
+                  required:
+                  - name
+                  - replicas
+                  - minAvailable
+                description: On probation, the size of a group replica on that revision.
               abortedRevision:
                 type: string
                 description: Set while the spec's revision is aborted.
               abort:
                 type: object
-                description: Why `abortedRevision` was aborted.
+                description: Why the spec's revision was given up.
                 properties:
                   reason:
                     type: string
@@ -689,10 +964,17 @@ spec:
                     description: When.
                   settings:
                     type: string
-                    description: A hash of the settings whose change ends the abort.
+                    description: A hash of the settings whose change ends a timeout's abort.
                   component:
                     type: string
-                    description: A standalone clique or a scaling group.
+                    description: A standalone clique, a scaling group, or a KFService's slot.
+                  kind:
+                    type: string
+                    enum:
+                    - Vetoed
+                    - TimedOut
+                    - Crashed
+                    description: By a person, a timeout or a crash loop.
                 required:
                 - reason
                 - message
@@ -700,7 +982,7 @@ spec:
                 - settings
               update:
                 type: object
-                description: The creation, update or rollback under way.
+                description: Whose turn it is in the creation, update or rollback under way.
                 properties:
                   revision:
                     type: string
@@ -727,7 +1009,7 @@ spec:
                         joinedAt:
                           type: string
                           format: date-time
-                          description: Its place in the line for room.
+                          description: Its place in the queue for room.
                         proven:
                           type: boolean
                           description: Whether a new unit has counted as ready.
@@ -738,10 +1020,14 @@ spec:
                           type: array
                           items:
                             type: integer
-                          description: Units that get the new revision although it is not proven.
+                          description: Units that get the new revision although none has counted yet.
                         surgeFailure:
                           type: string
                           description: The reason and message that ended its surge.
+                        hadRoom:
+                          type: integer
+                          description: The most of its units that were placed at once in this replica's
+                            turn.
                       required:
                       - name
                     description: The components it changes.
@@ -749,14 +1035,14 @@ spec:
                     type: array
                     items:
                       type: object
-                      description: A unit that the update waits for.
+                      description: A unit that the rollout waits for, or has waited for in this step.
                       properties:
                         component:
                           type: string
-                          description: A standalone clique or a scaling group.
+                          description: A standalone clique, a scaling group, or a KFService's slot.
                         index:
                           type: integer
-                          description: The index of the pod or group replica.
+                          description: The index of the pod, group replica or model replica.
                         clocks:
                           type: object
                           description: How long a unit has kept an update waiting.
@@ -803,13 +1089,45 @@ spec:
                                   description: Set while it stands still.
                               required:
                               - startedAt
+                            blocked:
+                              type: object
+                              description: Time spent queued behind an update that is paused or stalled.
+                              properties:
+                                startedAt:
+                                  type: string
+                                  format: date-time
+                                  description: The start, moved forward by any time stood still.
+                                stoppedAt:
+                                  type: string
+                                  format: date-time
+                                  description: Set while it stands still.
+                              required:
+                              - startedAt
+                        replica:
+                          type: integer
+                          description: The set replica that it is in.
+                        available:
+                          type: boolean
+                          description: It counts now, and keeps its clocks in case it fails.
                         deadline:
                           type: string
                           format: date-time
                           description: Absent while its clocks stand still.
+                        clock:
+                          type: string
+                          enum:
+                          - ready
+                          - schedule
+                          description: The timeout that sets the deadline.
                         policy:
                           type: string
                           description: What happens at the deadline.
+                        reason:
+                          type: string
+                          description: 'Set once it is overdue: the cause, in one CamelCase word.'
+                        message:
+                          type: string
+                          description: 'Set once it is overdue: the cause, for people.'
                       required:
                       - component
                       - index
@@ -931,7 +1249,7 @@ spec:
                 description: The last tidegate.io/retry value acted on.
               overruledAbort:
                 type: string
-                description: A tidegate.io/abort value that no longer applies.
+                description: A tidegate.io/abort value that has been acted on.
               accepted:
                 type: object
                 description: The last valid spec, which runs on while a later one is invalid.

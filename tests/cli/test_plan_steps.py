@@ -11,7 +11,7 @@ from controller.kube.objects import ObjectMeta
 from controller.planning.changes import changes
 from controller.planning.simulation.ledger import ClusterState, Lowest
 from controller.planning.simulation.sets import SetSimulation
-from controller.planning.workload.desired import SetPlanInput
+from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
 from tests.sets.manifests import GPU, SURGE_ONE, clique, pcs, standalone, with_image
 

@@ -3,9 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controller.api.rolling_update import Clocks, RollingUpdate
+from controller.api.rollout import Clocks
 from controller.planning.rollout.budget import Timeouts
-from controller.planning.rollout.clocks import Deadline, Wait, advance, elapsed, halt, next_deadline
+from controller.planning.rollout.clocks import Wait, advance, elapsed, halt, next_deadline
 from tests.planning.support import seeded
 
 TIMEOUTS = Timeouts(schedule=600, ready=1800)
@@ -20,7 +20,8 @@ def after(*waits):
 
 
 def deadline(clocks, lasting_error=False):
-    return next_deadline(clocks, TIMEOUTS, lasting_error=lasting_error)
+    found = next_deadline(clocks, TIMEOUTS, lasting_error=lasting_error)
+    return found and (found.at, found.clock)
 
 
 def test_clocks_start_from_the_clusters_timestamps_and_not_from_the_pass():
@@ -51,14 +52,6 @@ def test_halted_clocks_have_no_deadline_and_resume_where_they_stopped():
     clocks = halt(after((1000, UNPLACED)), 1200)
     assert deadline(clocks) is None
     assert deadline(advance(clocks, UNPLACED, 9000)) == (9400, "schedule")
-
-
-def test_each_clock_has_its_own_policy():
-    settings = RollingUpdate(on_schedule_timeout="Wait")
-    assert [Deadline(0, each).policy(settings) for each in ("schedule", "ready")] == [
-        "Wait",
-        "Abort",
-    ]
 
 
 @seeded

@@ -4,20 +4,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controller.kube.objects import Key
-from controller.planning.placement.claims import UNJUDGED, Claim, Holding, Needs, Purpose
+from controller.planning.diagnosis import Queued
+from controller.planning.placement.claims import UNJUDGED, Claim, Holding, Needs, Owner, Purpose
 from controller.planning.placement.queue import Queue
 from tests.planning.support import demand, node, pod, room_of, seeded
 
 NOW = 1000
 
 
-def line_with(*pods, gpus=8, **more):
+def named(name):
+    return Owner("PodCliqueSet", Key("", name))
+
+
+def queue_with(*pods, gpus=8, **more):
     return Queue(room_of([node("a", gpus)], pods), **more)
 
 
 def ask(queue, owner, gpus, *, holdings=(), freeing=(), **claim):
     wanted = Claim("gang", ((owner, demand(gpus)),), component="main", **claim)
-    return queue.submit(Key("", owner), Needs((wanted,), holdings, freeing), NOW)["gang"]
+    return queue.submit(named(owner), Needs((wanted,), holdings, freeing), NOW)["gang"]
 
 
 def surge(queue, owner, gpus, since):
@@ -27,25 +32,25 @@ def surge(queue, owner, gpus, since):
 
 def reviewed(queue, owner, now=NOW):
     list(queue.review(now))
-    return queue.verdicts(Key("", owner))["gang"]
+    return queue.verdicts(named(owner))["gang"]
 
 
-def test_room_is_promised_until_the_claim_is_withdrawn():
-    queue = line_with()
+def test_room_is_reserved_until_the_claim_is_withdrawn():
+    queue = queue_with()
     assert ask(queue, "first", 8).admitted
     assert "needs 8 nvidia.com/gpu, 0 free" in ask(queue, "second", 8).cause.message
-    queue.submit(Key("", "first"), Needs(), NOW)
+    queue.submit(named("first"), Needs(), NOW)
     assert queue.needs_review
     assert reviewed(queue, "second").admitted
     assert not queue.needs_review
 
 
 def test_nobody_is_let_through_until_every_set_has_been_heard():
-    queue = line_with()
-    queue.wait_for([Key("", "slow")])
+    queue = queue_with()
+    queue.wait_for([named("slow")])
     assert ask(queue, "quick", 8) is UNJUDGED
     assert not queue.needs_review
-    queue.heard(Key("", "slow"))
+    queue.heard(named("slow"))
     ask(queue, "slow", 8, purpose=Purpose.REPLACEMENT, since=5)
     assert (reviewed(queue, "slow").admitted, reviewed(queue, "quick").admitted) == (True, False)
 
@@ -60,7 +65,7 @@ def test_nobody_is_let_through_until_every_set_has_been_heard():
 )
 def test_gangs_go_by_priority_then_age_and_one_that_cannot_fit_blocks_none(gangs):
     tenant = pod("a", 8)
-    queue = line_with(tenant)
+    queue = queue_with(tenant)
     for gpus, priority, since in gangs:
         assert not ask(queue, str(since), gpus, priority=priority, since=since).admitted
     queue.capacity.remove_pod(tenant)
@@ -73,41 +78,48 @@ def test_gangs_go_by_priority_then_age_and_one_that_cannot_fit_blocks_none(gangs
 
 def test_the_room_that_an_update_frees_goes_to_its_replacement():
     old = pod("a", 8)
-    queue = line_with(old)
+    queue = queue_with(old)
     ask(queue, "rival", 8, priority=9)
-    assert ask(queue, "update", 8, purpose=Purpose.REPLACEMENT, freeing=(old,)).excused
+    assert (
+        ask(queue, "update", 8, purpose=Purpose.REPLACEMENT, freeing=(old,)).queued
+        is Queued.EXCUSED
+    )
     queue.capacity.remove_pod(old)
     queue.capacity_changed()
     assert (reviewed(queue, "update").admitted, reviewed(queue, "rival").admitted) == (True, False)
 
 
 def test_a_smaller_replacement_keeps_the_room_for_its_rollback():
-    queue = line_with()
+    queue = queue_with()
     assert ask(queue, "update", 2, purpose=Purpose.REPLACEMENT, rollback=(demand(8),)).admitted
     assert not ask(queue, "rival", 4).admitted
 
 
 def test_a_terminating_pod_excuses_a_wait_only_within_its_grace_period():
-    queue = line_with(pod("a", 8, leaves_at=NOW + 30))
-    assert ask(queue, "gang", 8).excused
+    queue = queue_with(pod("a", 8, leaves_at=NOW + 30))
+    assert ask(queue, "gang", 8).queued is Queued.EXCUSED
     assert queue.next_lapse(NOW) == NOW + 30
     assert (queue.lapsed(NOW + 29), queue.lapsed(NOW + 30)) == (False, True)
-    assert not reviewed(queue, "gang", NOW + 30).excused
+    assert reviewed(queue, "gang", NOW + 30).queued is Queued.NO
 
 
-def test_a_surge_is_excused_only_behind_an_earlier_update_that_holds_enough():
+def test_a_surge_is_excused_behind_an_update_that_holds_enough():
     holder = pod("a", 8)
-    queue = line_with(holder)
-    queue.submit(Key("", "holder"), Needs(holdings=(Holding("main", 50, (holder,)),)), NOW)
+    queue = queue_with(holder)
+    queue.submit(named("holder"), Needs(holdings=(Holding("main", 50, (holder,)),)), NOW)
     for owner, gpus, since in (("later", 8, 60), ("earlier", 8, 40), ("larger", 9, 70)):
         surge(queue, owner, gpus, since)
-    excused = [owner for owner in ("later", "earlier", "larger") if reviewed(queue, owner).excused]
-    assert excused == ["later"]
+    excused = [
+        owner
+        for owner in ("later", "earlier", "larger")
+        if reviewed(queue, owner).queued is Queued.EXCUSED
+    ]
+    assert excused == ["later", "earlier"]
     assert "behind the update of holder" in reviewed(queue, "later").cause.message
 
 
-def test_a_single_pod_is_held_only_if_it_would_take_promised_room():
-    queue = line_with()
+def test_a_single_pod_is_held_only_if_it_would_take_reserved_room():
+    queue = queue_with()
     ask(queue, "gang", 8)
     assert not ask(queue, "fits-but-for-the-promise", 8, single=True).admitted
     ask(queue, "never-fits", 9, single=True)
@@ -115,8 +127,8 @@ def test_a_single_pod_is_held_only_if_it_would_take_promised_room():
 
 
 def test_elastic_capacity_lets_one_gang_through_at_a_time_and_fixed_names_the_flag():
-    assert "--capacity=elastic" in ask(line_with(), "gang", 9).cause.message
-    queue = line_with(elastic=True)
+    assert "--capacity=elastic" in ask(queue_with(), "gang", 9).cause.message
+    queue = queue_with(elastic=True)
     ask(queue, "first", 9, since=1)
     ask(queue, "second", 9, since=2)
     assert (reviewed(queue, "first").admitted, reviewed(queue, "second").admitted) == (True, False)

@@ -104,9 +104,9 @@ def test_from_any_row_the_steps_keep_the_budget_and_either_move_or_await_a_unit(
                 assert count_all(after) <= replicas + surge, case
             assert not any(row[index : index + 1].strip("-") for index in steps.create), case
             moved = steps.replace or steps.remove or steps.create
-            assert moved or steps.blocking or is_done(range(replicas), units_of(row, replicas)), (
-                case
-            )
+            assert (
+                moved or steps.blocking or is_done(range(replicas), units_of(row, replicas), ())
+            ), case
 
 
 def carried_out(row, steps):

@@ -13,9 +13,9 @@ from itertools import product
 from math import inf
 from typing import NamedTuple
 
+from controller.planning.workload.course import abort_settings
 from msgspec.structs import replace
 
-from controller.planning.workload.course import abort_settings
 from tests.proofs import promises
 from tests.proofs.cluster import Cluster
 from tests.proofs.fingerprint import fingerprint

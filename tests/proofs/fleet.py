@@ -4,11 +4,10 @@ A pass runs for a set when its spec, pods or verdicts change, or at a time that 
 wake-up that the planner forgets shows as an update that never ends.
 """
 
-from controller.kube.objects import Key
 from tests.proofs import promises
 from tests.proofs.cluster import Cluster
 from tests.proofs.passes import (
-    NAMESPACE,
+    claimant,
     fresh_queue,
     node,
     plan_pass,
@@ -30,7 +29,7 @@ class Fleet:
 
     def restart(self):
         self.queue = fresh_queue(self.cluster)
-        self.queue.wait_for(Key(NAMESPACE, owner) for owner in self.cluster.sets)
+        self.queue.wait_for(map(claimant, self.cluster.sets))
         self.woken = dict.fromkeys(self.cluster.sets)
         self.alarms = {}
         self._seen = self._all_pods()
@@ -72,7 +71,7 @@ class Fleet:
                 self.run_pass(next(iter(self.woken)))
             elif self.queue.needs_review:
                 changed = filter(None, self.queue.review(self.cluster.now))
-                self.woken |= dict.fromkeys(key.name for key in changed)
+                self.woken |= dict.fromkeys(each.key.name for each in changed)
             else:
                 return
         raise Violation("P5: the controller never comes to rest")

@@ -1,6 +1,5 @@
 """One pass of the real planner over a `Cluster`, in the order of the set's reconciler."""
 
-import dataclasses
 from functools import lru_cache, partial
 
 import msgspec
@@ -13,12 +12,12 @@ from controller.api.core.pod import Pod
 from controller.api.times import to_datetime
 from controller.kube.objects import Key, ObjectMeta
 from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.claims import Owner
 from controller.planning.placement.queue import Queue
 from controller.planning.workload.child_status import CliqueWithPods, clique_status, group_status
-from controller.planning.workload.desired import SetPlanInput, desired_state
+from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
-from controller.planning.workload.plan import finish_plan
-from controller.planning.workload.status import decisions
+from controller.planning.workload.plan import plan_set
 from controller.planning.workload.writes import Stage
 from tests.proofs import promises
 from tests.proofs.cluster import Live, UnitId
@@ -46,18 +45,12 @@ def fresh_queue(cluster):
     return Queue(room)
 
 
+def claimant(owner):
+    return Owner("PodCliqueSet", Key(NAMESPACE, owner))
+
+
 def plan_pass(cluster, owner, queue, status=None):
-    key, inputs = Key(NAMESPACE, owner), _inputs(cluster, owner, queue, status)
-    queue.heard(key)
-    for _ in range(_MAX_ROUNDS):
-        desired = desired_state(inputs)
-        plan = finish_plan(desired, queue.submit(key, desired.needs, inputs.now), "waiter")
-        if plan.ruling is None:
-            if queue.behind_own_set(key) != inputs.queued:
-                plan.wake_at.append(inputs.now)
-            return desired, plan
-        inputs = dataclasses.replace(inputs, status=plan.ruling)
-    raise Violation("P5: the supervisor keeps ruling within one pass")
+    return plan_set(_inputs(cluster, owner, queue, status), queue, "waiter")
 
 
 def plan_alone(cluster, owner):
@@ -67,7 +60,7 @@ def plan_alone(cluster, owner):
         desired, plan = plan_pass(cluster, owner, queue, ruled)
         ruled = desired.inputs.status
         changed = queue.needs_review and any(list(queue.review(cluster.now)))
-        if not changed and queue.behind_own_set(Key(NAMESPACE, owner)) == desired.inputs.queued:
+        if not changed and queue.behind_own_set(claimant(owner)) == desired.inputs.queued:
             plan.wake_at += filter(None, [queue.next_lapse(cluster.now)])
             return desired, plan
     raise Violation("P5: the line and the set keep changing each other's minds")
@@ -77,7 +70,7 @@ def writes(cluster, owner, desired, plan):
     """Each as a name and a function of the cluster. Those to pods check the promises."""
     stored = cluster.sets[owner].status
     save = ("status", lambda cluster: cluster.store(owner, status=plan.status))
-    early = decisions(plan.status) != decisions(stored)
+    early = plan.must_store_first(stored)
     children = plan.children
     creates = [("child", partial(_create_child, owner, each)) for each in children.creates]
     owns_pods = [each.resource.kind in (CLIQUE, GROUP) for each in children.creates]
@@ -134,7 +127,7 @@ def _inputs(cluster, owner, queue, status):
         cluster.sets[owner].revisions,
         _children(cluster, owner),
         cluster.now,
-        queued=queue.behind_own_set(Key(NAMESPACE, owner)),
+        queued=queue.behind_own_set(claimant(owner)),
     )
 
 

@@ -5,8 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from controller.api.conditions import find
-from controller.api.grove.progress import LastError
+from controller.api.conditions import LastError, find
 from controller.api.times import to_datetime
 from tests.proofs.driving import TIMEOUT, all_at_once, finish_slowly, place_all, start, updating
 from tests.proofs.fleet import Fleet

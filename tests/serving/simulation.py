@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from controller.api.conditions import find
-from controller.api.kfservice.status import Intent, ServiceStatus, Wanted
+from controller.api.kfservice.status import AcceptedSpec, ServiceStatus, SlotSpec
 from controller.api.rolling_update import RollingUpdate
 from controller.planning.diagnosis import NOT_READY, UNSCHEDULABLE, Cause
+from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.queue import Queue
+from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.autoscaling import Load
 from controller.planning.serving.events import events_between
-from controller.planning.serving.observed import Replica, Revision
+from controller.planning.serving.observed import ObservedRevision, Replica
 from controller.planning.serving.plan import plan_service
-from controller.planning.serving.state import ServicePlanInput, Steering
+from controller.planning.serving.state import ServicePlanInput
 
 START = 1_000_000.0
 STARTUP_SECONDS = 3
@@ -51,9 +54,9 @@ class Simulation:
 
     def apply(self, default, canary=None, percent=0, *, replicas=(1, 1), canary_replicas=(1, 1),
               **rollout):  # fmt: skip
-        self.intent = Intent(
-            Wanted(default, *replicas),
-            Wanted(canary, *canary_replicas) if canary else None,
+        self.intent = AcceptedSpec(
+            SlotSpec(default, *replicas),
+            SlotSpec(canary, *canary_replicas) if canary else None,
             percent,
             RollingUpdate(**rollout),
         )
@@ -88,7 +91,7 @@ class Simulation:
         inputs = ServicePlanInput(
             self.intent, self.status, revisions, self.now, self.steering, self.routers_obey
         )
-        return plan_service(inputs)
+        return plan_service(inputs, Queue(Capacity()))
 
     def _reconcile(self):
         for _ in range(50):
@@ -120,7 +123,7 @@ class Simulation:
 
     def _observe(self, name, owner):
         load = self.demand * self.split().get(name, 0) / 100
-        return Revision(
+        return ObservedRevision(
             uid=owner.uid,
             replicas=tuple(owner.pods[index] for index in owner.wanted),
             draining=len(owner.pods) - len(owner.wanted),

@@ -1,7 +1,7 @@
 import pytest
 
 from controller.planning.serving.autoscaling import TICK_SECONDS, Load, Scaling, autoscale
-from controller.planning.serving.observed import Replica, Revision
+from controller.planning.serving.observed import ObservedRevision, Replica
 
 NOW = 10_000.0
 OPEN = Scaling(minimum=0, maximum=100, target=1, window=60)
@@ -71,7 +71,7 @@ def test_scale_in_drops_unready_replicas_and_then_idle_ones():
         {"placed_at": 1, "ready_since": 1, "in_flight": 1},
         {"placed_at": 1, "ready_since": 1},
     )
-    revision = Revision(
+    revision = ObservedRevision(
         replicas=(Replica(0), Replica(1, **idle), Replica(2, **idle), Replica(4, **busy))
     )
     kept = [sorted(each.index for each in revision.best(count)) for count in (5, 3, 2, 1)]

@@ -9,6 +9,8 @@ from controller.api import labels
 from controller.api.core.pod import decode_pod
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.times import to_datetime
+from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.queue import Queue
 from controller.planning.serving.autoscaling import Load
 from controller.planning.serving.observed import observe_revision
 from controller.planning.serving.plan import plan_service
@@ -45,7 +47,9 @@ def test_a_revision_that_wakes_while_its_last_pod_drains_is_not_failing(waking):
     revisions[waking] = replace(draining_revision(revisions[waking].uid), load=Load(1, 1, 1))
     status = world.status
     for _ in range(2):
-        status = plan_service(ServicePlanInput(world.intent, status, revisions, world.now)).status
+        status = plan_service(
+            ServicePlanInput(world.intent, status, revisions, world.now), Queue(Capacity())
+        ).status
     assert status.revision(waking).replicas == 1
     assert {each.status for each in status.conditions} == {"True"}
     assert status.routing == world.status.routing

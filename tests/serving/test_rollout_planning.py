@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from controller.planning.serving.awaited import MAX_TIMED
 from controller.planning.serving.records import CANARY_WAKE_SECONDS
-from controller.planning.serving.supervisor import MAX_TIMED
 from tests.serving.simulation import Simulation
 
 READY = ("True", "Serving")
@@ -27,7 +27,9 @@ def test_blue_green_flips_once_the_new_replicas_are_ready():
     assert world.condition("Reconciling") == ("True", "Progressing")
     world.slow.clear()
     world.run()
-    assert (set(world.sets), world.split(), world.fewest_ready) == ({"b"}, {"b": 100}, 3)
+    assert (world.pods(), world.split(), world.fewest_ready) == ({"b": 3}, {"b": 100}, 3)
+    assert set(world.sets) == {"a", "b"}  # the way back, until probation ends
+    assert set(world.run(600).sets) == {"b"}
     assert [record.name for record in world.status.revisions] == ["b"]
 
 
@@ -140,7 +142,7 @@ def test_a_stuck_revision_is_aborted_at_its_deadline(slot, name, gpus, seconds, 
     world = serving(gpus=gpus)
     world.apply(name) if slot == "default" else world.apply("a", name, 10)
     world.run(seconds - 5)
-    blocker = world.status.rollout(slot).blocker
+    blocker = world.status.move(slot).blocker
     assert (blocker.reason, blocker.on_deadline, blocker.expired) == (reason, "Abort", False)
     assert world.condition(condition) == ("False", reason)
     world.run(10)
@@ -303,7 +305,7 @@ def test_any_history_ends_as_a_fresh_service_would(seed):
 
     world.gpus, world.demand, world.broken, world.routers_obey = 100, 0, set(), True
     world.steer(paused=False, abort="", retry="last")
-    world.apply("b", "c", 25, replicas=(2, 4)).run(200)
+    world.apply("b", "c", 25, replicas=(2, 4), probation="1m").run(200)
     assert (world.pods(), world.split()) == ({"b": 2, "c": 1}, {"b": 75, "c": 25})
     assert set(world.sets) == {record.name for record in world.status.revisions} == {"b", "c"}
     assert {each.status for each in world.status.conditions} == {"True"}
@@ -318,7 +320,7 @@ def test_a_promoted_canary_keeps_pods_that_its_new_bounds_do_not_ask_for():
 def test_status_stays_small_and_a_large_rollout_still_ends():
     many = (MAX_TIMED + 50,) * 2
     world = serving(many, gpus=many[0] * 2 - 1).apply("b", replicas=many, schedule_timeout="20s")
-    assert len(world.run(1).status.rollout("default").timed) == MAX_TIMED
+    assert len(world.run(1).status.move("default").timed) == MAX_TIMED
     assert world.run(30).condition("Stalled") == ("True", "Unschedulable")
 
 

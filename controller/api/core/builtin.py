@@ -2,7 +2,7 @@
 
 import msgspec
 
-from controller.api.core.demand import Quantity
+from controller.api.core.demand import Demand, Quantity
 from controller.kube.objects import Bare, Model, ObjectMeta, Resource
 
 
@@ -68,3 +68,10 @@ SERVICE = Resource("v1", "Service", "services", _decode_bare)
 AUTOSCALER = Resource(
     "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", _decode_bare
 )
+
+
+def with_priority(demand: Demand, chosen: PriorityClass | None) -> Demand:
+    """What admission makes of a pod that names this class."""
+    if chosen is None:
+        return demand
+    return demand._replace(priority=chosen.value, preempts=chosen.preemption_policy != "Never")

@@ -19,6 +19,10 @@ LASTING_ERRORS = frozenset(
         "InvalidImageName",
     }
 )
+# The kubelet lost track of the container, as after a reboot of its node.
+_NOT_CRASHES = frozenset({"ContainerStatusUnknown", "Unknown"})
+_STEADY_MARGIN = 5.0  # timestamps are cut to the second, and run times vary
+_STEADY_AT_MOST = 600.0  # a container that ran for days need not do so again
 _STARTING = frozenset({"ContainerCreating", "PodInitializing", ""})
 
 
@@ -30,6 +34,17 @@ class Trouble(Model, frozen=True, gc=False):
     message: str = ""
     exit_code: int | None = None
     failing: bool = False  # it crashed, or started and fails its probe; not merely starting
+
+
+class Crash(Model, frozen=True, gc=False):
+    """The last run of a container that ended, though it was meant to go on."""
+
+    container: str
+    count: int  # how many of its runs have ended
+    started_at: float
+    seconds: float
+    exit_code: int | None
+    message: str
 
 
 class Pod(Model, frozen=True, gc=False):
@@ -44,6 +59,8 @@ class Pod(Model, frozen=True, gc=False):
     scheduled_at: float = 0.0
     scheduler_message: str = ""  # why the scheduler could not place it
     trouble: Trouble | None = None
+    last_crash: Crash | None = None
+    steady_at: float = 0.0  # by when its restarted containers will have outlasted their last run
 
     @property
     def created_at(self) -> float:
@@ -80,6 +97,8 @@ class _Detail(Model, frozen=True):
     reason: str = ""
     message: str = ""
     exit_code: int | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
 
 
 class _State(Model, frozen=True):
@@ -92,6 +111,7 @@ class _ContainerStatus(Model, frozen=True):
     name: str = ""
     ready: bool = False
     started: bool | None = None
+    restart_count: int = 0
     state: _State = _State()
     last_state: _State = _State()
 
@@ -125,6 +145,7 @@ def decode_pod(raw: bytes | msgspec.Raw) -> Pod:
     ready = readiness.status == "True" and not finished
     node = wire.spec.node_name or ""
     refused = scheduling.status == "False" and scheduling.reason != "SchedulingGated"
+    last_crash, steady_at = _crashes(wire.status)
     return Pod(
         metadata=wire.metadata,
         demand=demand_of(wire.spec),
@@ -137,7 +158,35 @@ def decode_pod(raw: bytes | msgspec.Raw) -> Pod:
         scheduled_at=to_seconds(scheduling.last_transition_time) if node else 0.0,
         scheduler_message=scheduling.message if refused and not node else "",
         trouble=None if ready else _trouble(wire.status, readiness),
+        last_crash=last_crash,
+        steady_at=steady_at,
     )
+
+
+def _crashes(status: _Status) -> tuple[Crash | None, float]:
+    """A container with no probe is Ready between crashes, so Ready alone proves little."""
+    latest, steady_at = None, 0.0
+    sidecars = (each for each in status.init_container_statuses if not _has_finished(each))
+    for container in (*sidecars, *status.container_statuses):
+        running = container.state.running
+        ended = container.state.terminated or container.last_state.terminated
+        if ended is None or ended.reason in _NOT_CRASHES:
+            continue
+        finished_at = to_seconds(ended.finished_at)
+        started_at = to_seconds(ended.started_at) or finished_at  # none if it could not start
+        seconds, count = finished_at - started_at, container.restart_count + (running is None)
+        if running:
+            enough = min(2 * seconds + _STEADY_MARGIN, _STEADY_AT_MOST)
+            steady_at = max(steady_at, to_seconds(running.started_at) + enough)
+        if latest is None or (count > 1, started_at) > (latest.count > 1, latest.started_at):
+            said = ended.message or ended.reason
+            latest = Crash(container.name, count, started_at, seconds, ended.exit_code, said)
+    return latest, steady_at
+
+
+def _has_finished(init_container: _ContainerStatus) -> bool:
+    ended = init_container.state.terminated
+    return ended is not None and not ended.exit_code
 
 
 def _trouble(status: _Status, readiness: _Condition) -> Trouble | None:

@@ -5,11 +5,11 @@ from typing import Annotated, ClassVar, Literal
 
 import msgspec
 
-from controller.api.conditions import Conditions, ObservedGeneration
-from controller.api.grove.progress import LastError, Progress, Surge, Tally
+from controller.api.conditions import Conditions, LastErrors, ObservedGeneration, StateName
+from controller.api.grove.progress import Progress, Surge, Tally
 from controller.api.grove.template import Count, Template
 from controller.api.limits import MAX_NAME_PARTS
-from controller.api.rolling_update import Clocks
+from controller.api.rollout import Abort, Rollout, TimedUnit
 from controller.api.schema import Column, Crd, Rule, condition_column, doc
 from controller.kube.objects import Json, Model, ObjectMeta, Resource
 
@@ -66,29 +66,22 @@ class ComponentUpdate(Model, frozen=True):
     """What an update has settled about a component that it changes."""
 
     name: _Component
-    joined_at: Annotated[datetime | None, doc("Its place in the line for room.")] = None
+    joined_at: Annotated[datetime | None, doc("Its place in the queue for room.")] = None
     verified: Annotated[bool, doc("Whether a new unit has counted as ready.")] = msgspec.field(
         default=False, name="proven"
     )
     without_surge: Annotated[bool, doc("Whether ContinueWithoutSurge has applied.")] = False
     replacing: Annotated[
-        tuple[int, ...], doc("Units that get the new revision although it is not proven.")
+        tuple[int, ...], doc("Units that get the new revision although none has counted yet.")
     ] = ()
     surge_failure: Annotated[str, doc("The reason and message that ended its surge.")] = ""
-
-
-class TimedUnit(Model, frozen=True):
-    """A unit that the update waits for."""
-
-    component: _Component
-    index: _Unit
-    clocks: Clocks
-    deadline: Annotated[datetime | None, doc("Absent while its clocks stand still.")] = None
-    policy: Annotated[str, doc("What happens at the deadline.")] = ""
+    had_room: Annotated[
+        int | None, doc("The most of its units that were placed at once in this replica's turn.")
+    ] = None
 
 
 class Update(Model, frozen=True):
-    """The creation, update or rollback under way."""
+    """Whose turn it is in the creation, update or rollback under way."""
 
     revision: Annotated[str, doc("The revision that units are moving to.")]
     started_at: Annotated[datetime, doc("When it began.")]
@@ -96,16 +89,6 @@ class Update(Model, frozen=True):
     replica: Annotated[int, doc("The set replica whose turn it is.")] = 0
     components: Annotated[tuple[ComponentUpdate, ...], doc("The components it changes.")] = ()
     timed: Annotated[tuple[TimedUnit, ...], doc("The units it waits for.")] = ()
-
-
-class Abort(Model, frozen=True):
-    """Why `abortedRevision` was aborted."""
-
-    reason: _Reason
-    message: _Message
-    at: Annotated[datetime, doc("When.")]
-    settings: Annotated[str, doc("A hash of the settings whose change ends the abort.")]
-    component: _Component = ""
 
 
 class Stuck(Model, frozen=True):
@@ -152,19 +135,24 @@ class SetStatus(Model, frozen=True):
     """What is running, and every decision that must outlive the controller."""
 
     observed_generation: ObservedGeneration = -1
+    state: StateName = ""
+    rollout: Rollout | None = None
     conditions: Conditions = ()
-    last_errors: Annotated[tuple[LastError, ...], doc("Writes being refused.")] = ()
+    last_errors: LastErrors = ()
     replicas: Annotated[Tally, doc("A copy of spec.replicas.")] = 0
     available_replicas: Annotated[Tally, doc("Replicas that meet every minAvailable.")] = 0
     updated_replicas: Annotated[Tally, doc("Available replicas wholly on the spec's revision.")] = 0
     surge: Surge | None = None
     hpa_pod_selector: Annotated[str, doc("Selects the set's pods.")] = ""
     current_generation_hash: Annotated[str, doc("The revision of the last valid spec.")] = ""
-    completed_revision: Annotated[str, doc("The revision that an abort returns to.")] = ""
+    completed_revision: Annotated[str, doc("The last revision that took over.")] = ""
     completed_members: Annotated[
         tuple[MemberSize, ...], doc("The size of a group replica on that revision.")
     ] = ()
     previous_revision: Annotated[str, doc("The revision that completed before that one.")] = ""
+    previous_members: Annotated[
+        tuple[MemberSize, ...], doc("On probation, the size of a group replica on that revision.")
+    ] = ()
     aborted_revision: Annotated[str, doc("Set while the spec's revision is aborted.")] = ""
     abort: Abort | None = None
     update: Update | None = None
@@ -172,7 +160,7 @@ class SetStatus(Model, frozen=True):
     stuck: Annotated[tuple[Stuck, ...], doc("One unit for each component and reason.")] = ()
     backoffs: Annotated[tuple[Backoff, ...], doc("Gangs whose placement failed.")] = ()
     observed_retry: Annotated[str, doc("The last tidegate.io/retry value acted on.")] = ""
-    overruled_abort: Annotated[str, doc("A tidegate.io/abort value that no longer applies.")] = ""
+    overruled_abort: Annotated[str, doc("A tidegate.io/abort value that has been acted on.")] = ""
     accepted: Accepted | None = None
 
 

@@ -23,12 +23,3 @@ class Progress(Model, frozen=True):
     update_started_at: Annotated[datetime | None, doc("When it began.")] = None
     update_ended_at: Annotated[datetime | None, doc("When it ended.")] = None
     last_progressed_at: Annotated[datetime | None, doc("When it last moved.")] = None
-
-
-class LastError(Model, frozen=True):
-    """A write that the API server refuses."""
-
-    code: Annotated[str, doc("What was attempted.")]
-    description: Annotated[str, doc("The API server's answer.")]
-    subject: Annotated[str, doc("The clique whose pods it keeps from existing, if any.")] = ""
-    observed_at: Annotated[datetime | None, doc("When it was first refused.")] = None

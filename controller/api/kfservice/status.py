@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from controller.api.conditions import Conditions, ObservedGeneration
+from controller.api.conditions import Conditions, LastErrors, ObservedGeneration, StateName
 from controller.api.kfservice.routing import Routing
-from controller.api.rolling_update import Clocks, RollingUpdate
+from controller.api.rolling_update import RollingUpdate
+from controller.api.rollout import Clocks, Rollout
 from controller.api.schema import doc
 from controller.kube.objects import Model
 
@@ -34,7 +35,7 @@ class SlotStatus(Model, frozen=True):
     url: Annotated[str, doc("The canary's own address.")] = ""
 
 
-class Wanted(Model, frozen=True):
+class SlotSpec(Model, frozen=True):
     """A slot of the spec."""
 
     revision: _Revision
@@ -42,11 +43,11 @@ class Wanted(Model, frozen=True):
     max_replicas: _Maximum = 0
 
 
-class Intent(Model, frozen=True):
+class AcceptedSpec(Model, frozen=True):
     """The last valid spec, which runs on while a later one is invalid."""
 
-    default: Wanted
-    canary: Wanted | None = None
+    default: SlotSpec
+    canary: SlotSpec | None = None
     canary_traffic_percent: Annotated[int, doc("As in the spec.")] = 0
     rollout: RollingUpdate = RollingUpdate()
     target: Annotated[float, doc("Requests in flight for each replica.")] = 1.0
@@ -54,7 +55,7 @@ class Intent(Model, frozen=True):
 
 
 class RevisionAbort(Model, frozen=True):
-    """Why the revision was aborted. It holds until a retry, or a change to spec.rollout."""
+    """Why the revision was aborted."""
 
     reason: _Why
     message: _Detail
@@ -104,7 +105,7 @@ class Blocker(Model, frozen=True):
     message: _Detail = ""
 
 
-class Rollout(Model, frozen=True):
+class Move(Model, frozen=True):
     """A slot's move to another revision."""
 
     slot: Annotated[Slot, doc("The slot.")]
@@ -119,7 +120,7 @@ class Rollout(Model, frozen=True):
     without_surge: Annotated[bool, doc("Whether ContinueWithoutSurge has applied.")] = False
     yielded_replicas: Annotated[int, doc("Broken old replicas that gave up their room.")] = 0
     waiting_for: Annotated[
-        str, doc("The KFService whose rollout has its turn at the spare room before this one.")
+        str, doc("The workload whose update holds the room that this one needs.")
     ] = ""
     timed: Annotated[tuple[TimedReplica, ...], doc("The replicas that it waits for.")] = ()
     blocker: Blocker | None = None
@@ -139,14 +140,18 @@ class ServiceStatus(Model, frozen=True):
     """What is being served."""
 
     observed_generation: ObservedGeneration = -1
+    state: StateName = ""
+    rollout: Annotated[Rollout | None, doc("Where spec.default's rollout stands.")] = None
+    canary_rollout: Annotated[Rollout | None, doc("Where spec.canary's rollout stands.")] = None
     conditions: Conditions = ()
+    last_errors: LastErrors = ()
     url: Annotated[str, doc("The shared address.")] = ""
     default: SlotStatus | None = None
     canary: SlotStatus | None = None
-    completed_revision: Annotated[str, doc("The default that an abort returns to.")] = ""
+    completed_revision: Annotated[str, doc("The last default that took over.")] = ""
     previous_revision: Annotated[str, doc("The default that completed before that one.")] = ""
     aborted_revision: Annotated[str, doc("Set while a revision in the spec is aborted.")] = ""
-    rollouts: Annotated[tuple[Rollout, ...], doc("Those under way.", keyed_by="slot")] = ()
+    rollouts: Annotated[tuple[Move, ...], doc("Those under way.", keyed_by="slot")] = ()
     revisions: Annotated[tuple[RevisionStatus, ...], doc("All of them.", keyed_by="name")] = ()
     routing: Annotated[Routing, doc("What the routers are told to do.")] = Routing()
     routing_pending_since: Annotated[
@@ -155,12 +160,12 @@ class ServiceStatus(Model, frozen=True):
     direct_backends: Annotated[
         tuple[DirectBackend, ...], doc("Only with a Gateway.", keyed_by="revision")
     ] = ()
-    accepted: Intent | None = None
+    accepted: AcceptedSpec | None = None
     observed_retry: Annotated[str, doc("The last tidegate.io/retry value acted on.")] = ""
     observed_abort: Annotated[str, doc("The tidegate.io/abort value that was acted on.")] = ""
 
     def revision(self, name: str) -> RevisionStatus | None:
         return next((each for each in self.revisions if each.name == name), None)
 
-    def rollout(self, slot: Slot) -> Rollout | None:
+    def move(self, slot: Slot) -> Move | None:
         return next((each for each in self.rollouts if each.slot == slot), None)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import msgspec
 
-from controller.api.rolling_update import Clocks
+from controller.api.rollout import Clocks
 from controller.planning.changes import Change
 from controller.planning.rollout.clocks import elapsed
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from controller.api import conditions, labels
 from controller.api.grove.revision import Revision as Templates
 from controller.api.kfservice.service import KFSERVICE, KFService
-from controller.api.kfservice.status import Intent, ServiceStatus
-from controller.api.rolling_update import Clocks
+from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
+from controller.api.rollout import Clocks
 from controller.cli.explain.report import (
     Blocker,
     Clock,
@@ -23,10 +23,10 @@ from controller.cli.snapshot import Snapshot
 from controller.planning.changes import revision_changes
 from controller.planning.diagnosis import NOT_READY, Cause
 from controller.planning.rollout.budget import budget_for
-from controller.planning.serving.observed import Replica, Revision
+from controller.planning.serving.observed import ObservedRevision, Replica
 
 _STARTING = Cause(NOT_READY, "it is starting", expected=True)
-_Observed = Mapping[str, Revision]
+_Observed = Mapping[str, ObservedRevision]
 
 
 def report_service(service: KFService, snapshot: Snapshot, now: float) -> Report:
@@ -67,7 +67,7 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Report
     return report
 
 
-def _name_revisions(report: Report, status: ServiceStatus, intent: Intent) -> None:
+def _name_revisions(report: Report, status: ServiceStatus, intent: AcceptedSpec) -> None:
     aborted = status.revision(status.aborted_revision)
     report.to_revision = intent.default.revision
     if status.rollouts:
@@ -81,7 +81,7 @@ def _name_revisions(report: Report, status: ServiceStatus, intent: Intent) -> No
 
 
 def _ready(observed: _Observed, name: str) -> int:
-    return sum(each.ready for each in observed.get(name, Revision()).replicas)
+    return sum(each.ready for each in observed.get(name, ObservedRevision()).replicas)
 
 
 def _wanted(status: ServiceStatus, name: str) -> int:
@@ -89,8 +89,8 @@ def _wanted(status: ServiceStatus, name: str) -> int:
     return record.replicas if record else 0
 
 
-def _slots(status: ServiceStatus, intent: Intent, observed: _Observed) -> Iterator[Component]:
-    new, rollout = intent.default.revision, status.rollout("default")
+def _slots(status: ServiceStatus, intent: AcceptedSpec, observed: _Observed) -> Iterator[Component]:
+    new, rollout = intent.default.revision, status.move("default")
     sharing = {each.name for each in status.revisions if each.shares_default}
     old = (sharing | {status.completed_revision}) - {new, ""}
     wanted = _wanted(status, status.completed_revision or new)
@@ -103,7 +103,9 @@ def _slots(status: ServiceStatus, intent: Intent, observed: _Observed) -> Iterat
     )
     if old:
         extra = sum(_wanted(status, name) for name in (*old, new)) - wanted
-        newest_first = sorted(observed.get(new, Revision()).replicas, key=lambda each: each.ready)
+        newest_first = sorted(
+            observed.get(new, ObservedRevision()).replicas, key=lambda each: each.ready
+        )
         for replica in newest_first[: max(0, extra)]:
             slot.surge_pending += not replica.placed
             slot.surge_placed += replica.placed and not replica.ready
@@ -114,7 +116,7 @@ def _slots(status: ServiceStatus, intent: Intent, observed: _Observed) -> Iterat
         yield Component("canary", _wanted(status, name), 0, 0, _ready(observed, name))
 
 
-def _traffic(status: ServiceStatus, intent: Intent, observed: _Observed) -> Iterator[Traffic]:
+def _traffic(status: ServiceStatus, intent: AcceptedSpec, observed: _Observed) -> Iterator[Traffic]:
     canary = intent.canary.revision if intent.canary else ""
     requested = {canary: intent.canary_traffic_percent}
     default = intent.default.revision
@@ -145,7 +147,7 @@ def _serving(report: Report, status: ServiceStatus) -> Serving:
 
 
 def _blockers(
-    status: ServiceStatus, intent: Intent, observed: _Observed, now: float
+    status: ServiceStatus, intent: AcceptedSpec, observed: _Observed, now: float
 ) -> Iterator[Blocker]:
     canary = intent.canary.revision if intent.canary else ""
     for record in status.revisions:
@@ -153,7 +155,7 @@ def _blockers(
         rollout = next((each for each in status.rollouts if each.to_revision == record.name), None)
         stored = rollout.blocker if rollout else None
         timed = {each.index: each.clocks for each in rollout.timed} if rollout else {}
-        for replica in observed.get(record.name, Revision()).best(record.replicas):
+        for replica in observed.get(record.name, ObservedRevision()).best(record.replicas):
             if replica.ready:
                 continue
             cause, clock = replica.cause, None

@@ -29,7 +29,7 @@ from controller.planning.diagnosis import (
 from controller.planning.rollout.budget import READY_TIMEOUT
 from controller.planning.workload.desired import Desired, desired_state
 from controller.planning.workload.layout import PlannedUnit
-from controller.planning.workload.status import Findings, build_status
+from controller.planning.workload.status import availability
 from controller.planning.workload.summary import summarize
 
 _NOT_PLACED_YET = Cause(UNSCHEDULABLE, "it has not been placed yet", expected=True)
@@ -52,17 +52,21 @@ def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> Report:
         return report
 
     desired = desired_state(inputs)
-    course, update = desired.course, desired.rollout.update
-    report.to_revision = course.revision.hash
-    if course.completed and course.completed.hash != course.revision.hash:
-        report.from_revision = course.completed.hash
+    revisions, update = desired.revisions, desired.turns.update
+    report.to_revision = revisions.spec.hash
+    if revisions.stable and revisions.stable.hash != revisions.spec.hash:
+        report.from_revision = revisions.stable.hash
     earlier = _earlier_revision(desired) if update or report.from_revision else ""
     if earlier in inputs.history:
         report.from_revision = earlier
-        report.changes = revision_changes(inputs.history[earlier], course.revision)
+        report.changes = revision_changes(inputs.history[earlier], revisions.spec)
     report.started_at = update.started_at if update else None
-    if course.abort:
-        report.abort = Problem(course.abort.reason, course.abort.message, course.abort.at)
+    if revisions.rollout.abort:
+        report.abort = Problem(
+            revisions.rollout.abort.reason,
+            revisions.rollout.abort.message,
+            revisions.rollout.abort.at,
+        )
     _count(report, desired)
     report.blockers = by_urgency(list(_blockers(desired, status, now)))
     report.warnings += [f"A write is refused: {each.description}" for each in status.last_errors]
@@ -70,20 +74,20 @@ def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> Report:
         report.warnings.append("Under OnDelete, a pod is updated only when you delete it.")
     rolling = update is not None
     report.state = state_of(
-        report, now, rolling=rolling, rolling_back=rolling and bool(course.abort)
+        report, now, rolling=rolling, rolling_back=rolling and bool(revisions.rollout.abort)
     )
     return report
 
 
 def _earlier_revision(desired: Desired) -> str:
     """The completed one, or after an undo, the one that pods are coming back from."""
-    course = desired.course
+    revisions = desired.revisions
     running = (pod for each in desired.view.replicas for pod in each.pods())
-    candidates = [course.completed.hash] if course.completed else []
+    candidates = [revisions.stable.hash] if revisions.stable else []
     candidates += (pod.metadata.labels.get(labels.REVISION, "") for pod in running)
-    if desired.rollout.update and desired.rollout.update.creation:
+    if desired.turns.update and desired.turns.update.creation:
         return ""
-    return next((each for each in candidates if each != course.revision.hash), "")
+    return next((each for each in candidates if each != revisions.spec.hash), "")
 
 
 def _count(report: Report, desired: Desired) -> None:
@@ -101,8 +105,7 @@ def _count(report: Report, desired: Desired) -> None:
         )
         for name, each in summaries.items()
     ]
-    fresh = build_status(desired, desired.rollout.update, Findings(), (), [])
-    if conditions.is_true(fresh.conditions, conditions.AVAILABLE):
+    if availability(desired).holds:
         short = any(each.replicas_below_floor for each in summaries.values())
         report.serving = Serving.REDUCED if short else Serving.YES
     elif not any(each.wanted for each in summaries.values()):
@@ -110,12 +113,7 @@ def _count(report: Report, desired: Desired) -> None:
 
 
 def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Blocker]:
-    update = status.update
-    timed = {
-        (update.replica, each.component, each.index): each
-        for each in (update.timed if update else ())
-        if update and not desired.course.restarted
-    }
+    timed = {each.key: each for each in desired.rollout.timed}
     for layout, _ in desired.layouts:
         for unit in layout.units:
             view = unit.component.view

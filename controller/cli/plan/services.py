@@ -13,11 +13,12 @@ from controller.api.kfservice.validation import InvalidField, check_inherited, v
 from controller.cli.plan.outcome import Action, ObjectPlan, simulate, with_steering
 from controller.cli.snapshot import Snapshot
 from controller.planning.changes import Change, changes
+from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import Credentials
 from controller.planning.serving.refusals import check_set
 from controller.planning.serving.revisions import accelerator_of, intent_of, revision_name
-from controller.planning.serving.state import ServicePlanInput, Steering
+from controller.planning.serving.state import ServicePlanInput
 from controller.planning.serving.templates import template_of
 from controller.planning.simulation.ledger import ClusterState
 from controller.planning.simulation.services import ServiceSimulation, one_replica_of

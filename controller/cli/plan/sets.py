@@ -10,10 +10,10 @@ from controller.api.grove.validation import problems
 from controller.cli.plan.outcome import Action, ObjectPlan, simulate, with_steering
 from controller.cli.snapshot import Snapshot, serving_owner
 from controller.planning.changes import changes, revision_changes
+from controller.planning.kinds.podcliqueset import follow_spec
 from controller.planning.simulation.ledger import ClusterState
 from controller.planning.simulation.sets import SetSimulation
-from controller.planning.workload.course import set_course
-from controller.planning.workload.desired import SetPlanInput
+from controller.planning.workload.inputs import SetPlanInput
 
 
 def check_set(forecast: ObjectPlan, written: PodCliqueSet, before: SetPlanInput | None) -> SetSpec:
@@ -64,16 +64,14 @@ def _compare(forecast: ObjectPlan, before: SetPlanInput, after: SetPlanInput) ->
         forecast.action, forecast.from_revision = Action.UPDATE, before.revision.hash
     else:
         forecast.action = Action.ADJUST if forecast.other_changes else Action.NONE
-    course = set_course(
-        after.owner, after.spec, after.revision, after.status, after.history, after.now
-    )
-    if course.abort:
+    rollout = follow_spec(after).rollout
+    if rollout.abort:
         forecast.notes.append("This revision is aborted, and stays so until `tidegate retry`.")
     elif after.status.abort and not forecast.restarting_changes:
         forecast.notes.append("The new settings end the abort, so this revision is tried again.")
     elif after.status.update and not forecast.restarting_changes:
         forecast.notes.append("An update is under way; the steps include what is left of it.")
-    if course.paused:
+    if rollout.frozen:
         forecast.notes.append("It is paused, so an update waits for `tidegate resume`.")
     if after.spec.on_delete and forecast.restarting_changes:
         forecast.notes.append("Under OnDelete, a pod is updated only when you delete it.")

@@ -1,11 +1,19 @@
-"""What sets tell the queue about their need for room, and what it answers."""
+"""What workloads tell the queue about their need for room, and what it answers."""
 
 from enum import Enum
 from typing import NamedTuple
 
 from controller.api.core.demand import Demand
 from controller.api.core.pod import Pod
-from controller.planning.diagnosis import Cause
+from controller.kube.objects import Key
+from controller.planning.diagnosis import Cause, Queued
+
+
+class Owner(NamedTuple):
+    """A workload that claims room."""
+
+    kind: str
+    key: Key
 
 
 class Purpose(Enum):
@@ -17,7 +25,7 @@ class Purpose(Enum):
 class Claim(NamedTuple):
     """Room for pods that must be placed together."""
 
-    name: str  # unique within its set
+    name: str  # unique among its owner's claims
     pods: tuple[tuple[str, Demand], ...]  # PodGroup and demand of each that has no node yet
     purpose: Purpose = Purpose.GROWTH
     component: str = ""
@@ -27,18 +35,20 @@ class Claim(NamedTuple):
     released: bool = False  # its gates have begun to lift
     rollback: tuple[Demand, ...] = ()  # room to keep, should the unit have to go back
     placed: tuple[Pod, ...] = ()  # the unit's pods, whose room such a rollback would reuse
+    heir: Owner | None = None  # the set that will make the pods, and may use the reservation
 
 
 class Holding(NamedTuple):
-    """Surge room that a progressing update will give back."""
+    """Surge room that an update will give back when it ends."""
 
     component: str
     since: float
     pods: tuple[Pod, ...]
+    stopped: bool = False  # the update is paused or stalled, so no clock will end it
 
 
 class Needs(NamedTuple):
-    """All that one set asks for, holds, and is about to free."""
+    """All that one workload asks for, holds, and is about to free."""
 
     claims: tuple[Claim, ...] = ()
     holdings: tuple[Holding, ...] = ()
@@ -48,10 +58,9 @@ class Needs(NamedTuple):
 class Verdict(NamedTuple):
     admitted: bool = False
     cause: Cause | None = None
-    excused: bool = False  # the wait is one in which the schedule clock stands still
-    behind_own_set: bool = False
+    queued: Queued = Queued.NO
+    ahead: Owner | None = None  # whose update holds the room
     nodes: tuple[str, ...] = ()  # where the fit put each pod
 
 
-# The queue has not got to the claim yet.
-UNJUDGED = Verdict()
+UNJUDGED = Verdict(queued=Queued.UNJUDGED)

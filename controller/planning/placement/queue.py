@@ -1,19 +1,27 @@
-"""The cluster's one queue for room: who is let through, who waits, and what is reserved to whom.
+"""The cluster's one queue for room: who is let through, who waits, and what is reserved for whom.
 
-Everything here is derived from what sets submit, so it is rebuilt after a restart. Nobody is let
-through until every set has been heard, or a waiting gang could take a replacement's room.
+It holds only what sets and KFServices submit, so it is rebuilt after a restart. Nobody is let
+through until all have been heard, or a waiting gang could take a replacement's room.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum, auto
 
 from controller.api.core.demand import Demand
 from controller.api.core.pod import Pod
 from controller.api.times import to_seconds
-from controller.kube.objects import Key
-from controller.planning.diagnosis import UNSCHEDULABLE, Cause
+from controller.planning.diagnosis import UNSCHEDULABLE, Cause, Queued
 from controller.planning.placement.capacity import Capacity, PerNode, add, add_all, taken_by
-from controller.planning.placement.claims import UNJUDGED, Claim, Needs, Purpose, Verdict
+from controller.planning.placement.claims import (
+    UNJUDGED,
+    Claim,
+    Holding,
+    Needs,
+    Owner,
+    Purpose,
+    Verdict,
+)
 from controller.planning.placement.fit import FreeCapacity
 from controller.planning.placement.shortfall import explain
 
@@ -21,15 +29,23 @@ _BEHIND_TERMINATING = Cause(UNSCHEDULABLE, "waits for terminating pods to free i
 _ELASTIC_HINT = "held until it fits; with a node autoscaler, use --capacity=elastic"
 
 
+class _Rank(IntEnum):
+    """How an update that holds room stands to one that waits for it."""
+
+    EARLIER = auto()
+    LATER = auto()
+    STOPPED = auto()
+
+
 @dataclass(slots=True, eq=False)
 class Entry:
-    owner: Key
+    owner: Owner
     claim: Claim
     verdict: Verdict = UNJUDGED
     reservation: PerNode = field(default_factory=dict)
 
     @property
-    def order(self) -> tuple[bool, bool, int, float, Key, str]:
+    def order(self) -> tuple[bool, bool, int, float, Owner, str]:
         claim = self.claim
         behind = claim.purpose is not Purpose.REPLACEMENT
         return not claim.released, behind, -claim.priority, claim.since, self.owner, claim.name
@@ -39,11 +55,12 @@ class Queue:
     def __init__(self, capacity: Capacity, *, elastic: bool = False) -> None:
         self.capacity = capacity
         self._elastic = elastic
-        self._entries: dict[Key, dict[str, Entry]] = {}
-        self._needs: dict[Key, Needs] = {}
+        self._entries: dict[Owner, dict[str, Entry]] = {}
+        self._needs: dict[Owner, Needs] = {}
+        self._by_heir: dict[Owner, Entry] = {}
         self._unsettled: set[Entry] = set()  # those whose verdict may change when room does
         self._reserved: PerNode = {}
-        self._unheard: set[Key] = set()
+        self._unheard: set[Owner] = set()
         self._changes = 0
         self._reviewed = 0
         self._lapses_at: float | None = None
@@ -52,22 +69,22 @@ class Queue:
     def needs_review(self) -> bool:
         return bool(self._unsettled) and self._changes != self._reviewed and not self._unheard
 
-    def wait_for(self, owners: Iterable[Key]) -> None:
+    def wait_for(self, owners: Iterable[Owner]) -> None:
         self._unheard.update(owners)
 
-    def heard(self, owner: Key) -> None:
+    def heard(self, owner: Owner) -> None:
         self._unheard.discard(owner)
 
     def capacity_changed(self) -> None:
         self._changes += 1
 
-    def verdicts(self, owner: Key) -> dict[str, Verdict]:
+    def verdicts(self, owner: Owner) -> dict[str, Verdict]:
         return {name: entry.verdict for name, entry in self._entries.get(owner, {}).items()}
 
-    def behind_own_set(self, owner: Key) -> set[str]:
+    def behind_own_set(self, owner: Owner) -> set[str]:
         """The set's components that wait for room which another of them holds."""
         entries = self._entries.get(owner, {}).values()
-        return {entry.claim.component for entry in entries if entry.verdict.behind_own_set}
+        return {entry.claim.component for entry in entries if entry.verdict.ahead == owner}
 
     def waiting(self) -> list[Entry]:
         return [entry for entry in self._unsettled if not entry.verdict.admitted]
@@ -82,8 +99,9 @@ class Queue:
     def lapsed(self, now: float) -> bool:
         return self._lapses_at is not None and now >= self._lapses_at
 
-    def submit(self, owner: Key, needs: Needs, now: float) -> dict[str, Verdict]:
-        """Replaces the set's needs. A new claim is judged at once, unless that jumps the queue."""
+    def submit(self, owner: Owner, needs: Needs, now: float) -> dict[str, Verdict]:
+        """Replaces the owner's needs. A new claim is judged at once, unless others are ahead."""
+        self.heard(owner)
         before = self._needs.pop(owner, Needs())
         if any(needs):
             self._needs[owner] = needs
@@ -98,10 +116,10 @@ class Queue:
                 self.capacity_changed()
         return self.verdicts(owner)
 
-    def review(self, now: float) -> Iterator[Key | None]:
+    def review(self, now: float) -> Iterator[Owner | None]:
         """Judges the waiting claims again, in order, one for each step of the iterator.
 
-        A step yields the claim's owner if its verdict changed. Sets may submit between steps.
+        A step yields the claim's owner if its verdict changed. Owners may submit between steps.
         """
         changes = self._changes
         entries = sorted(self._unsettled, key=lambda each: each.order)
@@ -115,8 +133,11 @@ class Queue:
             yield entry.owner if entry.verdict != before else None
         self._reviewed = changes
 
-    def _replace_entries(self, owner: Key, claims: Sequence[Claim]) -> list[Entry]:
+    def _replace_entries(self, owner: Owner, claims: Sequence[Claim]) -> list[Entry]:
         gone = self._entries.pop(owner, {})
+        for entry in gone.values():
+            if entry.claim.heir:
+                self._by_heir.pop(entry.claim.heir, None)
         entries: dict[str, Entry] = {}
         changed = []
         for claim in claims:
@@ -128,6 +149,8 @@ class Queue:
                 if entry.reservation:
                     self.capacity_changed()
             entry.claim = claim
+            if claim.heir:
+                self._by_heir[claim.heir] = entry
         for entry in gone.values():
             self._reserve(entry, {})
             self._unsettled.discard(entry)
@@ -148,12 +171,11 @@ class Queue:
         freeing = self._needs[entry.owner].freeing
         prefer = [*entry.reservation, *(pod.node for pod in freeing if pod.node)]
         self._reserve(entry, {})
-        nodes = FreeCapacity(self.capacity, demands, reserved=self._reserved).fit(demands, prefer)
+        shared = self._shared_with(entry)
+        view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=shared)
+        nodes = view.fit(demands, [*prefer, *shared])
         if nodes is not None:
-            reservation, verdict = (
-                _spread(demands, nodes),
-                Verdict(admitted=True, nodes=tuple(nodes)),
-            )
+            reservation, verdict = _spread(demands, nodes), Verdict(True, nodes=tuple(nodes))
         else:
             reservation, verdict = self._judge_without_room(entry, demands, prefer, now)
         if claim.rollback:
@@ -170,11 +192,12 @@ class Queue:
     ) -> tuple[PerNode, Verdict]:
         claim = entry.claim
         freed = taken_by(self._leaving(now))
+        add_all(freed, self._shared_with(entry))
         view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
         ordinary_pod = claim.single and claim.purpose is Purpose.GROWTH
         if freed and (nodes := view.fit(demands, prefer)) is not None:
             admitted = claim.released or ordinary_pod
-            return _spread(demands, nodes), Verdict(admitted, _BEHIND_TERMINATING, excused=True)
+            return _spread(demands, nodes), Verdict(admitted, _BEHIND_TERMINATING, Queued.EXCUSED)
         groups: dict[str, list[Demand]] = {}
         for group, demand in claim.pods:
             groups.setdefault(group, []).append(demand)
@@ -184,7 +207,7 @@ class Queue:
         if (ordinary_pod or self._elastic) and FreeCapacity(
             self.capacity, demands, freed=freed
         ).fit(demands):
-            message = f"{cause.message}; the rest is promised to others"
+            message = f"{cause.message}; the rest is reserved for others"
             return {}, Verdict(False, cause._replace(message=message))
         if ordinary_pod or (self._elastic and (claim.single or self._may_overflow(entry))):
             return {}, Verdict(True, cause)
@@ -200,58 +223,71 @@ class Queue:
     def _held(
         self, entry: Entry, demands: list[Demand], cause: Cause, freed: PerNode
     ) -> tuple[PerNode, Verdict]:
-        ahead = self._held_ahead(entry)
-        coming: PerNode = {}
+        """Looks for updates whose surge room would let the claim fit, the best excuse first."""
+        claim, holdings = entry.claim, self._needs[entry.owner].holdings
+        own = next((each for each in holdings if each.component == claim.component), None)
         # A component's own surge units can take turns in the same room.
-        for held in (
-            *ahead.values(),
-            *self._surge_reservations(entry.owner, entry.claim.component),
-        ):
-            add_all(coming, held)
+        coming = self._reserved_by(entry.owner, claim.component, admitted_only=False)
         add_all(freed, coming)
-        view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
-        if ahead and (nodes := view.fit(demands, coming)):
-            message = f"{cause.message}; in line behind the update of {min(ahead)}"
-            verdict = Verdict(
-                False, Cause(UNSCHEDULABLE, message, True), True, entry.owner in ahead
-            )
-            # The rest of its room is reserved now, or later and smaller surges would starve it.
-            return _beyond(_spread(demands, nodes), coming), verdict
+        for rank, holders in self._holders(entry, own) if own else ():
+            for room in holders.values():
+                add_all(coming, room)
+                add_all(freed, room)
+            view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
+            if nodes := view.fit(demands, coming):
+                ahead = min(
+                    holders, key=lambda each: (holders[each].keys().isdisjoint(nodes), each)
+                )
+                # The rest of its room is reserved now, or later and smaller surges would starve it.
+                reserves = rank is _Rank.EARLIER and own is not None and not own.stopped
+                rest = _beyond(_spread(demands, nodes), coming) if reserves else {}
+                return rest, _behind(ahead, cause, stopped=rank is _Rank.STOPPED)
         hint = "another gang is waiting for new nodes" if self._elastic else _ELASTIC_HINT
         return {}, Verdict(False, cause._replace(message=f"{cause.message}; {hint}"))
 
-    def _held_ahead(self, entry: Entry) -> dict[Key, PerNode]:
-        """The surge room of progressing updates that joined earlier.
+    def _holders(self, entry: Entry, own: Holding) -> list[tuple[_Rank, dict[Owner, PerNode]]]:
+        """The surge room that the claim may wait for.
 
-        Nobody waits on a later update, so there is no cycle in which every clock stands still.
-        Nor can a component that holds nothing close one, so it may also wait on its equals.
+        An update that holds room waits only on earlier ones, so there is no cycle in which every
+        clock stands still. One that holds nothing can't close a cycle, and may wait on any.
         """
         claim = entry.claim
-        own = [
-            each for each in self._needs[entry.owner].holdings if each.component == claim.component
-        ]
-        if not own:
-            return {}
-        yields_to_equals = claim.purpose is Purpose.SURGE and not own[0].pods
-        ahead: dict[Key, PerNode] = {}
+        empty_handed = not own.pods and (claim.purpose is Purpose.SURGE or claim.heir is not None)
+        found: dict[_Rank, dict[Owner, PerNode]] = {}
         for owner, needs in self._needs.items():
             for holding in needs.holdings:
-                equal = holding.since == claim.since and holding is not own[0]
-                if holding.since < claim.since or (equal and yields_to_equals):
-                    for held in (
-                        taken_by(holding.pods),
-                        *self._surge_reservations(owner, holding.component),
-                    ):
-                        if held:
-                            add_all(ahead.setdefault(owner, {}), held)
-        return ahead
+                if holding is own or not (
+                    holding.stopped or holding.since < claim.since or empty_handed
+                ):
+                    continue
+                later = holding.since > claim.since
+                rank = _Rank.STOPPED if holding.stopped else _Rank.LATER if later else _Rank.EARLIER
+                room = self._reserved_by(owner, holding.component, admitted_only=later)
+                add_all(room, taken_by(holding.pods))
+                if room:
+                    add_all(found.setdefault(rank, {}).setdefault(owner, {}), room)
+        return sorted(found.items())
 
-    def _surge_reservations(self, owner: Key, component: str) -> list[PerNode]:
-        return [
-            entry.reservation
-            for entry in self._entries.get(owner, {}).values()
-            if entry.claim.component == component and entry.claim.purpose is Purpose.SURGE
-        ]
+    def _reserved_by(self, owner: Owner, component: str, *, admitted_only: bool) -> PerNode:
+        """For the component's surge. All of a KFService's claims are for that."""
+        room: PerNode = {}
+        for entry in self._entries.get(owner, {}).values():
+            claim = entry.claim
+            surge = claim.component == component and (claim.purpose is Purpose.SURGE or claim.heir)
+            if surge and (entry.verdict.admitted or not admitted_only):
+                add_all(room, entry.reservation)
+        return room
+
+    def _shared_with(self, entry: Entry) -> PerNode:
+        """A KFService and its set claim room for the same pods, so neither keeps the other out."""
+        if heir := entry.claim.heir:
+            kin = list(self._entries.get(heir, {}).values())
+        else:
+            kin = [self._by_heir[entry.owner]] if entry.owner in self._by_heir else []
+        room: PerNode = {}
+        for each in kin:
+            add_all(room, each.reservation)
+        return room
 
     def _rollback_room(self, claim: Claim, prefer: list[str], now: float) -> PerNode:
         """What a rollback of the unit would need beyond the room that the unit has."""
@@ -275,6 +311,13 @@ class Queue:
         add_all(self._reserved, entry.reservation, -1)
         add_all(self._reserved, reservation)
         entry.reservation = reservation
+
+
+def _behind(ahead: Owner, cause: Cause, *, stopped: bool) -> Verdict:
+    message = f"{cause.message}; in line behind the update of {ahead.key}"
+    message += ", which is paused or stalled" if stopped else ""
+    queued = Queued.BLOCKED if stopped else Queued.EXCUSED
+    return Verdict(False, Cause(UNSCHEDULABLE, message, expected=True), queued, ahead)
 
 
 def _spread(demands: Sequence[Demand], nodes: Sequence[str]) -> PerNode:
@@ -307,5 +350,5 @@ def _substance(claim: Claim) -> tuple[object, ...]:
 
 
 def _footprint(needs: Needs) -> tuple[object, ...]:
-    held = [(each.component, each.since, len(each.pods)) for each in needs.holdings]
+    held = [(each.component, each.since, len(each.pods), each.stopped) for each in needs.holdings]
     return held, len(needs.freeing)

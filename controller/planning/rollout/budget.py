@@ -11,6 +11,7 @@ SCHEDULE_TIMEOUT = 600.0
 READY_TIMEOUT = 1800.0
 STARTUP_MARGIN = 600.0
 ERROR_TIMEOUT = 300.0
+PROBATION = 600.0
 
 
 class Budget(NamedTuple):
@@ -54,6 +55,13 @@ def timeouts_for(settings: RollingUpdate, pod_specs: Iterable[Json]) -> Timeouts
         parse_duration(schedule) if schedule else SCHEDULE_TIMEOUT,
         parse_duration(ready) if ready else _default_ready_timeout(pod_specs),
     )
+
+
+def probation_for(settings: RollingUpdate) -> float:
+    written = settings.probation
+    if written is None:
+        return PROBATION
+    return 0.0 if written in (0, "0") else parse_duration(str(written))
 
 
 def _count(value: int | str | None, replicas: int, *, round_up: bool) -> int:

@@ -1,9 +1,10 @@
-"""The supervisor's clocks. They live in status, so nothing that befalls a pod resets them."""
+"""A unit's clocks. They live in status, so neither a restart nor a lost pod resets them."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from controller.api.rolling_update import Clocks, Policy, RollingUpdate, Stopwatch
+from controller.api.rollout import ClockName, Clocks, Stopwatch
 from controller.api.times import to_datetime
+from controller.planning.diagnosis import Queued
 from controller.planning.rollout.budget import Timeouts
 
 
@@ -15,22 +16,19 @@ class Wait(NamedTuple):
     lasting_error: bool = False  # an image or container-config error shows now
     started: bool = False  # every container got past such errors
     standing_still: bool = False
-    queued: bool = False  # it waits its turn for room, which stops the schedule clock alone
+    queued: Queued = Queued.NO
 
 
 class Deadline(NamedTuple):
     at: float
-    clock: Literal["schedule", "ready"]
-
-    def policy(self, settings: RollingUpdate) -> Policy:
-        return (
-            settings.on_schedule_timeout if self.clock == "schedule" else settings.on_ready_timeout
-        )
+    clock: ClockName
+    blocked: bool = False  # another update is to blame
 
 
 def advance(clocks: Clocks, wait: Wait, now: float) -> Clocks:
     """Starts and stops the clocks to match the wait. An unchanged wait changes nothing."""
     running = not wait.standing_still
+    unplaced = running and wait.placed_at is None
     schedule, ready, error = clocks.schedule, clocks.ready, clocks.error
     if wait.placed_at is None:
         schedule = schedule or _started(min(wait.since, now))
@@ -40,35 +38,41 @@ def advance(clocks: Clocks, wait: Wait, now: float) -> Clocks:
         error = error or _started(now)
     elif wait.started:
         error = None
+    blocked = unplaced and wait.queued is Queued.BLOCKED
     return Clocks(
-        _set(schedule, running and wait.placed_at is None and not wait.queued, now),
+        run(schedule, now, running=unplaced and wait.queued is Queued.NO),
         # Once started it runs through the loss of the pod, or deleting one would buy time.
-        _set(ready, running, now),
-        _set(error, running, now),
+        run(ready, now, running=running),
+        run(error, now, running=running),
+        (clocks.blocked or _started(now)) if blocked else None,
     )
 
 
 def halt(clocks: Clocks, now: float) -> Clocks:
-    return Clocks(
-        *(_set(each, False, now) for each in (clocks.schedule, clocks.ready, clocks.error))
-    )
+    watches = clocks.schedule, clocks.ready, clocks.error
+    return Clocks(*(run(each, now, running=False) for each in watches))
 
 
 def next_deadline(clocks: Clocks, timeouts: Timeouts, *, lasting_error: bool) -> Deadline | None:
     """The first deadline among the running clocks."""
-    candidates: list[tuple[Stopwatch | None, float, Literal["schedule", "ready"]]] = [
-        (clocks.schedule, timeouts.schedule, "schedule"),
-        (clocks.ready, timeouts.ready, "ready"),
-        (clocks.error if lasting_error else None, timeouts.error, "ready"),
+    candidates: list[tuple[Stopwatch | None, float, ClockName, bool]] = [
+        (clocks.schedule, timeouts.schedule, "schedule", False),
+        (clocks.blocked, timeouts.schedule, "schedule", True),
+        (clocks.ready, timeouts.ready, "ready", False),
+        (clocks.error if lasting_error else None, timeouts.error, "ready", False),
     ]
     return min(
         (
-            Deadline(watch.started_at.timestamp() + allowed, clock)
-            for watch, allowed, clock in candidates
+            Deadline(watch.started_at.timestamp() + allowed, clock, blocked)
+            for watch, allowed, clock, blocked in candidates
             if watch and watch.stopped_at is None
         ),
         default=None,
     )
+
+
+def watch_of(clocks: Clocks, clock: ClockName) -> Stopwatch | None:
+    return clocks.ready if clock == "ready" else clocks.blocked or clocks.schedule
 
 
 def elapsed(watch: Stopwatch, now: float) -> float:
@@ -76,13 +80,13 @@ def elapsed(watch: Stopwatch, now: float) -> float:
     return end - watch.started_at.timestamp()
 
 
-def _started(at: float) -> Stopwatch:
-    return Stopwatch(to_datetime(at))
-
-
-def _set(watch: Stopwatch | None, running: bool, now: float) -> Stopwatch | None:
+def run(watch: Stopwatch | None, now: float, *, running: bool) -> Stopwatch | None:
     if watch is None or running == (watch.stopped_at is None):
         return watch
     if running:
         return _started(now - elapsed(watch, now))
     return Stopwatch(watch.started_at, to_datetime(now))
+
+
+def _started(at: float) -> Stopwatch:
+    return Stopwatch(to_datetime(at))

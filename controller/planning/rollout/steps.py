@@ -1,7 +1,7 @@
 """The update planner: what to do next with one component's units.
 
 A unit is a pod of a standalone clique or a replica of a scaling group; the planner can't tell
-which. It keeps no cursor. The same units give the same steps, so a restart loses nothing.
+which. The same units and goal give the same steps, so a restart loses nothing.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -17,10 +17,11 @@ class Unit:
     index: int
     updated: bool  # on the target revision
     ready: bool
-    available: bool  # ready and, if updated, for `minReadySeconds`
+    available: bool  # it counts: it has been ready for long enough
     placed: bool = True
     surge: bool = False  # it was a surge unit after the last pass
     fallback: bool = False  # made or repaired on an earlier revision despite this target
+    draining: bool = False
 
 
 class Goal(NamedTuple):
@@ -34,6 +35,7 @@ class Goal(NamedTuple):
     max_updated: int | None = None  # keeps it in step with the other components
     keep_last_old: bool = False
     first_surge_index: int = 0
+    roomless: Collection[int] = ()  # wanted indices that had no room before the update either
     linked_below: int = 0  # units below this index start after one another's pods
 
 
@@ -42,15 +44,18 @@ class Steps:
     replace: list[int] = field(default_factory=list)  # delete, then create on the target
     remove: list[int] = field(default_factory=list)
     create: list[int] = field(default_factory=list)  # on the target
-    fallback: list[int] = field(default_factory=list)  # create on the completed revision
+    fallback: list[int] = field(default_factory=list)  # create on the stable revision
     surge: list[int] = field(default_factory=list)  # the surge units, once the steps are taken
     awaited: list[int] = field(default_factory=list)  # on the target, and yet to count
     blocking: list[int] = field(default_factory=list)  # those that the update can't do without
 
 
-def is_done(wanted: Collection[int], units: Collection[Unit]) -> bool:
-    return len(units) == len(wanted) and all(
-        unit.updated and unit.available and unit.index in wanted for unit in units
+def is_done(wanted: Collection[int], units: Collection[Unit], roomless: Collection[int]) -> bool:
+    """A unit that never had room need only be on the target, or absent."""
+    present = {unit.index for unit in units}
+    return all(index in present or index in roomless for index in wanted) and all(
+        unit.updated and unit.index in wanted and (unit.available or unit.index in roomless)
+        for unit in units
     )
 
 
@@ -72,9 +77,13 @@ class _Planner:
         ordinary = [by_index.pop(index) for index in wanted if index in by_index]
         self.extras = list(by_index.values())
         self.old_ready = [unit for unit in ordinary if not unit.updated and unit.ready]
+        self.old_ready.sort(key=lambda unit: unit.available)  # one that doesn't count goes first
         self.old_broken = [unit for unit in ordinary if not unit.updated and not unit.ready]
         self.updated = sum(unit.updated for unit in ordinary)
-        self.in_flight = [unit.index for unit in ordinary if unit.updated and not unit.available]
+        pending = [unit.index for unit in ordinary if unit.updated and not unit.available]
+        self.in_flight = [index for index in pending if index not in goal.roomless]
+        self.roomless = [index for index in pending if index in goal.roomless]
+        self.tried = any(unit.updated and unit.available for unit in (*ordinary, *self.extras))
         self.steps = Steps()
 
     def plan(self) -> Steps:
@@ -100,8 +109,8 @@ class _Planner:
     def _trim_extras(self) -> None:
         """Keeps the extras that are of use as surge, and drops the rest as the floor allows."""
         if not self.goal.has_turn:
-            self.steps.remove = [unit.index for unit in reversed(self.extras)]
-            self.extras = []
+            for unit in self.extras[::-1]:
+                self._drop(unit)
             return
         needed = self.old_ready or self.old_broken or self.steps.fallback or self.goal.paused
         usable = [unit for unit in self.extras if unit.updated or (unit.surge and unit.ready)]
@@ -115,14 +124,21 @@ class _Planner:
         self.steps.surge = [unit.index for unit in self.extras if unit in kept or unit.surge]
 
     def _drop(self, extra: Unit) -> None:
+        if self._is_last_resort(extra):
+            return
         if self._take_out(extra):
             self.extras.remove(extra)
             self.steps.remove.append(extra.index)
 
+    def _is_last_resort(self, extra: Unit) -> bool:
+        """On scale-in, one ready unit stays beyond the count until a wanted one counts."""
+        last = self.available == 1 if extra.available else extra.ready and self.ready == 1
+        return last and bool(self.wanted) and not extra.draining
+
     def _replace_broken(self) -> None:
         """Old units that are not ready cost no budget."""
         broken = self.old_broken
-        if not self.goal.verified and (self.in_flight or self._surges()):
+        if not self.goal.verified and (self.in_flight or self.roomless or self._surges()):
             # A fallback unit is only starting. It keeps its revision while the new one is tried.
             replacing = self.goal.replacing
             broken = [unit for unit in broken if not unit.fallback or unit.index in replacing]
@@ -164,6 +180,10 @@ class _Planner:
         # A surge unit with no room blocks nothing while the update can move without it.
         can_move = under_way or self.available > self.budget.floor
         self.steps.blocking = under_way if can_move else self.steps.awaited
+        # So does a unit that never had room, unless the update can't end without it.
+        left_to_do = self.old_ready or self.extras
+        if not self.steps.awaited and not (can_move if left_to_do else self.tried):
+            self.steps.awaited = self.steps.blocking = self.roomless
 
     def _surges(self) -> bool:
         """Whether a surge unit is trying the target, or is about to."""
@@ -172,12 +192,13 @@ class _Planner:
 
     def _start(self, index: int, step: list[int]) -> None:
         step.append(index)
-        self.in_flight.append(index)
+        (self.roomless if index in self.goal.roomless else self.in_flight).append(index)
         self.updated += 1
 
     def _take_out(self, unit: Unit) -> bool:
         """Books the unit's deletion, unless that would break the floor."""
-        if unit.ready and (self.available if unit.available else self.ready) <= self.budget.floor:
+        left = self.available if unit.available else self.ready
+        if self.goal.has_turn and unit.ready and left <= self.budget.floor:
             return False
         self.ready -= unit.ready
         self.available -= unit.available

@@ -9,7 +9,7 @@ from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.routing import ROUTER_NAME
 from controller.api.kfservice.service import KFSERVICE, ModelSpec
 from controller.kube.objects import Json, ObjectMeta
-from controller.planning.serving.observed import Serving, serving_of, wanted_indices
+from controller.planning.serving.observed import ServeAnnotation, serving_of, wanted_indices
 from controller.planning.serving.revisions import MODEL_CLIQUE, inherited_by_children
 from controller.planning.serving.templates import port_of
 
@@ -34,7 +34,7 @@ def router_service(service: ObjectMeta, name: str, router_namespace: str) -> Jso
 def revision_set(service: ObjectMeta, name: str, model: ModelSpec, template: Json) -> Json:
     """With one replica. `sized` gives it its real count."""
     clique = model.gang.serve.clique if model.gang else MODEL_CLIQUE
-    serving = Serving(clique, port_of(model, template), gang=bool(model.gang))
+    serving = ServeAnnotation(clique, port_of(model, template), gang=bool(model.gang))
     metadata = child_metadata(service, name)
     metadata["annotations"][labels.SERVE] = msgspec.json.encode(serving).decode()
     return {"metadata": metadata, "spec": {"replicas": 1, "template": template}}

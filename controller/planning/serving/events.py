@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from controller.api.conditions import STALLED, find
 from controller.api.kfservice.status import RevisionStatus, ServiceStatus
+from controller.planning.rollout.report import PROBATION_PASSED, passed_probation
 
 ABORTED = "RolloutAborted"
 
@@ -21,6 +22,10 @@ def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Even
         yield from _revision_events(before.revision(record.name), record)
     if (split := _split(after)) and split != _split(before):
         yield Event("TrafficShifted", split)
+    known = {each.code for each in before.last_errors}
+    for error in after.last_errors:
+        if error.code not in known:
+            yield Event(error.code, error.description, warning=True)
     stalled, earlier = find(after.conditions, STALLED), find(before.conditions, STALLED)
     is_news = stalled and not (earlier and earlier.reason == stalled.reason)
     if stalled and is_news and not new_aborts(before, after):
@@ -29,21 +34,25 @@ def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Even
 
 def new_aborts(before: ServiceStatus, after: ServiceStatus) -> list[str]:
     """The reason of each."""
-    known = [record.abort for record in before.revisions]
-    return [each.abort.reason for each in after.revisions if each.abort and each.abort not in known]
+    known = {record.name: record.abort for record in before.revisions}
+    aborts = ((each.name, each.abort) for each in after.revisions)
+    return [abort.reason for name, abort in aborts if abort and abort != known.get(name)]
 
 
 def _rollout_events(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:
     for rollout in after.rollouts:
-        earlier, name = before.rollout(rollout.slot), rollout.to_revision
+        earlier, name = before.move(rollout.slot), rollout.to_revision
         if earlier is None or earlier.to_revision != name:
             reason = "RollbackStarted" if rollout.rollback else "RolloutStarted"
             yield Event(reason, f"{rollout.slot} moves to {name} ({rollout.strategy})")
         elif rollout.without_surge and not earlier.without_surge:
             message = f"{name} timed out, and goes on by replacing old replicas"
             yield Event("ContinuingWithoutSurge", message, warning=True)
-    if after.completed_revision not in ("", before.completed_revision):
+    returned = after.rollout is not None and after.rollout.moving  # from probation
+    if after.completed_revision not in ("", before.completed_revision) and not returned:
         yield Event("RolloutCompleted", f"{after.completed_revision} is the default")
+    if passed := passed_probation(before.rollout, after.rollout):
+        yield Event(PROBATION_PASSED, passed)
 
 
 def _revision_events(before: RevisionStatus | None, after: RevisionStatus) -> Iterator[Event]:

@@ -7,15 +7,10 @@ lines the slot's replicas up afresh, and only the counts of its steps are kept.
 from collections import Counter
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from controller.api.rolling_update import RollingUpdate
-from controller.planning.rollout.budget import Budget, budget_for
+from controller.planning.rollout.budget import Budget
 from controller.planning.rollout.steps import Goal, Unit, plan_steps
 from controller.planning.serving.observed import Replica
 from controller.planning.serving.state import ServiceState
-
-_DEFAULT_SURGE = "100%"
 
 
 class _Member(NamedTuple):
@@ -27,10 +22,6 @@ def hand_over(state: ServiceState) -> None:
     destination, completed = state.destination, state.completed
     rollback = destination == completed
     count = _slot_size(state)
-    earlier = state.rollouts.get("default")
-    without_surge = bool(
-        earlier and earlier.without_surge and (rollback or earlier.to_revision == destination)
-    )
     for name in state.default_members:
         if name != completed:
             state.set(name, shares_default=True)
@@ -39,48 +30,35 @@ def hand_over(state: ServiceState) -> None:
             state.set(name, replicas=state.ready(name), shares_default=stays)
     if state.available(destination):
         state.set(destination, verified=True)
-    elif state.waiting_for:
-        state.set(destination, replicas=0)
 
-    _step(state, budget_for(_settings(state), count, 1, without_surge=without_surge))
+    budget = state.budget(count)
+    at_floor = sum(map(state.available, state.default_members)) >= budget.floor
+    _step(state, budget)
 
     sources = [name for name in state.default_members if name != destination]
     emptied = not any(state.records[name].replicas for name in sources)
-    if emptied and state.available(destination) >= max(count, 0 if rollback else 1):
-        state.prove("default", destination)
-        return
-    state.roll(
-        "default",
-        "HandOver",
-        destination,
-        from_revision=sources[0] if sources else "",
-        rollback=rollback,
-        replicas=count,
-        without_surge=without_surge,
-        yielded_replicas=0,
-        waiting_for=state.waiting_for,
-    )
-
-
-def _settings(state: ServiceState) -> RollingUpdate:
-    settings = state.intent.rollout
-    return replace(settings, max_surge=_DEFAULT_SURGE) if settings.max_surge is None else settings
+    complete = emptied and state.available(destination) >= max(count, 0 if rollback else 1)
+    if state.follow("default", complete=complete, at_floor=at_floor):
+        state.take_over("default")
+    else:
+        source = sources[0] if sources else ""
+        state.roll("default", "HandOver", from_revision=source, rollback=rollback, replicas=count)
 
 
 def _slot_size(state: ServiceState) -> int:
     """The old bounds hold until the new revision is proven, as it may never be."""
-    destination, rollout = state.destination, state.rollouts.get("default")
-    if rollout and rollout.strategy == "HandOver":
-        current = rollout.replicas
+    destination, move = state.destination, state.moves.get("default")
+    if move and move.strategy == "HandOver":
+        current = move.replicas
     else:
         outgoing = state.records[state.completed].replicas
-        outgoing += rollout.yielded_replicas if rollout else 0
+        outgoing += move.yielded_replicas if move else 0
         current = max(outgoing, state.ready(destination))
         state.set(destination, routed_at=state.moment)  # a promoted canary's load will change
     leader = destination if state.records[destination].verified else state.completed
     others = tuple(name for name in state.default_members if name != leader)
     count = state.autoscaled(leader, current=current, also=others)
-    return count if state.inputs.steering.paused else max(1, count)
+    return count if state.paused else max(1, count)
 
 
 def _step(state: ServiceState, budget: Budget) -> None:
@@ -92,14 +70,14 @@ def _step(state: ServiceState, budget: Budget) -> None:
             index,
             updated=name == destination,
             ready=replica.ready,
-            available=state.counts(replica) if name == destination else replica.ready,
+            available=state.counts(replica, new=name == destination),
             placed=replica.placed,
             fallback=not (short_of_room and _wastes_room(state, name, replica)),
         )
         for index, (name, replica) in row.items()
     ]
     goal = Goal(
-        paused=state.inputs.steering.paused or bool(state.waiting_for),
+        paused=state.paused,
         rolling_back=destination == state.completed,
         verified=state.records[destination].verified,
         replacing=_gaps_for_new(state, budget, units),
@@ -112,6 +90,8 @@ def _step(state: ServiceState, budget: Budget) -> None:
     new = len(steps.create) + len(steps.replace)
     for name, wanted in ((state.completed, len(steps.fallback)), (destination, new)):
         change[name] += min(wanted, room)
+        if name == destination:
+            state.deferred = max(0, wanted - room)
         room -= min(wanted, room)
     for name, difference in change.items():
         state.set(name, replicas=state.records[name].replicas + difference)
@@ -130,7 +110,12 @@ def _line_up(state: ServiceState, budget: Budget) -> dict[int, _Member]:
             group = 0 if state.counts(replica) else 2
             return group, not replica.ready, not replica.placed, False
         # The completed revision stays longest: an abort returns to it.
-        return 1, not replica.ready, replica.broken or replica.refused, name != state.completed
+        shaky = (
+            not state.counts(replica, new=False)
+            if replica.ready
+            else replica.broken or replica.refused
+        )
+        return 1, not replica.ready, shaky, name != state.completed
 
     members = [
         _Member(name, each) for name in state.default_members for each in state.replicas(name)
@@ -150,7 +135,7 @@ def _gaps_for_new(state: ServiceState, budget: Budget, units: list[Unit]) -> ran
     """Gaps that the budget opened are the new revision's, even while it is unproven."""
     ordinary = [unit for unit in units if unit.index < budget.replicas]
     allowed = budget.replicas - budget.floor - sum(unit.updated for unit in ordinary)
-    return range(len(ordinary), len(ordinary) + (0 if state.inputs.steering.paused else allowed))
+    return range(len(ordinary), len(ordinary) + (0 if state.paused else allowed))
 
 
 def _room_under_ceiling(state: ServiceState, budget: Budget) -> int:

@@ -3,23 +3,29 @@
 from collections.abc import Iterator
 
 from controller.api.conditions import (
+    ABORT_REQUESTED,
     AVAILABLE,
+    CRASH_LOOPING,
     INVALID_SPEC,
     READY,
-    RECONCILING,
-    ROLLBACK_STUCK,
     STALLED,
-    UPDATE_IN_PROGRESS,
     Finding,
 )
-from controller.api.kfservice.status import CONTAINERS_HEALTHY, RESOURCES_PROVISIONED, Rollout
-from controller.api.times import parse_duration, to_seconds
+from controller.api.kfservice.status import CONTAINERS_HEALTHY, RESOURCES_PROVISIONED, Move
+from controller.api.rollout import Abort
+from controller.api.times import parse_duration
 from controller.planning.diagnosis import NOT_READY, Cause
+from controller.planning.rollout.report import (
+    State,
+    Symptoms,
+    lasting_error,
+    progress_due_at,
+    report,
+    update_in_progress,
+)
 from controller.planning.serving import gateway
 from controller.planning.serving.observed import Replica
-from controller.planning.serving.records import ABORT_REQUESTED
 from controller.planning.serving.state import ServiceState
-from controller.planning.serving.supervisor import is_paused
 
 
 def never_valid(problem: str) -> list[Finding]:
@@ -30,25 +36,29 @@ def never_valid(problem: str) -> list[Finding]:
     ]
 
 
-def findings(state: ServiceState, *, available: bool, routes: Finding | None) -> list[Finding]:
-    stall = _stall(state) or gateway.stall(state, routes)
-    progress = None if stall else gateway.refusal(routes) or _progress(state)
-    unready = stall or progress or _shortcoming(state)
-    found = [
-        Finding(READY, False, *unready[:2]) if unready else Finding(READY, True, "Serving"),
-        _availability(state, available=available),
-        _containers(state),
-        _resources(state),
-    ]
+def findings(
+    state: ServiceState, *, available: bool, routes: Finding | None
+) -> tuple[State, list[Finding]]:
+    inputs, rollout = state.inputs, state.rollouts["default"]
+    progress = gateway.refusal(routes) or _progress(state)
+    refused = next((Cause(each.code, each.description) for each in inputs.errors), None)
+    patience = state.timeouts(state.destination).schedule
+    symptoms = Symptoms(
+        "Serving",
+        moving=bool(state.moves or state.routing_pending_since) and not gateway.refusal(routes),
+        unready=refused or progress or _shortcoming(state),
+        reconciling=progress,
+        refusal=Cause(INVALID_SPEC, inputs.invalid) if inputs.invalid else None,
+        lasting_error=lasting_error(rollout, inputs.errors, patience, state.now),
+        rejection=gateway.stall(state, routes),
+    )
+    name, found = report(list(state.rollouts.values()), symptoms)
+    found += [_availability(state, available=available), _containers(state), _resources(state)]
     if routes:
         found.append(routes)
-    if stall:
-        found.append(Finding(STALLED, True, stall.reason, stall.message))
-    if progress:
-        found.append(Finding(RECONCILING, True, progress.reason, progress.message))
-    if state.rollouts:
+    if state.moves:
         found.append(_update_in_progress(state))
-    return found
+    return name, found
 
 
 def stuck(state: ServiceState) -> frozenset[tuple[str, str]]:
@@ -60,36 +70,25 @@ def stuck(state: ServiceState) -> frozenset[tuple[str, str]]:
     )
 
 
-def _stall(state: ServiceState) -> Cause | None:
-    if state.inputs.invalid:
-        return Cause(INVALID_SPEC, state.inputs.invalid)
+def _aborts(state: ServiceState) -> Iterator[tuple[Abort, str]]:
     for rollout in state.rollouts.values():
-        if rollout.blocker and rollout.blocker.expired:
-            reason = ROLLBACK_STUCK if rollout.rollback else rollout.blocker.reason
-            return Cause(reason, f"{rollout.to_revision} is overdue: {rollout.blocker.message}")
-    rolling_back = any(rollout.rollback for rollout in state.rollouts.values())
-    return None if rolling_back else next(_aborts(state), None)
-
-
-def _aborts(state: ServiceState) -> Iterator[Cause]:
-    for name, record in state.records.items():
-        if record.abort:
-            yield Cause(record.abort.reason, f"{name} was aborted: {record.abort.message}")
+        if abort := rollout.abort:
+            yield abort, f"{rollout.target} was aborted: {abort.message}"
 
 
 def _progress(state: ServiceState) -> Cause | None:
-    for rollout in state.rollouts.values():
-        reason = "RollingBack" if rollout.rollback else "Progressing"
-        return Cause("Paused" if is_paused(state, rollout) else reason, _describe(state, rollout))
+    for slot, move in state.moves.items():
+        reason = "RollingBack" if move.rollback else "Progressing"
+        return Cause("Paused" if state.rollouts[slot].frozen else reason, _describe(state, move))
     if state.routing_pending_since:
         return Cause("RoutingPending", "the new traffic split is not yet in force everywhere")
     return None
 
 
-def _describe(state: ServiceState, rollout: Rollout) -> str:
-    ready = min(state.available(rollout.to_revision), rollout.replicas)
-    text = f"{rollout.to_revision} has {ready} of {rollout.replicas} replicas ready"
-    blocker = rollout.blocker
+def _describe(state: ServiceState, move: Move) -> str:
+    ready = min(state.available(move.to_revision), move.replicas)
+    text = f"{move.to_revision} has {ready} of {move.replicas} replicas ready"
+    blocker = move.blocker
     return f"{text}; {blocker.message}" if blocker and blocker.message else text
 
 
@@ -129,9 +128,9 @@ def _containers(state: ServiceState) -> Finding:
     for name, replica in _unready(state):
         if replica.placed and replica.cause and _is_unhealthy(state, name, replica):
             return Finding(CONTAINERS_HEALTHY, False, NOT_READY, f"{name}: {replica.cause.message}")
-    for abort in _aborts(state):
-        if abort.reason == NOT_READY:
-            return Finding(CONTAINERS_HEALTHY, False, abort.reason, abort.message)
+    for abort, message in _aborts(state):
+        if abort.reason in (NOT_READY, CRASH_LOOPING):
+            return Finding(CONTAINERS_HEALTHY, False, abort.reason, message)
     for name, _ in _unready(state):
         if not state.records[name].verified:
             return Finding(CONTAINERS_HEALTHY, None, "Starting", f"{name} is starting")
@@ -148,12 +147,12 @@ def _resources(state: ServiceState) -> Finding:
         if replica.cause and not replica.placed:
             message = f"{name}: {replica.cause.message}"
             return Finding(RESOURCES_PROVISIONED, False, replica.cause.reason, message)
-    for rollout in state.rollouts.values():
-        if rollout.waiting_for and (blocker := rollout.blocker):
+    for move in state.moves.values():
+        if move.waiting_for and (blocker := move.blocker):
             return Finding(RESOURCES_PROVISIONED, False, blocker.reason, blocker.message)
-    for abort in _aborts(state):
-        if abort.reason not in (NOT_READY, ABORT_REQUESTED):
-            return Finding(RESOURCES_PROVISIONED, False, abort.reason, abort.message)
+    for abort, message in _aborts(state):
+        if abort.reason not in (NOT_READY, CRASH_LOOPING, ABORT_REQUESTED):
+            return Finding(RESOURCES_PROVISIONED, False, abort.reason, message)
     for name in state.active:
         record = state.records[name]
         placed = sum(replica.placed for replica in state.replicas(name))
@@ -163,12 +162,9 @@ def _resources(state: ServiceState) -> Finding:
 
 
 def _update_in_progress(state: ServiceState) -> Finding:
-    if allowed := state.intent.rollout.progress_deadline:
-        for rollout in state.rollouts.values():
-            due = to_seconds(rollout.last_progressed_at or rollout.started_at)
-            due += parse_duration(allowed)
-            state.wake(due)
-            if state.now >= due and not is_paused(state, rollout):
-                message = f"{rollout.to_revision} has made no progress for {allowed}"
-                return Finding(UPDATE_IN_PROGRESS, None, "ProgressDeadlineExceeded", message)
-    return Finding(UPDATE_IN_PROGRESS, True, "Progressing")
+    written = state.intent.rollout.progress_deadline
+    allowed = parse_duration(written) if written else None
+    times = (progress_due_at(state.rollouts[slot], allowed) for slot in state.moves)
+    due_at = min(filter(None, times), default=None)
+    state.wake(due_at)
+    return update_in_progress(due_at, state.now)

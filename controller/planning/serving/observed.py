@@ -1,15 +1,19 @@
 """A revision as it is in the cluster, reduced to replicas: single pods, or whole gangs."""
 
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count, islice
+from typing import NamedTuple
 
 import msgspec
 
 from controller.api import labels
 from controller.api.conditions import INVALID_SPEC, STALLED, find
+from controller.api.core.demand import Demand, SchedulingSpec, demand_of
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.grove.template import CliqueTemplate, Template
@@ -29,7 +33,7 @@ from controller.planning.serving.autoscaling import Load
 from controller.planning.serving.revisions import MODEL_CLIQUE
 
 
-class Serving(Model, frozen=True):
+class ServeAnnotation(Model, frozen=True):
     """The SERVE annotation. It outlives the revision's place in the spec."""
 
     clique: str
@@ -37,7 +41,7 @@ class Serving(Model, frozen=True):
     gang: bool
 
 
-_ONE_POD = Serving(MODEL_CLIQUE, DEFAULT_PORT, gang=False)
+_ONE_POD = ServeAnnotation(MODEL_CLIQUE, DEFAULT_PORT, gang=False)
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Replica:
     lasting_error: bool = False
     started: bool = False  # every container is past image and config errors
     in_flight: int = 0
+    pods: tuple[Pod, ...] = ()
 
     @property
     def ready(self) -> bool:
@@ -69,26 +74,53 @@ class Replica:
     def refused(self) -> bool:
         return not self.placed and self.cause is not None
 
-    def counts(self, min_ready_seconds: float, now: float) -> bool:
+    def counts_at(self, min_ready_seconds: float) -> float:
         if self.ready_since is None:
-            return False
+            return math.inf
         # With no wait asked for, a node whose clock runs ahead must not delay anything.
-        return not min_ready_seconds or now >= self.ready_since + min_ready_seconds
+        soaked_at = self.ready_since + min_ready_seconds if min_ready_seconds else 0.0
+        return max([soaked_at, *(pod.steady_at for pod in self.pods if pod.ready)])
+
+
+class CliqueDemand(NamedTuple):
+    """One PodClique's share of the least that a replica needs."""
+
+    name: str  # as `place_in_gang` gives it
+    minimum: int
+    demand: Demand
+    priority_class: str
 
 
 @dataclass(frozen=True)
-class Revision:
+class ObservedRevision:
     """With no `uid`, its PodCliqueSet does not exist."""
 
     uid: str = ""
-    serving: Serving = _ONE_POD
+    serving: ServeAnnotation = _ONE_POD
     replicas: tuple[Replica, ...] = ()  # one for each index that its set wants
     draining: int = 0  # replicas that are no longer wanted, and not yet deleted
     terminating_until: float = 0.0  # when the last grace period of its placed pods ends
     has_pods: bool = False
-    pod_specs: tuple[Json, ...] = ()
+    pods: tuple[Pod, ...] = ()  # none is terminating
+    template: Template | None = None
     load: Load = field(default_factory=Load)
     obstacle: Cause | None = None  # why its set can't be made
+
+    @cached_property
+    def demands(self) -> list[CliqueDemand]:
+        demands, template = [], self.template
+        if template is None:
+            return []
+        for clique in template.cliques:
+            spec, group = clique.spec, template.group_of(clique.name)
+            minimum = (spec.min_available or spec.replicas or 1) if self.serving.gang else 1
+            demand = demand_of(msgspec.convert(spec.pod_spec, SchedulingSpec))
+            priority = spec.pod_spec.get("priorityClassName", "")
+            names = [clique.name]
+            if group:
+                names = [f"{group.name}-{n}-{clique.name}" for n in range(group.min_available)]
+            demands += [CliqueDemand(name, minimum, demand, priority) for name in names]
+        return demands
 
     def best(self, wanted: int) -> tuple[Replica, ...]:
         """What it has after scaling to `wanted`. Unready replicas go first, then idle ones."""
@@ -104,16 +136,16 @@ def _worth(replica: Replica) -> tuple[bool, bool, bool, int, int]:
     return replica.ready, not replica.broken, replica.placed, replica.in_flight, -replica.index
 
 
-def serving_of(annotations: Mapping[str, str]) -> Serving:
+def serving_of(annotations: Mapping[str, str]) -> ServeAnnotation:
     try:
-        return msgspec.json.decode(annotations.get(labels.SERVE, ""), type=Serving)
+        return msgspec.json.decode(annotations.get(labels.SERVE, ""), type=ServeAnnotation)
     except msgspec.DecodeError:
         return _ONE_POD
 
 
 def observe_revision(
     owner: PodCliqueSet, pods: Collection[Pod], busy: Mapping[str, int], load: Load
-) -> Revision:
+) -> ObservedRevision:
     """`busy` has the requests in flight by pod UID."""
     serving = serving_of(owner.metadata.annotations)
     index_label = labels.SET_REPLICA if serving.gang else labels.POD_INDEX
@@ -126,16 +158,23 @@ def observe_revision(
         for index in wanted_indices(owner, gang=serving.gang)
     )
     grace_ends = (to_seconds(pod.metadata.deletion_timestamp) for pod in pods if pod.node)
-    return Revision(
+    return ObservedRevision(
         uid=owner.metadata.uid,
         serving=serving,
         replicas=replicas,
         draining=len(by_index),
         terminating_until=max(grace_ends, default=0.0),
         has_pods=bool(pods),
-        pod_specs=tuple(clique.spec.pod_spec for clique in owner.spec.template.cliques),
+        pods=tuple(pod for pod in pods if not pod.metadata.terminating),
+        template=owner.spec.template,
         load=load,
     )
+
+
+def unmade_revision(body: Json) -> ObservedRevision:
+    """From the PodCliqueSet that is about to be made, so that its room can be claimed first."""
+    template = msgspec.convert(body["spec"]["template"], Template)
+    return ObservedRevision(serving=serving_of(body["metadata"]["annotations"]), template=template)
 
 
 def wanted_indices(owner: PodCliqueSet, *, gang: bool) -> list[int]:
@@ -161,11 +200,13 @@ def _replica(
     in_flight = sum(busy.get(pod.metadata.uid, 0) for pod in pods)
     if not suffice(placed):
         cause = _why_not_placed(owner, index, gang=gang) or why_unplaced(pods)
-        return Replica(index, created_at, cause=cause, in_flight=in_flight)
+        return Replica(index, created_at, cause=cause, in_flight=in_flight, pods=tuple(pods))
     placed_at = max(pod.scheduled_at for pod in placed)
     if suffice(ready):
         since = _ready_since(owner.spec.template, ready) if gang else ready[0].ready_changed_at
-        return Replica(index, created_at, placed_at, since, started=True, in_flight=in_flight)
+        return Replica(
+            index, created_at, placed_at, since, started=True, in_flight=in_flight, pods=tuple(pods)
+        )
     return Replica(
         index,
         created_at,
@@ -178,6 +219,7 @@ def _replica(
         lasting_error=any(map(has_lasting_error, placed)),
         started=all(map(has_started, placed)),
         in_flight=in_flight,
+        pods=tuple(pods),
     )
 
 
@@ -203,7 +245,7 @@ def _ready_since(template: Template, ready: list[Pod]) -> float:
 
 def _is_whole(template: Template, pods: Iterable[Pod]) -> bool:
     """Whether these pods of one set replica meet every minAvailable."""
-    tally = Counter(_place_in_gang(pod) for pod in pods)
+    tally = Counter(place_in_gang(pod) for pod in pods)
 
     def meets(clique: CliqueTemplate, group: str = "", copy: str = "") -> bool:
         minimum = clique.spec.min_available or max(1, clique.spec.replicas)
@@ -218,7 +260,7 @@ def _is_whole(template: Template, pods: Iterable[Pod]) -> bool:
     return all(meets(clique) for clique in template.cliques if not template.group_of(clique.name))
 
 
-def _place_in_gang(pod: Pod) -> tuple[str, str]:
+def place_in_gang(pod: Pod) -> tuple[str, str]:
     """Its PodClique's name without the set replica's, and its group replica if it has one."""
     keys = pod.metadata.labels
     prefix = f"{keys.get(labels.PART_OF)}-{keys.get(labels.SET_REPLICA)}-"

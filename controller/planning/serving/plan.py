@@ -1,4 +1,4 @@
-"""One pass over a KFService: from a Situation to its next status and the size of each set.
+"""One pass over a KFService: from its input to its next status and the size of each set.
 
 The status holds every decision, so it is written first. What is done to the sets follows from it
 and from what is observed, which lets a pass that was cut short be finished by the next.
@@ -11,9 +11,14 @@ from controller.api.conditions import stamp
 from controller.api.kfservice.routing import Routing
 from controller.api.kfservice.service import KFService
 from controller.api.kfservice.status import ServiceStatus
-from controller.planning.serving import gateway, health, records, slots, traffic
+from controller.planning.kinds import kfservice
+from controller.planning.placement.queue import Queue
+from controller.planning.rollout.deadlines import has_new_goal, wake_times
+from controller.planning.rollout.report import State
+from controller.planning.serving import gateway, health, probation, records, slots, traffic
+from controller.planning.serving.awaited import supervise_move
+from controller.planning.serving.needs import NOT_QUEUED, claim_room
 from controller.planning.serving.state import ServicePlanInput, ServiceState
-from controller.planning.serving.supervisor import supervise
 
 
 @dataclass(frozen=True)
@@ -26,15 +31,20 @@ class ServicePlan:
     wake_at: float | None
 
 
-def plan_service(inputs: ServicePlanInput) -> ServicePlan:
-    state = ServiceState(inputs)
-    records.follow_spec(state)
+def plan_service(inputs: ServicePlanInput, queue: Queue) -> ServicePlan:
+    state = ServiceState(inputs, kfservice.stored_rollouts(inputs.previous))
+    stored = state.rollouts["default"]
+    records.follow_sets(state)
+    kfservice.follow_spec(state)
+    probation.watch_for_crashes(state)
+    probation.return_from_probation(state, stored)
+    records.follow_bounds(state)
     traffic.confirm_routing(state)
-    records.follow_steering(state)
+    if kfservice.requests(inputs).retry:
+        records.remake_failed_sets(state)
     records.follow_health(state)
-    supervise(state)
-    slots.size_default(state)
-    slots.size_canary(state)
+    state = _sized(state, queue)
+    records.follow_aborts(state)
     records.retire_the_rest(state)
     records.follow_sizes(state)
     routing = traffic.route(state)
@@ -47,35 +57,54 @@ def plan_service(inputs: ServicePlanInput) -> ServicePlan:
 def never_valid_status(service: KFService, problem: str, now: float) -> ServiceStatus:
     generation = service.metadata.generation
     conditions = stamp(health.never_valid(problem), service.status.conditions, generation, now)
-    return ServiceStatus(generation, conditions)
+    return ServiceStatus(generation, State.REFUSED.value, conditions=conditions)
+
+
+def _sized(state: ServiceState, queue: Queue) -> ServiceState:
+    """If a deadline changes a slot's goal, the revisions are sized again for the new one."""
+    while True:
+        sized = state.copy()
+        slots.size_default(sized)
+        slots.size_canary(sized)
+        verdict = claim_room(sized, queue)
+        before = dict(sized.rollouts)
+        for slot, move in list(sized.moves.items()):
+            supervise_move(sized, move, verdict if slot == "default" else NOT_QUEUED)
+        changed = {s: each for s, each in sized.rollouts.items() if has_new_goal(before[s], each)}
+        if not changed:
+            break
+        state.rollouts |= changed
+    for rollout in sized.rollouts.values():
+        sized.wake(min(wake_times(rollout, state.now), default=None))
+    return sized
 
 
 def _status(state: ServiceState, routing: Routing) -> ServiceStatus:
-    inputs = state.inputs
+    inputs, before, rollout = state.inputs, state.inputs.previous, state.rollouts["default"]
     default, canary = traffic.slots_in_force(state)
-    found = health.findings(
-        state, available=default.ready, routes=gateway.acceptance(state, routing)
-    )
-    in_spec = (wanted.revision for wanted in (state.intent.default, state.intent.canary) if wanted)
-    before = inputs.previous
-    unmoved = state.completed == before.completed_revision
+    routes = gateway.acceptance(state, routing)
+    name, found = health.findings(state, available=default.ready, routes=routes)
     return ServiceStatus(
+        state=name.value,
+        rollout=rollout,
+        canary_rollout=state.rollouts.get("canary"),
+        last_errors=inputs.errors,
         observed_generation=inputs.generation,
         conditions=stamp(found, before.conditions, inputs.generation, state.now),
         url=inputs.url,
         default=default,
         canary=canary,
-        completed_revision=state.completed,
-        previous_revision=before.previous_revision if unmoved else before.completed_revision,
-        aborted_revision=next((name for name in in_spec if state.records[name].abort), ""),
-        rollouts=tuple(sorted(state.rollouts.values(), key=lambda each: each.slot != "default")),
+        completed_revision=rollout.completed,
+        previous_revision=rollout.completed_before,
+        aborted_revision=next((each.target for each in state.rollouts.values() if each.abort), ""),
+        rollouts=tuple(sorted(state.moves.values(), key=lambda each: each.slot != "default")),
         revisions=tuple(state.records.values()),
         routing=routing,
         routing_pending_since=state.routing_pending_since,
         direct_backends=state.direct_backends,
         accepted=state.intent,
         observed_retry=inputs.steering.retry or before.observed_retry,
-        observed_abort=state.observed_abort,
+        observed_abort=kfservice.observed_abort(state),
     )
 
 
@@ -94,7 +123,7 @@ def _sets(
             replicas = observed.replicas  # the routing in force may still send it requests
         if name in being_left and len(replicas) < len(observed.replicas):
             replicas = observed.replicas  # so may a gateway, and it can't hold one
-        in_use = record.routed or name in being_left
+        in_use = record.routed or name in being_left or name == state.kept
         if leaving and not (observed.replicas or observed.has_pods or in_use):
             delete += [name] if observed.uid else []
         elif observed.uid or not leaving:

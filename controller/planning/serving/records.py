@@ -1,17 +1,15 @@
-"""Brings the stored record of each revision up to date with the spec, the pods and people."""
+"""Brings the stored record of each revision up to date with the spec and the pods."""
 
-from msgspec.structs import replace
-
-from controller.api.kfservice.status import RevisionAbort, RevisionStatus, Wanted
+from controller.api.kfservice.status import RevisionAbort, RevisionStatus, SlotSpec
 from controller.planning.serving.observed import Replica
 from controller.planning.serving.state import ServiceState
 
-ABORT_REQUESTED = "AbortRequested"
 # Well inside the routers' 300 s, so that default can still wake for the requests that were held.
 CANARY_WAKE_SECONDS = 120.0
 
 
-def follow_spec(state: ServiceState) -> None:
+def follow_sets(state: ServiceState) -> None:
+    """Before the rollouts take in the spec."""
     intent = state.intent
     in_spec = {wanted.revision for wanted in (intent.default, intent.canary) if wanted}
     for name in sorted((in_spec | state.inputs.revisions.keys()) - state.records.keys()):
@@ -20,35 +18,18 @@ def follow_spec(state: ServiceState) -> None:
         gone = not state.observed(name).uid
         if gone or state.ready(name):
             state.set(name, remake=False)
-        if name not in in_spec:
-            state.set(name, abort=None)
         if name not in in_spec and gone:  # nothing is left to make it from
             state.set(name, shares_default=False)
-            state.completed = "" if state.completed == name else state.completed
     _keep_a_first_revision_that_serves(state)
-    if not state.completed:
-        state.set(intent.default.revision, abort=None)  # there is nothing to go back to
-    _follow_bounds(state)
 
 
-def follow_steering(state: ServiceState) -> None:
-    steering, previous = state.inputs.steering, state.inputs.previous
-    retry = bool(steering.retry) and steering.retry != previous.observed_retry
-    if retry or (previous.accepted and previous.accepted.rollout != state.intent.rollout):
-        for name in state.records:
-            state.set(name, abort=None)
-    if retry:
-        _start_over(state)
-    if steering.abort != state.observed_abort:
-        state.observed_abort = ""
-        for name in _abortable(state):
-            if steering.abort in (name, name.rpartition("-")[2]):
-                abort(state, name, ABORT_REQUESTED, "the annotation tidegate.io/abort names it")
-                state.observed_abort = steering.abort
-
-
-def abort(state: ServiceState, name: str, reason: str, message: str) -> None:
-    state.set(name, abort=RevisionAbort(reason, message, state.moment))
+def follow_aborts(state: ServiceState) -> None:
+    aborts = {each.target: each.abort for each in state.rollouts.values()}
+    for name in state.records:
+        abort = aborts.get(name)
+        state.set(
+            name, abort=RevisionAbort(abort.reason, abort.message, abort.at) if abort else None
+        )
 
 
 def follow_health(state: ServiceState) -> None:
@@ -71,14 +52,16 @@ def follow_sizes(state: ServiceState) -> None:
 
 
 def retire_the_rest(state: ServiceState) -> None:
-    """A revision that comes back later proves itself again."""
+    """A revision that comes back later has to get ready again before it gets traffic."""
     active = state.active
     for name, record in list(state.records.items()):
         if name in active:
             continue
-        if record.abort or record.routed or state.observed(name).uid:
+        if record.abort or record.routed or name == state.kept or state.observed(name).uid:
+            bounds = (record.min_replicas, record.max_replicas) if name == state.kept else (0, 0)
             state.records[name] = RevisionStatus(
                 name,
+                *bounds,
                 routed=record.routed,
                 traffic=record.traffic,
                 abort=record.abort,
@@ -90,17 +73,16 @@ def retire_the_rest(state: ServiceState) -> None:
 
 def _keep_a_first_revision_that_serves(state: ServiceState) -> None:
     """Though short of its minimum, it is what a second revision has to take over from."""
-    creation = state.rollouts.get("default")
-    if state.completed or not creation or creation.to_revision == state.intent.default.revision:
-        return
-    if state.ready(creation.to_revision):
-        state.prove("default", creation.to_revision)
+    rollout = state.rollouts["default"]
+    superseded = not rollout.stable and rollout.target not in ("", state.intent.default.revision)
+    if superseded and state.ready(rollout.target) and state.follow("default", complete=True):
+        state.take_over("default")
 
 
-def _follow_bounds(state: ServiceState) -> None:
+def follow_bounds(state: ServiceState) -> None:
     """An outgoing default keeps the bounds that it had, but follows edits made meanwhile."""
 
-    def bind(name: str, wanted: Wanted) -> None:
+    def bind(name: str, wanted: SlotSpec) -> None:
         state.set(name, min_replicas=wanted.min_replicas, max_replicas=wanted.max_replicas)
 
     default, canary = state.intent.default, state.intent.canary
@@ -109,22 +91,16 @@ def _follow_bounds(state: ServiceState) -> None:
         bind(canary.revision, canary)
     bind(default.revision, default)
     edited = before and before.default.revision == default.revision and before.default != default
-    if edited and state.completed:
-        bind(state.completed, default)
+    if edited and (stable := state.rollouts["default"].stable) in state.records:
+        bind(stable, default)
 
 
-def _start_over(state: ServiceState) -> None:
-    """What never got ready is made anew, with today's catalog and credentials."""
-    for slot, rollout in state.rollouts.items():
-        state.rollouts[slot] = replace(rollout, timed=(), blocker=None, without_surge=False)
+def remake_failed_sets(state: ServiceState) -> None:
+    """On a retry, what never got ready is made anew, with today's catalog and credentials."""
     for name, record in state.records.items():
-        if not record.verified and state.observed(name).uid and not state.ready(name):
+        failed = not record.verified and not state.ready(name) and name != state.kept
+        if failed and state.observed(name).uid:
             state.set(name, remake=True)
-
-
-def _abortable(state: ServiceState) -> list[str]:
-    rolling = state.completed and state.destination != state.completed
-    return list(filter(None, [state.destination if rolling else "", state.canary]))
 
 
 def _is_at_fault(state: ServiceState, name: str, replica: Replica) -> bool:

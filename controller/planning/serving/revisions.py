@@ -16,7 +16,7 @@ from controller.api.kfservice.service import (
     KFService,
     ModelSpec,
 )
-from controller.api.kfservice.status import Intent, Wanted
+from controller.api.kfservice.status import AcceptedSpec, SlotSpec
 from controller.api.limits import MAX_NAME_PARTS
 from controller.api.times import parse_duration
 from controller.kube.objects import Json, ObjectMeta
@@ -25,16 +25,16 @@ MODEL_CLIQUE = "model"  # the only clique of a one-pod model
 HASH_LENGTH = 8
 
 
-def intent_of(service: KFService) -> Intent:
+def intent_of(service: KFService) -> AcceptedSpec:
     """Only for a spec that has passed validation."""
     spec, annotations = service.spec, service.metadata.annotations
     wanted = {
-        slot: Wanted(
+        slot: SlotSpec(
             revision_name(service.metadata, model), model.min_replicas or 0, model.max_replicas
         )
         for slot, model in spec.slots.items()
     }
-    return Intent(
+    return AcceptedSpec(
         default=wanted["default"],
         canary=wanted.get("canary"),
         canary_traffic_percent=spec.canary_traffic_percent,

@@ -1,54 +1,59 @@
 """What one pass knows, and the next status while the phases of that pass are writing it."""
 
+import copy
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
-from controller.api import labels
+from controller.api.conditions import LastError
+from controller.api.core.builtin import PriorityClass
 from controller.api.kfservice.status import (
+    AcceptedSpec,
     DirectBackend,
-    Intent,
-    Rollout,
+    Move,
     ServiceStatus,
     Slot,
     Strategy,
 )
 from controller.api.limits import MAX_REPLICAS
+from controller.api.rollout import Phase, Rollout
 from controller.api.times import to_datetime, to_seconds
-from controller.planning.rollout.budget import Timeouts, timeouts_for
+from controller.kube.objects import Key
+from controller.planning.rollout.budget import (
+    Budget,
+    Timeouts,
+    budget_for,
+    probation_for,
+    timeouts_for,
+)
+from controller.planning.rollout.lifecycle import Facts, Steering, follow_facts
 from controller.planning.serving.autoscaling import Load, Scaling, autoscale
 from controller.planning.serving.gateway_routes import GatewayView
-from controller.planning.serving.observed import Replica, Revision
+from controller.planning.serving.observed import ObservedRevision, Replica
 
-_ABSENT = Revision()
-
-
-class Steering(NamedTuple):
-    paused: bool = False
-    abort: str = ""
-    retry: str = ""
-
-    @classmethod
-    def of(cls, annotations: Mapping[str, str]) -> "Steering":
-        paused = annotations.get(labels.PAUSED) == "true"
-        return cls(paused, annotations.get(labels.ABORT, ""), annotations.get(labels.RETRY, ""))
+_NAMELESS = Key("", "")
+_ABSENT = ObservedRevision()
 
 
 @dataclass(frozen=True)
 class ServicePlanInput:
     """All that a decision depends on."""
 
-    intent: Intent  # the spec or, while that is invalid, the last valid one
+    intent: AcceptedSpec  # the spec or, while that is invalid, the last valid one
     previous: ServiceStatus
-    revisions: Mapping[str, Revision]
+    revisions: Mapping[str, ObservedRevision]
     now: float
     steering: Steering = field(default_factory=Steering)
     routing_obeyed: bool = True  # whether `previous.routing` is in force everywhere
     routing_timeout: float = 300.0  # after this, a router that can't be asked is not waited for
-    ahead: str = ""  # the KFService whose rollout has its turn before `previous`'s default one
+    key: Key = _NAMELESS
+    priorities: Mapping[str, PriorityClass] = field(default_factory=dict)
+    elastic: bool = False
+    errors: tuple[LastError, ...] = ()  # writes that the last pass had refused
     generation: int = 1
     invalid: str = ""  # why the spec is not the intent
     conflict: str = ""  # why a Service of ours can't be made
@@ -57,19 +62,50 @@ class ServicePlanInput:
     gateway: GatewayView | None = None
 
 
+def slot_budget(spec: AcceptedSpec, replicas: int, *, without_surge: bool) -> Budget:
+    settings = spec.rollout
+    if settings.max_surge is None:
+        settings = replace(settings, max_surge="100%")
+    return budget_for(settings, replicas, 1, without_surge=without_surge)
+
+
 class ServiceState:
-    def __init__(self, inputs: ServicePlanInput) -> None:
+    def __init__(self, inputs: ServicePlanInput, rollouts: dict[Slot, Rollout]) -> None:
         previous = inputs.previous
-        self.inputs = inputs
+        self.inputs, self.rollouts = inputs, rollouts
         self.intent, self.now = inputs.intent, inputs.now
         self.records = {record.name: record for record in previous.revisions}
-        self.rollouts: dict[Slot, Rollout] = {each.slot: each for each in previous.rollouts}
-        self.completed = previous.completed_revision
-        self.observed_abort = previous.observed_abort
+        self.moves: dict[Slot, Move] = {each.slot: each for each in previous.rollouts}
         self.routing_pending_since = previous.routing_pending_since
         self.direct_backends: tuple[DirectBackend, ...] = ()
+        self.deferred = 0  # new replicas that a hand-over starts once old ones have drained
         self.panics: dict[str, float] = {}
         self.wake_at: float | None = None
+
+    def copy(self) -> "ServiceState":
+        other = copy.copy(self)
+        other.rollouts, other.records = dict(self.rollouts), dict(self.records)
+        other.moves, other.panics = dict(self.moves), dict(self.panics)
+        return other
+
+    @property
+    def completed(self) -> str:
+        return self.rollouts["default"].completed
+
+    @property
+    def paused(self) -> bool:
+        return self.rollouts["default"].frozen
+
+    @property
+    def kept(self) -> str:
+        """The previous default, whose set stays at zero replicas as the way back."""
+        rollout = self.rollouts["default"]
+        return rollout.stable if rollout.phase is Phase.PROBATION else ""
+
+    @property
+    def routing_is_overdue(self) -> bool:
+        since = self.routing_pending_since
+        return since is not None and self.now >= since.timestamp() + self.inputs.routing_timeout
 
     @property
     def moment(self) -> datetime:
@@ -78,8 +114,7 @@ class ServiceState:
     @property
     def destination(self) -> str:
         """Where the default slot is headed: the spec's revision, or back if that is aborted."""
-        wanted = self.intent.default.revision
-        return self.completed if self.records[wanted].abort else wanted
+        return self.rollouts["default"].heading
 
     @property
     def default_members(self) -> list[str]:
@@ -90,15 +125,10 @@ class ServiceState:
     @property
     def canary(self) -> str:
         """The spec's canary, unless it is aborted or the default slot sizes it."""
-        name = self.intent.canary.revision if self.intent.canary else ""
-        return "" if not name or self.records[name].abort or name in self.default_members else name
-
-    @property
-    def waiting_for(self) -> str:
-        """A new target starts by trying for room, and joins the line only if it finds none."""
-        rollout = self.rollouts.get("default")
-        same = rollout is not None and rollout.to_revision == self.destination
-        return self.inputs.ahead if same and not self.records[self.destination].verified else ""
+        rollout = self.rollouts.get("canary")
+        if rollout is None or rollout.abort or rollout.target in self.default_members:
+            return ""
+        return rollout.target
 
     @property
     def active(self) -> list[str]:
@@ -111,7 +141,7 @@ class ServiceState:
         if at is not None and at > self.now:
             self.wake_at = at if self.wake_at is None else min(at, self.wake_at)
 
-    def observed(self, name: str) -> Revision:
+    def observed(self, name: str) -> ObservedRevision:
         return self.inputs.revisions.get(name, _ABSENT)
 
     def replicas(self, name: str) -> tuple[Replica, ...]:
@@ -121,14 +151,24 @@ class ServiceState:
     def ready(self, name: str) -> int:
         return sum(replica.ready for replica in self.replicas(name))
 
-    def counts(self, replica: Replica) -> bool:
-        return replica.counts(self.intent.rollout.min_ready_seconds, self.now)
+    def counts(self, replica: Replica, *, new: bool = True) -> bool:
+        counts_at = replica.counts_at(self.intent.rollout.min_ready_seconds if new else 0)
+        if replica.ready:
+            self.wake(counts_at)
+        return self.now >= counts_at
 
     def available(self, name: str) -> int:
         return sum(map(self.counts, self.replicas(name)))
 
     def timeouts(self, name: str) -> Timeouts:
-        return timeouts_for(self.intent.rollout, self.observed(name).pod_specs)
+        template = self.observed(name).template
+        cliques = template.cliques if template else ()
+        return timeouts_for(self.intent.rollout, (each.spec.pod_spec for each in cliques))
+
+    def budget(self, replicas: int) -> Budget:
+        return slot_budget(
+            self.intent, replicas, without_surge=bool(self.rollouts["default"].without_surge)
+        )
 
     def is_overdue(self, name: str, replica: Replica) -> bool:
         """It is not ready, and too old for that to be a slow start."""
@@ -162,20 +202,27 @@ class ServiceState:
         self.wake(scale.recheck_at)
         return scale.replicas
 
-    def roll(self, slot: Slot, strategy: Strategy, to: str, **changes: Any) -> None:
-        """Records the slot's rollout. One to the same revision keeps its clocks."""
-        rollout = self.rollouts.get(slot)
-        if rollout is None or rollout.to_revision != to:
-            rollout = Rollout(slot, strategy, to, self.moment)
-        if (available := self.available(to)) > rollout.most_ready:
-            changes |= {"most_ready": available, "last_progressed_at": self.moment}
-        self.rollouts[slot] = replace(rollout, strategy=strategy, **changes)
+    def follow(self, slot: Slot, **observed: Any) -> bool:
+        """Gives the slot's rollout these `Facts`. Returns whether it has ended."""
+        rollout = self.rollouts[slot]
+        probation = probation_for(self.intent.rollout) if slot == "default" else math.inf
+        idle = slot == "default" and bool(self.kept) and not self.records[rollout.target].replicas
+        # The default that a canary would return to may have been replaced since.
+        available = self.available(rollout.heading) if rollout.heading in self.records else 0
+        facts = Facts(probation, idle, available=available, **observed)
+        self.rollouts[slot] = follow_facts(rollout, facts, self.now)
+        return not self.rollouts[slot].moving
 
-    def prove(self, slot: Slot, name: str) -> None:
-        """Ends the slot's rollout. The revision's idle clock starts now."""
-        self.rollouts.pop(slot, None)
-        self.set(name, verified=True, routed_at=self.moment)
+    def roll(self, slot: Slot, strategy: Strategy, **fields: Any) -> None:
+        """Records how the slot is moving."""
+        rollout = self.rollouts[slot]
+        started_at = rollout.started_at or self.moment
+        self.moves[slot] = Move(slot, strategy, rollout.heading, started_at, **fields)
+
+    def take_over(self, slot: Slot) -> None:
+        """Once the slot's rollout has ended. The revision's idle clock starts now."""
+        self.moves.pop(slot, None)
+        self.set(self.rollouts[slot].heading, verified=True, routed_at=self.moment)
         if slot == "default":
-            self.completed = name
             for each in self.records:
                 self.set(each, shares_default=False)

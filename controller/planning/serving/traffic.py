@@ -16,8 +16,7 @@ def confirm_routing(state: ServiceState) -> None:
         return
     if inputs.gateway and not inputs.gateway.acceptance.holds:
         return  # never given up on, as its old routes may still be in force
-    give_up_at = to_seconds(state.routing_pending_since) + inputs.routing_timeout
-    if not inputs.routing_obeyed and state.now < give_up_at:
+    if not (inputs.routing_obeyed or state.routing_is_overdue):
         return
     state.routing_pending_since = None
     weights = {target.revision: target.weight for target in inputs.previous.routing.targets}
@@ -82,8 +81,8 @@ def is_serving(state: ServiceState, name: str) -> bool:
         return False
     if state.ready(name):
         return True
-    rollout = state.rollouts.get("default")
-    gave_way = rollout and (rollout.strategy == "HandOver" or rollout.yielded_replicas)
+    move = state.moves.get("default")
+    gave_way = move and (move.strategy == "HandOver" or move.yielded_replicas)
     return record.verified and not record.failing and not (gave_way and name in _sharing(state))
 
 

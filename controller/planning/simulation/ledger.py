@@ -103,7 +103,7 @@ class Ledger:
 
 def as_ready(pod: Pod) -> Pod:
     """Since the dawn of time, so that no `minReadySeconds` has to be waited out."""
-    return replace(pod, ready=True, ready_changed_at=1.0, gates=(), trouble=None, finished=False)
+    return Pod(pod.metadata, pod.demand, pod.node, pod.ip, ready=True, ready_changed_at=1.0)
 
 
 def rounds_for(pods: int) -> int:

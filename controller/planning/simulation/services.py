@@ -12,7 +12,9 @@ from controller.api.grove.template import Template
 from controller.api.kfservice.status import ServiceStatus
 from controller.kube.objects import ObjectMeta
 from controller.planning.diagnosis import UNSCHEDULABLE, Cause
-from controller.planning.serving.observed import Replica, Revision
+from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.queue import Queue
+from controller.planning.serving.observed import ObservedRevision, Replica
 from controller.planning.serving.plan import ServicePlan, plan_service
 from controller.planning.serving.state import ServicePlanInput
 from controller.planning.simulation.ledger import (
@@ -54,7 +56,7 @@ class ServiceSimulation:
         wanted_before = _routed_replicas(self._inputs.previous)
         for _ in range(rounds_for(len(self._pods))):
             before = self._inputs.previous, dict(self._revisions)
-            plan = plan_service(self._inputs)
+            plan = plan_service(self._inputs, Queue(Capacity()))
             if actions := list(self._actions(plan)):
                 result.steps.append(actions)
             serving.append(self._serving(plan))
@@ -92,7 +94,7 @@ class ServiceSimulation:
         if after and after != before:
             yield "send " + " and ".join(f"{share}% to {name}" for name, share in after.items())
         for name, indices in plan.indices.items():
-            have = len(self._revisions.get(name, Revision()).replicas)
+            have = len(self._revisions.get(name, ObservedRevision()).replicas)
             if change := len(indices) - have:
                 verb = "start" if change > 0 else "drain and stop"
                 noun = "replicas" if abs(change) > 1 else "replica"
@@ -105,7 +107,7 @@ class ServiceSimulation:
         for name in plan.delete:
             del self._revisions[name]
         for name, indices in plan.indices.items():
-            revision = self._revisions.get(name, Revision(uid=name))
+            revision = self._revisions.get(name, ObservedRevision(uid=name))
             known = {each.index: each for each in revision.replicas}
             replicas = tuple(self._next(name, known.get(each, Replica(each))) for each in indices)
             self._revisions[name] = dataclasses.replace(

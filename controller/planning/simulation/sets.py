@@ -10,6 +10,7 @@ from controller.api import labels
 from controller.api.core.pod import Pod
 from controller.api.grove.podclique import PodClique, PodCliqueSpec
 from controller.api.grove.validation import pod_count
+from controller.api.rollout import Phase, Rollout
 from controller.kube.objects import ObjectMeta
 from controller.planning.placement.claims import Purpose
 from controller.planning.simulation.ledger import (
@@ -20,7 +21,8 @@ from controller.planning.simulation.ledger import (
     as_ready,
     rounds_for,
 )
-from controller.planning.workload.desired import Desired, SetPlanInput, desired_state
+from controller.planning.workload.desired import Desired, desired_state
+from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, slot_demand
 from controller.planning.workload.status import Findings, build_status
 
@@ -65,8 +67,9 @@ class SetSimulation:
             return None
         status = replace(
             inputs.status,
-            completed_revision=completed,
+            rollout=Rollout(Phase.PROGRESSING, revision, completed),
             completed_members=self._before.completed_members,
+            previous_members=(),
             overruled_abort="",
         )
         self.inputs = dataclasses.replace(inputs, status=status, queued=())
@@ -92,14 +95,14 @@ class SetSimulation:
         holding = {unit.component.view.name for _, unit in units if unit.surge and unit.placed}
         waiting = {unit.component.view.name for unit, _ in refused if unit.surge}
         queued = waiting if holding - waiting else set()
-        status = build_status(desired, desired.rollout.update, Findings(), (), [])
+        status = build_status(desired, desired.rollout, Findings(), (), [])
         moved = before != self._pods or queued != set(self.inputs.queued)
         self.inputs = dataclasses.replace(self.inputs, status=status, queued=queued)
-        return moved, next((f"{_unit_name(unit)}: {why}" for unit, why in refused), "")
+        return moved, next((f"{unit.name}: {why}" for unit, why in refused), "")
 
     def _fill(self, layout: Layout, unit: PlannedUnit, desired: Desired) -> str:
         """Keeps the unit's pods, makes and places those it lacks, and says why if it can't."""
-        on_target = unit.revision is desired.course.target and (
+        on_target = unit.revision is desired.revisions.heading and (
             not unit.pods or unit.view.label(labels.UNIT_HASH) == unit.component.target_hash
         )
         kept: list[Pod] = []
@@ -175,7 +178,7 @@ def _capacity(desired: Desired) -> Iterator[Lowest]:
 def _actions(desired: Desired) -> Iterator[str]:
     if strays := sum(map(len, desired.view.strays)):
         yield f"remove {strays} {'pod' if strays == 1 else 'pods'} no longer wanted"
-    for component in (each for replica in desired.rollout.replicas for each in replica.components):
+    for component in (each for replica in desired.turns.replicas for each in replica.components):
         steps, view = component.steps, component.view
         surge = {unit.index for unit in component.units if unit.surge} | set(steps.surge)
         for verb, indices in (
@@ -193,9 +196,3 @@ def _some(noun: str, indices: Sequence[int]) -> str:
     if len(indices) > _LISTED_INDICES:
         return f"{len(indices)} {noun}s"
     return f"{noun}{'s' if len(indices) > 1 else ''} {', '.join(map(str, indices))}"
-
-
-def _unit_name(unit: PlannedUnit) -> str:
-    view = unit.component.view
-    noun = ("surge " if unit.surge else "") + ("replica" if view.group else "pod")
-    return f"{noun} {unit.index} of {view.object_name}"

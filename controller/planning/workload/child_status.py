@@ -14,9 +14,10 @@ from controller.api.grove.progress import Progress, Surge
 from controller.api.grove.scalinggroup import GroupProgress, GroupStatus, ScalingGroup
 from controller.api.times import to_datetime
 from controller.kube.objects import ObjectMeta
+from controller.planning.rollout.report import DEADLINE_EXCEEDED, PROGRESSING
 from controller.planning.workload.metadata import selector
 from controller.planning.workload.observed import index_label
-from controller.planning.workload.status import DEADLINE_EXCEEDED, PROGRESSING, WAITING
+from controller.planning.workload.status import WAITING
 
 P = TypeVar("P", bound=Progress)
 

@@ -16,13 +16,14 @@ from controller.api.grove.template import AutoScaling, CliqueTemplate
 from controller.api.hashing import content_hash
 from controller.kube.objects import HasMetadata, Json, Resource
 from controller.planning.workload.batches import placed_marks
-from controller.planning.workload.desired import SetPlanInput
+from controller.planning.workload.components import ComponentPlan
 from controller.planning.workload.gang_scheduler import (
     GangScheduler,
     Grouping,
     GroupRequest,
     queue_of,
 )
+from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit
 from controller.planning.workload.metadata import (
     Copied,
@@ -34,7 +35,6 @@ from controller.planning.workload.metadata import (
 )
 from controller.planning.workload.observed import passes_down
 from controller.planning.workload.startup import StartupOrder
-from controller.planning.workload.turns import ComponentPlan
 from controller.planning.workload.writes import ChildWrites, Differ, Stage
 
 

@@ -1,68 +1,39 @@
-"""The first half of a set's plan: its steps, and the room that they need."""
+"""What a set should have after this pass, and the room that this needs."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from controller.api.conditions import INVALID_SPEC, STALLED, find
-from controller.api.core.builtin import PriorityClass
 from controller.api.core.pod import Pod
-from controller.api.grove.podcliqueset import Backoff, SetSpec, SetStatus
-from controller.api.grove.revision import Revision
-from controller.api.grove.template import DEFAULT_SCHEDULER
-from controller.api.times import parse_duration, to_seconds
-from controller.kube.objects import ObjectMeta
+from controller.api.grove.podcliqueset import Backoff
+from controller.api.rollout import Rollout
+from controller.api.times import parse_duration
+from controller.planning.diagnosis import Cause
+from controller.planning.kinds.podcliqueset import follow_spec, stored_rollout
 from controller.planning.placement.claims import Claim, Needs, Purpose
+from controller.planning.rollout.budget import timeouts_for
+from controller.planning.rollout.deadlines import has_new_goal
+from controller.planning.rollout.lifecycle import follow_facts
+from controller.planning.rollout.report import lasting_error
 from controller.planning.workload import needs
 from controller.planning.workload.batches import Batch, Batching, sort_into_batches
-from controller.planning.workload.course import Course, set_course
-from controller.planning.workload.gang_scheduler import GangScheduler
+from controller.planning.workload.components import assess, facts_of
+from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, lay_out
-from controller.planning.workload.observed import Children, SetView, observe
+from controller.planning.workload.observed import SetView, observe
+from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.termination import plan_termination
-from controller.planning.workload.turns import Turns, plan_turns
+from controller.planning.workload.turns import Turns, take_turns
 
 # Keeps a pass short when a clique scales out by thousands. The rest follow as these are placed.
 MAX_SINGLE_CLAIMS = 256
 
 
-@dataclass(frozen=True, slots=True)
-class PlacementSettings:
-    timeout: float = 60.0
-    elastic: bool = False
-    elastic_timeout: float = 600.0
-
-
-@dataclass(frozen=True, slots=True)
-class SetPlanInput:
-    """All that a pass knows about its set."""
-
-    owner: ObjectMeta
-    spec: SetSpec  # the last valid one, with its defaults
-    revision: Revision
-    status: SetStatus
-    history: Mapping[str, Revision]
-    children: Children
-    now: float
-    invalid: str = ""  # what is wrong with the spec as written
-    priorities: Mapping[str, PriorityClass] = field(default_factory=dict)
-    queued: Collection[str] = ()
-    placement: PlacementSettings = PlacementSettings()
-    scheduler: GangScheduler | None = None  # the one that the spec names, if it is installed
-    missing_crd: str = ""  # its PodGroup's, if it is not
-
-    @property
-    def places_gangs(self) -> bool:
-        """Under any other scheduler, placement is that scheduler's business."""
-        return self.spec.template.scheduler_name == DEFAULT_SCHEDULER
-
-
 @dataclass(slots=True)
 class Desired:
     inputs: SetPlanInput
-    course: Course
+    revisions: Revisions
     view: SetView
-    rollout: Turns
+    turns: Turns
     backoffs: dict[str, Backoff]
     layouts: list[tuple[Layout, Batching]] = field(default_factory=list)
     removals: list[list[Pod]] = field(default_factory=list)
@@ -71,24 +42,22 @@ class Desired:
     wake_at: list[float] = field(default_factory=list)
 
     @property
+    def rollout(self) -> Rollout:
+        return self.revisions.rollout
+
+    @property
+    def lasting_error(self) -> Cause | None:
+        if self.turns.active is None:
+            return None
+        components, inputs = self.turns.active.components, self.inputs
+        patience = min(timeouts_for(each.view.settings, ()).schedule for each in components)
+        return lasting_error(self.rollout, inputs.status.last_errors, patience, inputs.now)
+
+    @property
     def progressing(self) -> bool:
         """Whether pods are being replaced under a running clock."""
-        status, now = self.inputs.status, self.inputs.now
-        stall = (
-            find(status.conditions, STALLED)
-            if status.update and not self.course.restarted
-            else None
-        )
-        deadlines = (
-            to_seconds(each.deadline)
-            for each in (status.update.timed if status.update else ())
-            if each.deadline
-        )
-        # An invalid edit stops nothing, but its reason hides any other.
-        stopped = stall is not None and (
-            stall.reason != INVALID_SPEC or any(at <= now for at in deadlines)
-        )
-        return self.rollout.replacing_pods and not self.course.paused and not stopped
+        stopped = self.rollout.frozen or self.rollout.overdue or self.lasting_error
+        return self.turns.replacing_pods and not stopped
 
     def backing_off(self, batch: Batch) -> Backoff | None:
         backoff = self.backoffs.get(batch.name)
@@ -97,21 +66,23 @@ class Desired:
 
 def desired_state(inputs: SetPlanInput) -> Desired:
     owner, spec, status, now = inputs.owner, inputs.spec, inputs.status, inputs.now
-    course = set_course(owner, spec, inputs.revision, status, inputs.history, now)
-    if inputs.missing_crd or course.stranded:  # nothing new could run, so nothing old may go
-        course = replace(course, paused=True)
-    view = observe(owner, spec, course, inputs.children, now)
-    rollout = plan_turns(view, course, spec, queued=inputs.queued, now=now)
-    fresh_start = course.restarted or status.current_generation_hash != course.revision.hash
-    backoffs = {} if fresh_start else {each.name: each for each in status.backoffs}
-    desired = Desired(
-        inputs, course, view, rollout, backoffs, wake_at=view.wake_at + rollout.wake_at
-    )
+    revisions = follow_spec(inputs)
+    view = observe(owner, spec, revisions, inputs.children, now)
+    replicas = assess(view, revisions, status.update, now)
+    before = revisions.rollout
+    rollout = follow_facts(before, facts_of(replicas, revisions, status.update, now), now)
+    revisions = replace(revisions, rollout=rollout)
+    if has_new_goal(before, rollout):
+        replicas = assess(view, revisions, status.update, now)
+    turns = take_turns(replicas, revisions, status.update, spec, queued=inputs.queued, now=now)
+    same_move = rollout.started_at == stored_rollout(status).started_at
+    backoffs = {each.name: each for each in status.backoffs if same_move}
+    desired = Desired(inputs, revisions, view, turns, backoffs, wake_at=view.wake_at)
     desired.removals += view.strays
     progressing = desired.progressing
-    for replica in rollout.replicas:
-        layout = lay_out(replica, course, inputs.history, now)
-        if not (progressing and replica is rollout.active) and not inputs.missing_crd:
+    for replica in turns.replicas:
+        layout = lay_out(replica, revisions, now)
+        if not (progressing and replica is turns.active) and not inputs.missing_crd:
             _terminate(layout, desired)
         desired.removals += filter(None, layout.removals)
         desired.layouts.append((layout, sort_into_batches(layout, inputs.children)))
@@ -138,7 +109,7 @@ def _terminate(layout: Layout, desired: Desired) -> None:
 
 
 def _needs(desired: Desired) -> Needs:
-    inputs, course, update = desired.inputs, desired.course, desired.rollout.update
+    inputs, revisions, update = desired.inputs, desired.revisions, desired.turns.update
     claims: list[Claim] = []
     holdings = Needs().holdings
     single: Counter[str] = Counter()
@@ -148,13 +119,15 @@ def _needs(desired: Desired) -> Needs:
             single[clique] += batch.single and batch.purpose is Purpose.GROWTH
             if desired.backing_off(batch):
                 if batch.purpose is Purpose.REPLACEMENT:
-                    claims.append(needs.keep_room(batch, course))
+                    claims.append(needs.keep_room(batch, revisions))
             elif _has_claim(batch, desired, single[clique]):
-                claims.append(needs.claim_for(batch, course, update, inputs.priorities, inputs.now))
-        if update and layout.plan is desired.rollout.active:
-            claims += needs.rollback_claims(layout, course)
+                claims.append(
+                    needs.claim_for(batch, revisions, update, inputs.priorities, inputs.now)
+                )
+        if update and layout.plan is desired.turns.active:
+            claims += needs.rollback_claims(layout, revisions)
             units = [unit for each, _ in desired.layouts for unit in each.units]
-            holdings = needs.holdings(layout, units, update) if desired.progressing else ()
+            holdings = needs.holdings(layout, units, update, stopped=not desired.progressing)
     freeing = tuple(pod for bundle in desired.removals for pod in bundle if pod.node)
     return Needs(tuple(claims), holdings, freeing)
 

@@ -12,31 +12,32 @@ from controller.planning.diagnosis import (
     GANG_INCOMPLETE,
     UNSCHEDULABLE,
     Cause,
+    Queued,
     why_unplaced,
 )
-from controller.planning.placement.claims import UNJUDGED, Verdict
+from controller.planning.placement.claims import UNJUDGED, Owner, Verdict
 from controller.planning.placement.fit import size
 from controller.planning.workload.batches import Batch
 from controller.planning.workload.layout import PodSlot
 from controller.planning.workload.needs import released_at
 
 
-class Hold(NamedTuple):
+class Waiting(NamedTuple):
     """Why a slot has no node."""
 
     cause: Cause | None = None
-    excused: bool | None = False  # None: the queue has not said yet
+    queued: Queued = Queued.NO
+    ahead: Owner | None = None
 
 
-NO_HOLD = Hold()
+NOT_WAITING = Waiting()
 
 
 @dataclass(slots=True)
 class Outcome:
-    hold: Hold = NO_HOLD
-    open_slots: dict[PodSlot, str] = field(
-        default_factory=dict
-    )  # to ungate, each with a node to prefer
+    waiting: Waiting = NOT_WAITING
+    # The slots to ungate, each with a node to prefer.
+    open_slots: dict[PodSlot, str] = field(default_factory=dict)
     give_up: Backoff | None = None
     give_up_at: float | None = None
 
@@ -54,9 +55,10 @@ def decide(
     missing = [slot for slot in batch.slots if slot.pod is None]
     refusal = next(filter(None, (refusals.get(slot.member.template.name) for slot in missing)), "")
     cause = _cause(batch, verdict, refusal)
-    outcome = Outcome(Hold(cause, None if verdict is UNJUDGED else verdict.excused and not refusal))
+    in_queue = verdict is UNJUDGED or not refusal
+    outcome = Outcome(Waiting(cause, verdict.queued, verdict.ahead) if in_queue else Waiting(cause))
     if backoff and (cause is None or cause.expected):
-        outcome.hold = outcome.hold._replace(cause=Cause(backoff.reason, backoff.message))
+        outcome.waiting = outcome.waiting._replace(cause=Cause(backoff.reason, backoff.message))
     # Pods beyond the minimum that can't be created don't hold up the rest.
     complete = all(slot.pod for slot in batch.minimum) and (not missing or bool(refusal))
     if verdict.admitted and (complete or len(batch.minimum) == 1):
@@ -71,17 +73,17 @@ def decide(
 
 
 def backing_off(backoff: Backoff) -> Outcome:
-    return Outcome(Hold(Cause(backoff.reason, backoff.message)))
+    return Outcome(Waiting(Cause(backoff.reason, backoff.message)))
 
 
-def waiting_on_base(base: Batch, hold: Hold) -> Hold:
+def waiting_on_base(base: Batch, waiting: Waiting) -> Waiting:
     short = next(slot.member.clique for slot in base.minimum if not slot.bound)
-    why = hold.cause.message if hold.cause else f"PodGroup {short} is not placed yet"
+    why = waiting.cause.message if waiting.cause else f"PodGroup {short} is not placed yet"
     message = f"waits for base gang {base.name}: {why}"
     if "PodGroup" not in why:
         message += f"; PodGroup {short} is short"
-    expected = hold.cause is None or hold.cause.expected
-    return Hold(Cause(BASE_GANG_NOT_PLACED, message, expected), hold.excused)
+    expected = waiting.cause is None or waiting.cause.expected
+    return waiting._replace(cause=Cause(BASE_GANG_NOT_PLACED, message, expected))
 
 
 def _cause(batch: Batch, verdict: Verdict, refusal: str) -> Cause | None:
@@ -89,7 +91,7 @@ def _cause(batch: Batch, verdict: Verdict, refusal: str) -> Cause | None:
         return Cause(UNSCHEDULABLE, refusal)
     unplaced = [slot for slot in batch.minimum if not slot.bound]
     shown = why_unplaced(slot.pod for slot in unplaced if slot.pod)
-    if shown is None or verdict.excused:
+    if shown is None or verdict.queued in (Queued.EXCUSED, Queued.BLOCKED):
         return verdict.cause
     if len(unplaced) < len(batch.minimum):
         short = next(slot for slot in unplaced if slot.pod and why_unplaced([slot.pod]))

@@ -4,16 +4,16 @@ from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from controller.api import labels, names
-from controller.api.core.builtin import PriorityClass
+from controller.api.core.builtin import PriorityClass, with_priority
 from controller.api.core.demand import Demand
 from controller.api.core.pod import Pod
 from controller.api.grove.revision import Revision
 from controller.kube.objects import ObjectMeta
 from controller.planning.placement.claims import Purpose
-from controller.planning.workload.course import Course
+from controller.planning.workload.components import ComponentPlan, ReplicaPlan
 from controller.planning.workload.observed import ComponentView, Member, UnitView
-from controller.planning.workload.sizes import as_completed
-from controller.planning.workload.turns import ComponentPlan, ReplicaPlan
+from controller.planning.workload.revisions import Revisions
+from controller.planning.workload.sizes import as_stable
 
 
 @dataclass(slots=True, eq=False)
@@ -64,7 +64,14 @@ class PlannedUnit:
         replaced = self.index in steps.replace or (
             self.component.has_turn and self.index in steps.awaited
         )
-        return Purpose.REPLACEMENT if replaced else Purpose.GROWTH
+        owed_room = replaced and self.index not in self.component.roomless
+        return Purpose.REPLACEMENT if owed_room else Purpose.GROWTH
+
+    @property
+    def name(self) -> str:
+        view = self.component.view
+        noun = ("surge " if self.surge else "") + ("replica" if view.group else "pod")
+        return f"{noun} {self.index} of {view.object_name}"
 
 
 @dataclass(slots=True)
@@ -82,9 +89,7 @@ class Layout:
         return (slot for unit in self.units for slot in unit.slots)
 
 
-def lay_out(
-    plan: ReplicaPlan, course: Course, history: Mapping[str, Revision], now: float
-) -> Layout:
+def lay_out(plan: ReplicaPlan, revisions: Revisions, now: float) -> Layout:
     layout = Layout(plan)
     stamp = f"{int(now * 1000):x}"
     for position, component in enumerate(plan.components):
@@ -93,7 +98,7 @@ def lay_out(
         layout.removals += [view.units[index].pods for index in (*steps.remove, *steps.replace)]
         for index in sorted((view.units.keys() - gone) | fresh):
             unit = _planned(
-                component, view.unit(index), layout.name, course, history, fresh=index in fresh
+                component, view.unit(index), layout.name, revisions, fresh=index in fresh
             )
             if view.group:
                 inherited = unit.view.annotation(labels.ATTEMPT) if unit.pods else ""
@@ -120,12 +125,8 @@ def slot_demand(slot: PodSlot, priorities: Mapping[str, PriorityClass]) -> Deman
     assert slot.unit.revision is not None
     name = slot.member.template.name
     demand = slot.unit.revision.demands[name]
-    chosen = priorities.get(
-        slot.unit.revision.data.cliques[name].pod_spec.get("priorityClassName", "")
-    )
-    if chosen is None:
-        return demand
-    return demand._replace(priority=chosen.value, preempts=chosen.preemption_policy != "Never")
+    pod_spec = slot.unit.revision.data.cliques[name].pod_spec
+    return with_priority(demand, priorities.get(pod_spec.get("priorityClassName", "")))
 
 
 def slot_name(slot: PodSlot, owner: ObjectMeta, taken: Container[str]) -> str:
@@ -138,8 +139,7 @@ def _planned(
     component: ComponentPlan,
     view: UnitView,
     base_gang: str,
-    course: Course,
-    history: Mapping[str, Revision],
+    revisions: Revisions,
     *,
     fresh: bool,
 ) -> PlannedUnit:
@@ -147,17 +147,17 @@ def _planned(
     fallback = index in component.steps.fallback
     revision: Revision | None
     if fallback:
-        revision = course.completed
+        revision = revisions.stable
     elif fresh or not view.pods or view.label(labels.UNIT_HASH) == component.target_hash:
-        revision = course.target
+        revision = revisions.heading
     else:
-        revision = history.get(view.label(labels.REVISION))
+        revision = revisions.history.get(view.label(labels.REVISION))
         fallback = view.is_fallback_for(component.target_hash)
     scaled = owner.group is not None and index >= owner.base_replicas
     gang = names.scaled_gang(owner.object_name, index, owner.base_replicas) if scaled else base_gang
     pods = [] if fresh else view.pods
     if owner.group and revision and not pods:
-        view = _sized_for(revision, view, owner, course)
+        view = _sized_for(revision, view, owner, revisions)
     unit = PlannedUnit(
         component, view, gang, revision, pods, index in component.steps.surge, fallback
     )
@@ -170,10 +170,10 @@ def _planned(
 
 
 def _sized_for(
-    revision: Revision, view: UnitView, group: ComponentView, course: Course
+    revision: Revision, view: UnitView, group: ComponentView, revisions: Revisions
 ) -> UnitView:
-    """A group replica that is about to be made, on the spec's revision or the completed one."""
+    """A group replica that is about to be made, on the spec's revision or the stable one."""
     templates = group.cliques
-    if revision.unit_hash(group.clique_names) != course.revision.unit_hash(group.clique_names):
-        templates = [as_completed(each, course.completed_members) for each in templates]
+    if revision.unit_hash(group.clique_names) != revisions.spec.unit_hash(group.clique_names):
+        templates = [as_stable(each, revisions.stable_members) for each in templates]
     return UnitView(view.index, list(map(Member.sized_by, view.members, templates)))

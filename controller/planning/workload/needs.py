@@ -10,14 +10,14 @@ from controller.api.grove.podcliqueset import Update
 from controller.api.times import to_seconds
 from controller.planning.placement.claims import Claim, Holding, Purpose
 from controller.planning.workload.batches import Batch
-from controller.planning.workload.course import Course
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, began_at, slot_demand
-from controller.planning.workload.sizes import as_completed
+from controller.planning.workload.revisions import Revisions
+from controller.planning.workload.sizes import as_stable
 
 
 def claim_for(
     batch: Batch,
-    course: Course,
+    revisions: Revisions,
     update: Update | None,
     priorities: Mapping[str, PriorityClass],
     now: float,
@@ -29,12 +29,12 @@ def claim_for(
     since = began_at(batch.stamp) if batch.stamp else first.created_at if first else now
     if update and purpose is not Purpose.GROWTH:
         since = _joined_at(update)
-    gang_class = course.target.data.priority_class_name
+    gang_class = revisions.heading.data.priority_class_name
     priority = max(demand.priority for _, demand in pods)
     if gang_class and gang_class in priorities:
         priority = priorities[gang_class].value
     replacing = purpose is Purpose.REPLACEMENT
-    rollback = _rollback(batch.minimum, course) if replacing else ()
+    rollback = _rollback(batch.minimum, revisions) if replacing else ()
     placed = (
         tuple(slot.pod for slot in batch.minimum if slot.pod and slot.bound) if rollback else ()
     )
@@ -53,12 +53,14 @@ def claim_for(
     )
 
 
-def keep_room(batch: Batch, course: Course) -> Claim:
+def keep_room(batch: Batch, revisions: Revisions) -> Claim:
     """While a replacement backs off, the room that it freed stays its rollback's."""
-    return Claim(batch.name, (), Purpose.REPLACEMENT, rollback=_old_demands(batch.minimum, course))
+    return Claim(
+        batch.name, (), Purpose.REPLACEMENT, rollback=_old_demands(batch.minimum, revisions)
+    )
 
 
-def rollback_claims(layout: Layout, course: Course) -> list[Claim]:
+def rollback_claims(layout: Layout, revisions: Revisions) -> list[Claim]:
     """A placed replacement that has yet to count keeps the room that its rollback would need."""
     return [
         Claim(
@@ -67,11 +69,13 @@ def rollback_claims(layout: Layout, course: Course) -> list[Claim]:
         for unit in layout.units
         if unit.placed
         and unit.purpose is Purpose.REPLACEMENT
-        and (demands := _rollback(unit.slots, course))
+        and (demands := _rollback(unit.slots, revisions))
     ]
 
 
-def holdings(layout: Layout, units: Sequence[PlannedUnit], update: Update) -> tuple[Holding, ...]:
+def holdings(
+    layout: Layout, units: Sequence[PlannedUnit], update: Update, *, stopped: bool
+) -> tuple[Holding, ...]:
     """`units` are the whole set's, as a replica whose turn was interrupted keeps its surge."""
     return tuple(
         Holding(
@@ -84,6 +88,7 @@ def holdings(layout: Layout, units: Sequence[PlannedUnit], update: Update) -> tu
                 for pod in unit.pods
                 if pod.node
             ),
+            stopped,
         )
         for component in layout.plan.components
         if component.has_turn
@@ -105,19 +110,19 @@ def _rollback_name(unit: PlannedUnit) -> str:
     return f"{unit.component.view.object_name}/{unit.index}/rollback"
 
 
-def _rollback(slots: Sequence[PodSlot], course: Course) -> tuple[Demand, ...]:
+def _rollback(slots: Sequence[PodSlot], revisions: Revisions) -> tuple[Demand, ...]:
     """Nothing if the old pods ask for the same as the new ones, whose room is then theirs."""
-    if not course.may_abort or course.completed is None:
+    if not revisions.rollout.can_abort or revisions.stable is None:
         return ()
-    demands = _old_demands(slots, course)
-    new = tuple(course.target.demands[slot.member.template.name] for slot in slots)
+    demands = _old_demands(slots, revisions)
+    new = tuple(revisions.heading.demands[slot.member.template.name] for slot in slots)
     return () if demands == new else demands
 
 
-def _old_demands(slots: Sequence[PodSlot], course: Course) -> tuple[Demand, ...]:
-    revision, demands = course.completed or course.target, []
+def _old_demands(slots: Sequence[PodSlot], revisions: Revisions) -> tuple[Demand, ...]:
+    revision, demands = revisions.stable or revisions.heading, []
     for member, count in Counter(slot.member for slot in slots).items():
-        size = as_completed(member.template, course.completed_members).spec.replicas
+        size = as_stable(member.template, revisions.stable_members).spec.replicas
         resized = size != member.template.spec.replicas
         demands += [revision.demands[member.template.name]] * (size if resized else count)
     return tuple(demands)

@@ -15,7 +15,7 @@ from controller.api.grove.template import CliqueTemplate, GroupTemplate
 from controller.api.limits import MAX_PODS_PER_SET
 from controller.api.rolling_update import RollingUpdate
 from controller.kube.objects import Bare, ObjectMeta
-from controller.planning.workload.course import Course
+from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.sizes import as_made
 
 # A pod that the kubelet rejects keeps its index this long, so that its successors don't storm.
@@ -81,6 +81,14 @@ class UnitView:
         return self.ready_since is not None
 
     @property
+    def steady_at(self) -> float:
+        return max((pod.steady_at for pod in self.pods if pod.ready), default=0.0)
+
+    @property
+    def draining(self) -> bool:
+        return any(pod.draining for pod in self.pods)
+
+    @property
     def vacant(self) -> bool:
         return not self.pods and any(member.indices for member in self.members)
 
@@ -143,6 +151,7 @@ class ReplicaView:
     index: int
     name: str
     components: list[ComponentView]
+    wanted: bool = True  # False if it outstays a scale-in, because no wanted replica serves
 
     @property
     def available(self) -> bool:
@@ -164,9 +173,9 @@ class SetView:
 
 
 def observe(
-    owner: ObjectMeta, spec: SetSpec, course: Course, children: Children, now: float
+    owner: ObjectMeta, spec: SetSpec, revisions: Revisions, children: Children, now: float
 ) -> SetView:
-    return _Observer(owner, spec, course, children, now).observe()
+    return _Observer(owner, spec, revisions, children, now).observe()
 
 
 def passes_down(child: ObjectMeta, template_replicas: int, *, autoscaled: bool) -> bool:
@@ -194,10 +203,10 @@ def _first_indices(how_many: int, vacant: str | None) -> Sequence[int]:
 
 class _Observer:
     def __init__(
-        self, owner: ObjectMeta, spec: SetSpec, course: Course, children: Children, now: float
+        self, owner: ObjectMeta, spec: SetSpec, revisions: Revisions, children: Children, now: float
     ) -> None:
         self.owner, self.spec, self.children, self.now = owner, spec, children, now
-        self.course = course
+        self.revisions = revisions
         self.templates = {each.name: each for each in spec.template.cliques}
         groups = spec.template.pod_clique_scaling_groups
         grouped = {name for group in groups for name in group.clique_names}
@@ -213,18 +222,40 @@ class _Observer:
         self.view.oversized = self._pods_asked_for() > MAX_PODS_PER_SET
 
     def observe(self) -> SetView:
-        groups = self.spec.template.pod_clique_scaling_groups
-        for index in self.indices:
-            components = [self._clique(index, each) for each in self.standalone]
-            components += [self._group(index, each) for each in groups]
-            name = names.set_replica(self.owner.name, index)
-            self.view.replicas.append(ReplicaView(index, name, components))
+        self.view.replicas = [self._replica(index) for index in self.indices]
         leftovers: dict[int, list[Pod]] = {}
         for pods in self.unclaimed.values():
             for pod in pods:
                 leftovers.setdefault(index_label(pod.metadata, labels.SET_REPLICA), []).append(pod)
+        if leftovers and self.indices and not any(map(self._serves, self.view.replicas)):
+            self._keep_one_that_serves(leftovers)
         self.view.strays += leftovers.values()
         return self.view
+
+    def _replica(self, index: int) -> ReplicaView:
+        groups = self.spec.template.pod_clique_scaling_groups
+        components = [self._clique(index, each) for each in self.standalone]
+        components += [self._group(index, each) for each in groups]
+        return ReplicaView(index, names.set_replica(self.owner.name, index), components)
+
+    def _serves(self, replica: ReplicaView) -> bool:
+        steady_at = max((pod.steady_at for pod in replica.pods() if pod.ready), default=0.0)
+        if steady_at > self.now:
+            self.view.wake_at.append(steady_at)
+        return replica.available and steady_at <= self.now
+
+    def _keep_one_that_serves(self, leftovers: dict[int, list[Pod]]) -> None:
+        """Scale-in drops the highest indices, which may be the only ones that work."""
+        for index in sorted(leftovers.keys() - {-1, *self.indices}):
+            pods = leftovers[index]
+            if any(pod.ready for pod in pods) and not any(pod.draining for pod in pods):
+                strays = len(self.view.strays)
+                replica = self._replica(index)
+                if self._serves(replica):
+                    self.view.replicas.append(replace(replica, wanted=False))
+                    del leftovers[index]
+                    return
+                del self.view.strays[strays:]  # they go with the rest of the replica
 
     def _pods_asked_for(self) -> int:
         total = 0
@@ -299,10 +330,10 @@ class _Observer:
 
     def _members(self, templates: dict[str, CliqueTemplate]) -> list[Member]:
         """By PodClique. Only a replica that runs the spec's revision takes the spec's counts."""
-        current = self.course.revision.unit_hash([each.name for each in templates.values()])
+        current = self.revisions.spec.unit_hash([each.name for each in templates.values()])
         pods = [pod for name in templates for pod in self.unclaimed.get(name, ())]
         if not pods or min(pods, key=_seniority).metadata.labels.get(labels.UNIT_HASH) != current:
-            children, completed = self.children.cliques, self.course.completed_members
+            children, completed = self.children.cliques, self.revisions.stable_members
             templates = {
                 name: as_made(each, children.get(name), completed)
                 for name, each in templates.items()

@@ -1,26 +1,37 @@
-"""The second half of a set's plan: with the queue's verdicts, every write and the new status."""
+"""One pass over a set: from its input to every write and its new status."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
+from controller.api import labels
 from controller.api.core.pod import Pod
-from controller.api.grove.podcliqueset import Backoff, SetStatus
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, Backoff, SetStatus
 from controller.api.grove.validation import parents
+from controller.api.rollout import Rollout
 from controller.kube.objects import Json
-from controller.planning.diagnosis import UNSCHEDULABLE, Cause
-from controller.planning.placement.claims import UNJUDGED, Verdict
-from controller.planning.workload import gates, supervisor
+from controller.planning.diagnosis import UNSCHEDULABLE, Cause, Queued
+from controller.planning.kinds.podcliqueset import settings_hash, stored_rollout
+from controller.planning.placement.claims import UNJUDGED, Owner, Verdict
+from controller.planning.placement.queue import Queue
+from controller.planning.rollout.deadlines import has_new_goal, supervise, wake_times
+from controller.planning.workload import gates
+from controller.planning.workload.awaited import (
+    awaited_units,
+    unit_key,
+    units_that_keep_clocks,
+    why_waiting,
+)
 from controller.planning.workload.batches import Batch, Batching
 from controller.planning.workload.children import ChildPlanner
-from controller.planning.workload.desired import Desired
+from controller.planning.workload.desired import Desired, desired_state
 from controller.planning.workload.gang_scheduler import Grouping, group_for_scheduler
-from controller.planning.workload.gates import NO_HOLD, Hold, Outcome
+from controller.planning.workload.gates import NOT_WAITING, Outcome, Waiting
+from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
 from controller.planning.workload.pods import PodMaker
 from controller.planning.workload.startup import StartupOrder
-from controller.planning.workload.status import Findings, build_status, update_state
+from controller.planning.workload.status import Findings, build_status, turn_state
 from controller.planning.workload.writes import ChildWrites
 
 MAX_POD_CREATES = 512  # in one pass
@@ -35,23 +46,47 @@ class PodCreate:
     revision: str
     body: Json
     replaces: bool  # the pod at its index must be gone first
+    repair: bool  # it only fills a wanted index, so no refused write of the update holds it up
 
 
 @dataclass(slots=True)
 class SetPlan:
-    """Owners are made before pods, and removals go before births."""
+    """Owners are made before pods, and removals go before creates."""
 
     status: SetStatus
     children: ChildWrites = field(default_factory=ChildWrites)
     removals: list[list[Pod]] = field(default_factory=list)
     pod_creates: list[PodCreate] = field(default_factory=list)
     pod_patches: list[tuple[Pod, Json]] = field(default_factory=list)
+    repair_patches: list[tuple[Pod, Json]] = field(default_factory=list)  # some of the above
     wake_at: list[float] = field(default_factory=list)
-    ruling: SetStatus | None = None  # a deadline's policy applies: plan again from this status
+    ends_clocks: bool = False  # a unit that was being timed is no longer wanted
+
+    def must_store_first(self, stored: SetStatus) -> bool:
+        """A decision is written to status before it is acted on, or a crash would lose it."""
+        return self.ends_clocks or _decisions(self.status) != _decisions(stored)
 
 
-def finish_plan(desired: Desired, verdicts: Mapping[str, Verdict], waiter_image: str) -> SetPlan:
-    return _Finisher(desired, verdicts, waiter_image).finish()
+def plan_set(inputs: SetPlanInput, queue: Queue, waiter_image: str) -> tuple[Desired, SetPlan]:
+    """One pass. If a deadline changes the goal, the steps are planned again for the new one."""
+    owner = Owner(POD_CLIQUE_SET.kind, inputs.owner.key)
+    inputs = dataclasses.replace(inputs, queued=queue.behind_own_set(owner))
+    while True:
+        desired = desired_state(inputs)
+        verdicts = queue.submit(owner, desired.needs, inputs.now)
+        plan = _Finisher(desired, verdicts, waiter_image).finish()
+        if not has_new_goal(desired.rollout, stored_rollout(plan.status)):
+            break
+        inputs = dataclasses.replace(inputs, status=plan.status)
+    if queue.behind_own_set(owner) != inputs.queued:
+        plan.wake_at.append(inputs.now)
+    return desired, plan
+
+
+def _decisions(status: SetStatus) -> tuple[object, ...]:
+    update = status.update
+    turn = update and not update.creation and (update.revision, update.replica, update.components)
+    return status.abort, status.observed_retry, status.backoffs, turn or None
 
 
 class _Finisher:
@@ -69,33 +104,55 @@ class _Finisher:
 
     def finish(self) -> SetPlan:
         desired, inputs, plan = self.desired, self.inputs, self.plan
-        course, update, now = desired.course, desired.rollout.update, inputs.now
         starts_after = parents(inputs.spec.template)
         makers = [
             self._maker(layout, batching, starts_after) for layout, batching in desired.layouts
         ]
-        supervision = supervisor.Supervision()
+        rollout = desired.rollout
+        if desired.turns.active is None and (rollout.timed or rollout.waiting_for):
+            rollout = supervise(rollout, (), kept=(), waiting_for="", settings="", now=inputs.now)
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
-            holds = self._place(batching, maker)
+            waits = self._place(batching, maker)
             for unit in layout.units:
-                cause = supervisor.why_waiting(unit, holds.get(unit, NO_HOLD))
-                self.findings.note(layout, unit, cause)
-            if update and layout.plan is desired.rollout.active:
-                supervision = supervisor.supervise(layout, update, course, holds, maker.order, now)
-                update = replace(update, timed=tuple(supervision.timed))
-        plan.wake_at += supervision.wake_at
-        self.findings.stall = supervisor.stall(supervision.overdue, course)
+                self.findings.note(layout, unit, why_waiting(unit, waits.get(unit, NOT_WAITING)))
+            if layout.plan is desired.turns.active:
+                rollout = self._supervise(layout, waits, maker.order)
+        plan.ends_clocks = self._ends_clocks()
+        plan.wake_at += wake_times(rollout, inputs.now)
         backoffs = self.backoffs[:MAX_BACKOFFS]
-        plan.status = build_status(desired, update, self.findings, backoffs, plan.wake_at)
-        if supervision.overdue:
-            plan.ruling = supervisor.rule(
-                supervision.overdue, course, inputs.spec, plan.status, now
-            )
-        children, state = ChildPlanner(inputs, course.target), update_state(plan.status)
+        plan.status = build_status(desired, rollout, self.findings, backoffs, plan.wake_at)
+        children, state = (
+            ChildPlanner(inputs, desired.revisions.heading),
+            turn_state(desired, rollout),
+        )
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
             children.add_replica(layout, maker.order, batching.marks, maker.grouping, state)
         plan.children = children.finish()
         return plan
+
+    def _supervise(
+        self, layout: Layout, waits: Mapping[PlannedUnit, Waiting], order: StartupOrder
+    ) -> Rollout:
+        desired, inputs, update = self.desired, self.inputs, self.desired.turns.update
+        assert update is not None
+        ahead = {each.ahead.key for each in waits.values() if each.ahead} - {inputs.owner.key}
+        return supervise(
+            desired.rollout,
+            awaited_units(layout, update, desired.revisions, waits, order, inputs.now),
+            kept=units_that_keep_clocks(layout),
+            waiting_for=str(min(ahead)) if ahead else "",
+            settings=settings_hash(inputs.spec),
+            now=inputs.now,
+        )
+
+    def _ends_clocks(self) -> bool:
+        """If that were not stored, a later unit at the same index would inherit the clocks."""
+        timed = stored_rollout(self.inputs.status).timed
+        running = {each.key for each in timed if each.deadline}
+        if not (running and self.plan.removals):
+            return False
+        layouts = (layout for layout, _ in self.desired.layouts)
+        return not running <= {unit_key(each, unit) for each in layouts for unit in each.units}
 
     def _maker(
         self, layout: Layout, batching: Batching, starts_after: Mapping[str, Sequence[str]]
@@ -111,33 +168,33 @@ class _Finisher:
             group_for_scheduler(layout, batching) if inputs.scheduler else Grouping(),
         )
 
-    def _place(self, batching: Batching, maker: PodMaker) -> dict[PlannedUnit, Hold]:
-        holds: dict[PlannedUnit, Hold] = {}
+    def _place(self, batching: Batching, maker: PodMaker) -> dict[PlannedUnit, Waiting]:
+        waits: dict[PlannedUnit, Waiting] = {}
         opened: dict[PodSlot, str] = {}
         absent: set[PodSlot] = set()
         for batch in batching.batches:
             outcome = self._decide(batch, maker.grouping)
             opened |= outcome.open_slots
             for slot in batch.slots:
-                if slot.unit not in holds or holds[slot.unit].cause is None:
-                    holds[slot.unit] = outcome.hold
+                if slot.unit not in waits or waits[slot.unit].cause is None:
+                    waits[slot.unit] = outcome.waiting
             if batch.scaled:
-                holds |= dict.fromkeys(
+                waits |= dict.fromkeys(
                     (slot.unit for slot in batch.scaled),
-                    gates.waiting_on_base(batch, outcome.hold),
+                    gates.waiting_on_base(batch, outcome.waiting),
                 )
-            # Also while it rests: the deletes may have failed after the back-off was stored.
+            # Also while it backs off: the deletes may have failed after the back-off was stored.
             if outcome.give_up or self.desired.backing_off(batch):
                 # Scaled gangs that only wait go too, or they would keep the base gang's quota.
                 slots = batch.slots + [slot for slot in batch.scaled if not slot.unit.placed]
                 if pods := [slot.pod for slot in slots if slot.pod]:
                     self.plan.removals.append(pods)
                 absent.update(slots)
-            if outcome.hold.excused is None or self._starves(batch):
+            if outcome.waiting.queued is Queued.UNJUDGED or self._starves(batch):
                 absent.update(slot for slot in batch.scaled if slot.pod is None)
                 absent.update(slot for slot in batch.minimum if slot.pod is None and batch.single)
         self._write_pods(maker, opened, absent)
-        return holds
+        return waits
 
     def _starves(self, batch: Batch) -> bool:
         """Under a quota, scaled gangs must not take what their base gang still needs."""
@@ -185,6 +242,11 @@ class _Finisher:
             return Verdict(True, Cause(UNSCHEDULABLE, said))
         return _LET_THROUGH
 
+    def _is_repair(self, slot: PodSlot, maker: PodMaker) -> bool:
+        pod_group = maker.grouping.homes.get(slot.unit)
+        has_group = pod_group is None or pod_group in self.inputs.children.scheduler_groups
+        return has_group and not slot.unit.surge
+
     def _write_pods(
         self, maker: PodMaker, opened: dict[PodSlot, str], absent: set[PodSlot]
     ) -> None:
@@ -199,15 +261,20 @@ class _Finisher:
                 slot, ungate=slot in opened, prefer_node=opened.get(slot, ""), now=inputs.now
             ):
                 plan.pod_patches.append((slot.pod, patch))
+                if self._is_repair(slot, maker):
+                    plan.repair_patches.append((slot.pod, patch))
         # What a quota admits goes to the base gang first, and to surge last.
         missing.sort(
             key=lambda slot: (slot.unit.surge, slot.unit.gang != layout.name, slot not in opened)
         )
+        doomed = (pod.metadata.labels for bundle in plan.removals for pod in bundle if missing)
+        occupied = {(each.get(labels.CLIQUE), each.get(labels.POD_INDEX)) for each in doomed}
         for slot in missing[: max(0, MAX_POD_CREATES - len(plan.pod_creates))]:
             unit = slot.unit
             assert unit.revision is not None
             body = maker.new_pod(slot, gated=slot not in opened, prefer_node=opened.get(slot, ""))
             replaces = unit.index in unit.component.steps.replace
+            replaces |= (slot.member.clique, str(slot.index)) in occupied
             plan.pod_creates.append(
                 PodCreate(
                     slot.member.clique,
@@ -215,5 +282,6 @@ class _Finisher:
                     unit.revision.hash,
                     body,
                     replaces,
+                    repair=not replaces and self._is_repair(slot, maker),
                 )
             )

@@ -20,13 +20,13 @@ def as_made(
 ) -> CliqueTemplate:
     """With the counts that the member's PodClique was last given."""
     if child is None:
-        return as_completed(template, completed)
+        return as_stable(template, completed)
     given = child.metadata.annotations.get(labels.TEMPLATE_REPLICAS, "")
     replicas = int(given) if given.isdecimal() else child.spec.replicas
     return _with_counts(template, replicas, child.spec.min_available)
 
 
-def as_completed(template: CliqueTemplate, sizes: Sequence[MemberSize]) -> CliqueTemplate:
+def as_stable(template: CliqueTemplate, sizes: Sequence[MemberSize]) -> CliqueTemplate:
     for size in sizes:
         if size.name == template.name:
             return _with_counts(template, size.replicas, size.min_available)

@@ -1,4 +1,4 @@
-"""A set's status: its counts, its conditions, and the decisions that must be stored."""
+"""A set's status: its counts and its conditions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,24 +12,30 @@ from controller.api.grove.podcliqueset import (
     SetProgress,
     SetStatus,
     Stuck,
-    Update,
     UpdatingReplica,
 )
 from controller.api.grove.progress import Surge
 from controller.api.limits import MAX_PODS_PER_SET
+from controller.api.rollout import Hold, Rollout
 from controller.api.times import to_datetime, to_seconds
 from controller.kube.objects import ObjectMeta
 from controller.planning.diagnosis import Cause
-from controller.planning.rollout.budget import timeouts_for
+from controller.planning.kinds.podcliqueset import with_rollout
+from controller.planning.rollout.report import (
+    DEADLINE_EXCEEDED,
+    PROGRESSING,
+    State,
+    Symptoms,
+    progress_due_at,
+    report,
+    update_in_progress,
+)
+from controller.planning.workload.components import ComponentPlan, ReplicaPlan
 from controller.planning.workload.desired import Desired
 from controller.planning.workload.layout import Layout, PlannedUnit
 from controller.planning.workload.metadata import selector
-from controller.planning.workload.sizes import completed_members
-from controller.planning.workload.turns import ComponentPlan, ReplicaPlan
 
-PROGRESSING = "Progressing"
 WAITING = "Waiting"
-DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
 UNKNOWN_SCHEDULER = "UnknownScheduler"
 _OVERSIZED = (
     f"spec.replicas: with its children's /scale the set would pass {MAX_PODS_PER_SET} pods, "
@@ -69,20 +75,23 @@ class Findings:
 
 def build_status(
     desired: Desired,
-    update: Update | None,
+    rollout: Rollout,
     findings: Findings,
     backoffs: Sequence[Backoff],
     wake_at: list[float],
 ) -> SetStatus:
-    inputs, course, replicas = desired.inputs, desired.course, desired.rollout.replicas
-    available = [each for each in replicas if each.view.available]
-    progress = _progress(desired, update)
-    surge, completed = findings.surge, _completed(desired, bool(available))
-    before = inputs.status
-    unmoved = completed == before.completed_revision
-    status = replace(
-        before,
-        observed_generation=inputs.owner.generation,
+    inputs, surge = desired.inputs, findings.surge
+    available = [each for each in desired.turns.replicas if each.view.available]
+    state, found = report([rollout], _symptoms(desired, rollout, findings))
+    found += [availability(desired), _in_progress(desired, rollout), *_gang_scheduling(desired)]
+    if (due_at := _progress_due_at(desired, rollout)) and due_at > inputs.now:
+        wake_at.append(due_at)
+    generation = inputs.owner.generation
+    return replace(
+        with_rollout(inputs, rollout, desired.turns.update),
+        observed_generation=generation,
+        state=state.value,
+        conditions=conditions.stamp(found, inputs.status.conditions, generation, inputs.now),
         replicas=inputs.spec.replicas,
         available_replicas=len(available),
         updated_replicas=sum(_on_spec_revision(each, desired) for each in available),
@@ -92,32 +101,10 @@ def build_status(
         if surge
         else None,
         hpa_pod_selector=selector(inputs.owner.name),
-        current_generation_hash=course.revision.hash,
-        completed_revision=completed,
-        completed_members=completed_members(
-            inputs.spec.template,
-            course.revision,
-            course.revision if completed == course.revision.hash else course.completed,
-            course.completed_members,
-        ),
-        previous_revision=before.previous_revision if unmoved else before.completed_revision,
-        aborted_revision=course.revision.hash if course.abort else "",
-        abort=course.abort,
-        update=update,
-        update_progress=progress,
+        update_progress=_progress(desired, rollout),
         stuck=tuple(each for each, _ in findings.stuck.values()),
         backoffs=tuple(backoffs),
-        observed_retry=course.observed_retry,
-        overruled_abort=course.overruled_abort,
     )
-    found = [
-        *_readiness(desired, findings),
-        _availability(desired),
-        _in_progress(desired, progress, wake_at),
-        *_gang_scheduling(desired),
-    ]
-    stamped = conditions.stamp(found, status.conditions, inputs.owner.generation, inputs.now)
-    return replace(status, conditions=stamped)
 
 
 def refused_status(
@@ -130,42 +117,38 @@ def refused_status(
         Finding(conditions.AVAILABLE, False if reason == conditions.INVALID_SPEC else None, reason),
     ]
     stamped = conditions.stamp(found, status.conditions, owner.generation, now)
-    return replace(status, observed_generation=owner.generation, conditions=stamped)
+    return replace(
+        status, observed_generation=owner.generation, state=State.REFUSED.value, conditions=stamped
+    )
 
 
-def update_state(status: SetStatus) -> str:
+def turn_state(desired: Desired, rollout: Rollout) -> str:
     """What the components whose turn it is should report."""
-    progress = conditions.find(status.conditions, conditions.UPDATE_IN_PROGRESS)
-    if progress and progress.reason == DEADLINE_EXCEEDED:
+    if _in_progress(desired, rollout).holds is None:
         return DEADLINE_EXCEEDED
-    reconciling = conditions.is_true(status.conditions, conditions.RECONCILING)
-    return PROGRESSING if reconciling and not _was_paused(status) else WAITING
-
-
-def decisions(status: SetStatus) -> tuple[object, ...]:
-    """What must be stored before it is acted on."""
-    update = status.update
-    course = update and not update.creation and (update.revision, update.replica, update.components)
-    return status.abort, status.observed_retry, status.backoffs, course or None
+    stopped = rollout.frozen or rollout.overdue or desired.lasting_error
+    return WAITING if stopped else PROGRESSING
 
 
 def headline(status: SetStatus) -> tuple[object, ...]:
     """What people and tools wait on, and so is written without delay."""
     states = [(each.type, each.status, each.reason) for each in status.conditions]
-    return status.observed_generation, status.completed_revision, len(status.last_errors), states
-
-
-def _was_paused(status: SetStatus) -> bool:
-    reconciling = conditions.find(status.conditions, conditions.RECONCILING)
-    return reconciling is not None and reconciling.reason == "Paused"
+    phase = status.rollout and status.rollout.phase
+    return (
+        status.observed_generation,
+        phase,
+        status.completed_revision,
+        len(status.last_errors),
+        states,
+    )
 
 
 def _components(desired: Desired) -> Iterator[ComponentPlan]:
-    return (each for replica in desired.rollout.replicas for each in replica.components)
+    return (each for replica in desired.turns.replicas for each in replica.components)
 
 
 def _on_spec_revision(replica: ReplicaPlan, desired: Desired) -> bool:
-    revision = desired.course.revision
+    revision = desired.revisions.spec
     return all(
         unit.label(labels.UNIT_HASH) == revision.unit_hash(each.view.clique_names)
         for each in replica.components
@@ -174,46 +157,27 @@ def _on_spec_revision(replica: ReplicaPlan, desired: Desired) -> bool:
     )
 
 
-def _completed(desired: Desired, available: bool) -> str:
-    """A first revision is worth returning to as soon as it serves, even if some pods never fit."""
-    course = desired.course
-    first = course.is_first
-    tried = not first or any(each.view.wanted for each in _components(desired))
-    finished = tried and (desired.rollout.update is None or (first and available))
-    if finished and not any(each.outdated for each in _components(desired)):
-        return course.target.hash
-    return desired.inputs.status.completed_revision
-
-
-def _progress(desired: Desired, update: Update | None) -> SetProgress | None:
-    status, now = desired.inputs.status, to_datetime(int(desired.inputs.now))
-    progress = status.update_progress
+def _progress(desired: Desired, rollout: Rollout) -> SetProgress | None:
+    status, update = desired.inputs.status, desired.turns.update
+    progress, now = status.update_progress, to_datetime(int(desired.inputs.now))
     if update and not update.creation:
-        started = to_datetime(int(to_seconds(update.started_at)))
-        if progress is None or progress.update_ended_at or progress.update_started_at != started:
-            progress = SetProgress(started, None, started)
+        moments = (update.started_at, rollout.progress.started_at if rollout.progress else now)
+        started, moved = (to_datetime(int(to_seconds(each))) for each in moments)
         turn = UpdatingReplica(update.replica, update.components[0].joined_at)
-        progress = replace(progress, currently_updating=(turn,))
-    elif status.current_generation_hash not in ("", desired.course.revision.hash):
+        progress = SetProgress(
+            started, None, moved, updated_units=rollout.most_available, currently_updating=(turn,)
+        )
+    elif status.current_generation_hash not in ("", rollout.target):
         progress = SetProgress(now, now)
     elif progress:
-        progress = replace(
-            progress, update_ended_at=progress.update_ended_at or now, currently_updating=()
-        )
+        ended = progress.update_ended_at or now
+        progress = SetProgress(progress.update_started_at, ended, progress.last_progressed_at)
     else:
         return None
     cliques = [each for each in _components(desired) if not each.view.group]
     groups = [each for each in _components(desired) if each.view.group]
-    running = progress.update_ended_at is None
-    updated = sum(
-        unit.updated and unit.available for each in cliques + groups for unit in each.units
-    )
-    resumed = _was_paused(status) and not desired.course.paused
-    moved = running and (resumed or updated > progress.updated_units)
     return replace(
         progress,
-        last_progressed_at=now if moved else progress.last_progressed_at,
-        updated_units=max(updated, progress.updated_units) if running else 0,
         updated_pod_cliques_count=sum(not each.outdated for each in cliques),
         total_pod_cliques_count=len(cliques),
         updated_pod_clique_scaling_groups_count=sum(not each.outdated for each in groups),
@@ -221,85 +185,60 @@ def _progress(desired: Desired, update: Update | None) -> SetProgress | None:
     )
 
 
-def _readiness(desired: Desired, findings: Findings) -> list[Finding]:
-    if stall := _stall(desired, findings):
-        reason, message, _ = stall
-        return [
-            Finding(conditions.READY, False, reason, message),
-            Finding(conditions.STALLED, True, reason, message),
-        ]
-    activity = _activity(desired, findings)
-    if activity is None:
-        return [Finding(conditions.READY, True, "AllReplicasReady")]
-    reason, message, _ = activity
-    errors = desired.inputs.status.last_errors
-    worst = findings.worst
+def _symptoms(desired: Desired, rollout: Rollout, findings: Findings) -> Symptoms:
+    reconciling = unready = _activity(desired, rollout, findings)
+    errors, worst = desired.inputs.status.last_errors, findings.worst
     if errors and (worst is None or worst.expected):
         worst = Cause(errors[0].code, errors[0].description)
-    detail = f"{message}: {worst.message}" if worst else message
-    plain = worst is None or worst.expected or desired.course.paused
-    return [
-        Finding(conditions.READY, False, reason if plain or not worst else worst.reason, detail),
-        Finding(conditions.RECONCILING, True, reason, message),
-    ]
+    if reconciling and worst:
+        plain = worst.expected or Hold.USER_PAUSE in rollout.holds
+        reason = reconciling.reason if plain else worst.reason
+        unready = Cause(reason, f"{reconciling.message}: {worst.message}")
+    outdated = (not unit.updated for each in _components(desired) for unit in each.units)
+    return Symptoms(
+        "AllReplicasReady",
+        moving=desired.turns.update is not None,
+        unready=unready,
+        reconciling=reconciling,
+        refusal=_refusal(desired),
+        lasting_error=desired.lasting_error,
+        aborted_units=sum(outdated) if rollout.abort else 0,
+    )
 
 
-def _stall(desired: Desired, findings: Findings) -> Cause | None:
-    course = desired.course
+def _refusal(desired: Desired) -> Cause | None:
     if invalid := desired.inputs.invalid or (desired.view.oversized and _OVERSIZED):
         return Cause(conditions.INVALID_SPEC, invalid)
     if desired.inputs.missing_crd:
         ((_, _, reason, message),) = _gang_scheduling(desired)
         return Cause(reason, message)
-    if course.stranded:
-        lost = f"the ControllerRevision of {desired.inputs.status.completed_revision} is gone"
-        return Cause(conditions.ROLLBACK_STUCK, f"{lost}; apply a spec that works")
-    if course.abort and desired.rollout.update is None:
-        outcome = f"revision {course.revision.hash} was rolled back to {course.target.hash}"
-        return Cause(course.abort.reason, f"{outcome}: {course.abort.message}")
-    return findings.stall or _lasting_refusal(desired)
-
-
-def _lasting_refusal(desired: Desired) -> Cause | None:
-    """An update whose writes are refused can't move, even if no new unit is there to be timed."""
-    active = desired.rollout.active
-    if active is None or desired.course.paused:
-        return None
-    patience = min(timeouts_for(each.view.settings, ()).schedule for each in active.components)
-    for error in desired.inputs.status.last_errors:
-        if not error.subject and desired.inputs.now >= to_seconds(error.observed_at) + patience:
-            return Cause(error.code, error.description)
     return None
 
 
-def _activity(desired: Desired, findings: Findings) -> Cause | None:
-    course, update = desired.course, desired.rollout.update
+def _activity(desired: Desired, rollout: Rollout, findings: Findings) -> Cause | None:
+    update = desired.turns.update
     if update is None:
-        settled = (
-            findings.all_ready and not desired.removals and not desired.inputs.status.last_errors
-        )
+        errors = desired.inputs.status.last_errors
+        settled = findings.all_ready and not desired.removals and not errors
         return None if settled else Cause("ReplicasNotReady", "not all pods are as the spec asks")
     if update.creation:
         return Cause("Creating", f"starting revision {update.revision}")
-    if course.paused:
+    if Hold.USER_PAUSE in rollout.holds:
         return Cause("Paused", f"the move to revision {update.revision} is paused")
-    if course.abort:
-        return Cause(
-            "RollingBack", f"returning to revision {update.revision}, as {course.abort.message}"
-        )
-    failures = (each.surge_failure for each in update.components if each.surge_failure)
-    manner = next((f" without surge ({each})" for each in failures), "")
+    if abort := rollout.abort:
+        return Cause("RollingBack", f"returning to revision {update.revision}, as {abort.message}")
+    manner = next((f" without surge ({each.cause})" for each in rollout.without_surge), "")
     return Cause("Updating", f"updating to revision {update.revision}{manner}")
 
 
-def _availability(desired: Desired) -> Finding:
+def availability(desired: Desired) -> Finding:
     def serves(component: ComponentPlan) -> bool:
         needed = component.view.minimum
         if component.has_turn:  # with no surge, an update may dip one below minAvailable
             needed = min(needed, max(1, component.budget.floor))
         return component.view.ready_units >= needed
 
-    replicas = desired.rollout.replicas
+    replicas = desired.turns.replicas
     if any(all(map(serves, each.components)) and any(each.view.pods()) for each in replicas):
         return Finding(conditions.AVAILABLE, True, "MinimumAvailable")
     if not any(each.view.wanted for each in _components(desired)):
@@ -309,17 +248,16 @@ def _availability(desired: Desired) -> Finding:
     )
 
 
-def _in_progress(desired: Desired, progress: SetProgress | None, wake_at: list[float]) -> Finding:
-    kind, active = conditions.UPDATE_IN_PROGRESS, desired.rollout.active
-    if not desired.rollout.replacing_pods or progress is None or active is None:
-        return Finding(kind, False, "NoActiveUpdate")
-    limits = [limit for each in active.components if (limit := each.progress_limit)]
-    if limits and not desired.course.paused:
-        due_at = to_seconds(progress.last_progressed_at) + min(limits)
-        if desired.inputs.now >= due_at:
-            return Finding(kind, None, DEADLINE_EXCEEDED, "no new unit has become ready in time")
-        wake_at.append(due_at)
-    return Finding(kind, True, PROGRESSING)
+def _in_progress(desired: Desired, rollout: Rollout) -> Finding:
+    if not desired.turns.replacing_pods:
+        return Finding(conditions.UPDATE_IN_PROGRESS, False, "NoActiveUpdate")
+    return update_in_progress(_progress_due_at(desired, rollout), desired.inputs.now)
+
+
+def _progress_due_at(desired: Desired, rollout: Rollout) -> float | None:
+    components = desired.turns.active.components if desired.turns.active else ()
+    limits = (limit for each in components if (limit := each.progress_limit))
+    return progress_due_at(rollout, min(limits, default=None))
 
 
 def _gang_scheduling(desired: Desired) -> list[Finding]:

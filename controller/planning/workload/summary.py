@@ -25,7 +25,7 @@ class ComponentSummary:
 
 def summarize(desired: Desired) -> dict[str, ComponentSummary]:
     summaries: dict[str, ComponentSummary] = {}
-    for replica in desired.rollout.replicas:
+    for replica in desired.turns.replicas:
         for component in replica.components:
             view, budget = component.view, component.budget
             summary = summaries.setdefault(view.name, ComponentSummary())
@@ -33,9 +33,9 @@ def summarize(desired: Desired) -> dict[str, ComponentSummary]:
             summary.floor += budget.floor
             summary.ceiling += budget.ceiling
             summary.replicas_below_floor += view.ready_units < budget.floor
-            if component.progress_limit and not desired.course.paused:
+            if component.progress_limit and not desired.revisions.rollout.frozen:
                 summary.progress_limit = component.progress_limit
-            newest = desired.course.revision.unit_hash(view.clique_names)
+            newest = desired.revisions.spec.unit_hash(view.clique_names)
             for unit in view.units.values():
                 new = unit.label(labels.UNIT_HASH) == newest
                 summary.new_ready += unit.ready and new

@@ -1,108 +1,59 @@
-"""Runs the update planner over a set: whose turn it is, and how components keep in step."""
+"""Runs the step planner over a set: whose turn it is, and how components keep in step."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from fractions import Fraction
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from controller.api import labels
 from controller.api.grove.podcliqueset import ComponentUpdate, SetSpec, Update
 from controller.api.grove.validation import parents
-from controller.api.times import parse_duration, to_datetime
-from controller.planning.rollout.budget import Budget, budget_for
-from controller.planning.rollout.steps import Goal, Steps, Unit, is_done, plan_steps
-from controller.planning.workload.course import Course
-from controller.planning.workload.observed import ComponentView, ReplicaView, SetView, UnitView
-
-
-@dataclass(slots=True)
-class ComponentPlan:
-    view: ComponentView
-    target_hash: str
-    units: list[Unit]
-    budget: Budget
-    has_turn: bool = False
-    steps: Steps = field(default_factory=Steps)
-
-    @property
-    def outdated(self) -> bool:
-        return not all(unit.updated for unit in self.units)
-
-    @property
-    def done(self) -> bool:
-        return is_done(self.view.wanted, self.units)
-
-    @property
-    def surging(self) -> bool:
-        return any(unit.surge for unit in self.units)
-
-    @property
-    def degraded(self) -> bool:
-        """Wholly updated, and below `minAvailable` with pods that fail."""
-        view = self.view
-        pods = (pod for unit in view.units.values() for pod in unit.pods)
-        short = not self.outdated and view.ready_units < view.minimum
-        return short and any(pod.node and not pod.healthy for pod in pods)
-
-    @property
-    def has_new_ready(self) -> bool:
-        return any(unit.updated and unit.available for unit in self.units)
-
-    @property
-    def progress_limit(self) -> float | None:
-        """Its `progressDeadline` while that applies, and a second for the cut timestamp."""
-        limit = self.view.settings.progress_deadline
-        return parse_duration(limit) + 1 if limit and self.has_turn and not self.done else None
-
-    @property
-    def progress(self) -> Fraction:
-        wanted = self.view.wanted
-        begun = sum(unit.updated and unit.index in wanted for unit in self.units)
-        return Fraction(begun, len(wanted)) if wanted else Fraction(1)
-
-
-@dataclass(slots=True)
-class ReplicaPlan:
-    view: ReplicaView
-    components: list[ComponentPlan]
+from controller.api.rollout import Hold, Phase, Rollout
+from controller.api.times import to_datetime
+from controller.planning.rollout.steps import Goal, plan_steps
+from controller.planning.workload.components import (
+    ComponentPlan,
+    ReplicaPlan,
+    concerned,
+    untried,
+    wanted_components,
+)
+from controller.planning.workload.observed import ComponentView
+from controller.planning.workload.revisions import Revisions
 
 
 @dataclass(slots=True)
 class Turns:
     replicas: list[ReplicaPlan]
-    update: Update | None  # None once it is complete; its `timed` is the supervisor's to renew
-    active: ReplicaPlan | None
-    wake_at: list[float]
+    update: Update | None = None  # None if no unit is to be made or replaced for the rollout
+    active: ReplicaPlan | None = None
 
     @property
     def replacing_pods(self) -> bool:
         return self.update is not None and not self.update.creation
 
 
-def plan_turns(
-    view: SetView, course: Course, spec: SetSpec, *, queued: Collection[str], now: float
+def take_turns(
+    replicas: list[ReplicaPlan],
+    revisions: Revisions,
+    stored: Update | None,
+    spec: SetSpec,
+    *,
+    queued: Collection[str],
+    now: float,
 ) -> Turns:
-    """`queued` names the components that wait for room which another of this set holds."""
-    states = {each.name: each for each in course.update.components} if course.update else {}
-    rollout = Turns([], None, None, [])
-    for replica in view.replicas:
-        components = [
-            _assess(each, course, states.get(each.name), now, rollout.wake_at)
-            for each in replica.components
-        ]
-        rollout.replicas.append(ReplicaPlan(replica, components))
-    if not spec.on_delete:
-        _open_update(rollout, course, now)
-    states = {each.name: each for each in rollout.update.components} if rollout.update else {}
+    """Gives every component its steps."""
+    turns, rollout = Turns(replicas), revisions.rollout
+    if rollout.moving and not spec.on_delete:
+        _open_update(turns, revisions, stored, now)
+    states = {each.name: each for each in turns.update.components} if turns.update else {}
     starts_after = parents(spec.template)
-    for plan in rollout.replicas:
+    for plan in replicas:
         for component in plan.components:
             component.has_turn = (
-                rollout.replacing_pods and plan is rollout.active and component.view.name in states
+                turns.replacing_pods and plan is turns.active and component.view.name in states
             )
         for component in plan.components:
-            goal = _goal(component, plan, course, states.get(component.view.name), queued)
+            goal = _goal(component, plan, rollout, states.get(component.view.name), queued)
             if _waits_on_itself(component.view, starts_after):
                 goal = goal._replace(linked_below=component.view.base_replicas)
             component.steps = plan_steps(
@@ -110,113 +61,82 @@ def plan_turns(
             )
             if spec.on_delete:
                 _finish_deleted_replicas(component)
-    if rollout.update and rollout.active:
-        rollout.update = _note_replacements(rollout.update, rollout.active)
-    return rollout
+    if turns.update and turns.active:
+        turns.update = _note_replacements(turns.update, turns.active)
+    return turns
 
 
-def _assess(
-    view: ComponentView,
-    course: Course,
-    state: ComponentUpdate | None,
-    now: float,
-    wake_at: list[float],
-) -> ComponentPlan:
-    target = course.target.unit_hash(view.clique_names)
-    # Timestamps on pods are cut to the second, so one more makes sure of the full time.
-    soak = view.settings.min_ready_seconds and view.settings.min_ready_seconds + 1
-    units = []
-    for unit in view.units.values():
-        if unit.vacant:
-            continue
-        updated = not unit.pods or unit.label(labels.UNIT_HASH) == target
-        available = unit.ready
-        if soak and updated and unit.ready_since is not None and now < unit.ready_since + soak:
-            available = False
-            wake_at.append(unit.ready_since + soak)
-        surge, fallback = _is_surge(unit), not updated and unit.is_fallback_for(target)
-        units.append(Unit(unit.index, updated, unit.ready, available, unit.placed, surge, fallback))
-    without_surge = state is not None and state.without_surge
-    budget = budget_for(
-        view.settings, len(view.wanted), view.min_available, without_surge=without_surge
-    )
-    return ComponentPlan(view, target, units, budget)
-
-
-def _is_surge(unit: UnitView) -> bool:
-    return unit.label(labels.SURGE) == "true"
-
-
-def _open_update(rollout: Turns, course: Course, now: float) -> None:
-    """Finds the components that the update concerns, and the set replica whose turn it is."""
-    stored = course.update
-    components = [each for replica in rollout.replicas for each in replica.components]
-    outdated = {each.view.name for each in components if each.outdated}
-    concerned = outdated | {each.name for each in (stored.components if stored else ())}
-    concerned |= {each.view.name for each in components if _changed(each, course)}
-    unfinished = [
-        replica
-        for replica in rollout.replicas
-        if not all(each.done for each in replica.components if each.view.name in concerned)
-    ]
-    if not unfinished:
+def _open_update(turns: Turns, revisions: Revisions, stored: Update | None, now: float) -> None:
+    """Finds the set replica whose turn it is, and what is known of each component so far."""
+    rollout, names = revisions.rollout, concerned(turns.replicas, stored)
+    active = _whose_turn(turns.replicas, names, stored, rollout)
+    if active is None:
         return
-    active = rollout.active = _whose_turn(unfinished, concerned, course)
-    current = stored is not None and active.view.index == stored.replica
-    before = {each.name: each for each in stored.components} if stored else {}
+    components = list(wanted_components(turns.replicas))
+    same_move = stored is not None and stored.started_at == rollout.started_at
+    same_turn = same_move and stored is not None and active.view.index == stored.replica
+    before = {each.name: each for each in stored.components} if stored and same_move else {}
     # A replica that takes its turn joins the queue at the back, like any other update.
-    queued = current or any(each.surging for each in components)
+    queued = same_turn or any(each.surging for each in components)
     known = [each.joined_at for each in before.values() if each.joined_at and queued]
-    joined_at = known[0] if known else to_datetime(now)
+    first = revisions.stable is None and rollout.abort is None
     states = []
-    for name in sorted(concerned):
-        state = before.get(name, ComponentUpdate(name))
-        verified = state.verified or any(
-            each.has_new_ready or course.is_first or not _changed(each, course)
-            for each in components
-            if each.view.name == name
-        )
-        replacing = state.replacing if current and not verified else ()
-        states.append(replace(state, joined_at=joined_at, verified=verified, replacing=replacing))
-    creation = not outdated and (stored.creation if stored else course.completed is None)
-    rollout.update = Update(
-        revision=course.target.hash,
-        started_at=stored.started_at if stored else to_datetime(now),
-        creation=creation,
+    for plan in sorted(active.components, key=lambda each: each.view.name):
+        if (name := plan.view.name) in names:
+            state = before.get(name, ComponentUpdate(name))
+            verified = state.verified or first or not plan.changed
+            verified |= any(each.new_available for each in components if each.view.name == name)
+            states.append(
+                ComponentUpdate(
+                    name,
+                    known[0] if known else to_datetime(now),
+                    verified,
+                    replacing=state.replacing if same_turn and not verified else (),
+                    had_room=plan.had_room,
+                )
+            )
+    turns.active = active
+    turns.update = Update(
+        revision=revisions.heading.hash,
+        started_at=rollout.started_at or to_datetime(now),
+        creation=rollout.phase is Phase.CREATING,
         replica=active.view.index,
         components=tuple(states),
-        timed=stored.timed if stored and current else (),
     )
 
 
-def _changed(component: ComponentPlan, course: Course) -> bool:
-    if course.completed is None:
-        return True
-    return course.completed.unit_hash(component.view.clique_names) != component.target_hash
-
-
-def _whose_turn(unfinished: list[ReplicaPlan], concerned: set[str], course: Course) -> ReplicaPlan:
-    """Between two steps, the turn goes back to a replica that has fallen on the new revision."""
-
+def _whose_turn(
+    replicas: list[ReplicaPlan], names: set[str], stored: Update | None, rollout: Rollout
+) -> ReplicaPlan | None:
     def parts(replica: ReplicaPlan) -> list[ComponentPlan]:
-        return [each for each in replica.components if each.view.name in concerned]
+        return [each for each in replica.components if each.view.name in names]
 
-    stored = course.update
+    replicas = [each for each in replicas if each.view.wanted and parts(each)]
+    unfinished = [each for each in replicas if not all(part.done for part in parts(each))]
+    if not unfinished and Hold.SCALED_TO_ZERO not in rollout.holds:
+        # No step is left, but the update is paused or one of its components has found no room.
+        lacking = untried(replicas)
+        unfinished = [
+            each
+            for each in replicas
+            if any(p.roomless and p.view.name in lacking for p in parts(each))
+        ] or replicas
     current = next(
         (each for each in unfinished if stored and each.view.index == stored.replica), None
     )
-    units = [unit for each in parts(current) for unit in each.units] if current else []
-    if current and any(unit.updated and not unit.available for unit in units):
+    if current and any(each.in_mid_step for each in parts(current)):
         return current
+    # If an updated replica drops below minAvailable, go back and time it before updating the next.
     for replica in unfinished if stored else ():
-        if any(each.degraded and _changed(each, course) for each in parts(replica)):
+        if any(each.degraded and each.changed for each in parts(replica)):
             return replica
     # One that was interrupted holds the room for a surge, which the others would wait for.
     surging = [each for each in unfinished if any(part.surging for part in parts(each))]
+    units = [unit for each in parts(current) for unit in each.units] if current else []
     may_need_room = any(unit.ready and not unit.updated for unit in units)
     if current and (not surging or not may_need_room or any(unit.surge for unit in units)):
         return current
-    return min(surging or unfinished, key=_urgency)
+    return min(surging or unfinished, key=_urgency, default=None)
 
 
 def _urgency(replica: ReplicaPlan) -> tuple[bool, bool, int]:
@@ -236,7 +156,7 @@ def _waits_on_itself(view: ComponentView, starts_after: Mapping[str, Sequence[st
 def _goal(
     component: ComponentPlan,
     replica: ReplicaPlan,
-    course: Course,
+    rollout: Rollout,
     state: ComponentUpdate | None,
     queued: Collection[str],
 ) -> Goal:
@@ -245,13 +165,14 @@ def _goal(
     interrupted = component.surging and not component.has_turn  # it keeps its surge meanwhile
     goal = Goal(
         has_turn=component.has_turn or interrupted,
-        paused=course.paused or interrupted,
-        rolling_back=course.abort is not None,
+        paused=rollout.frozen or interrupted,
+        rolling_back=rollout.abort is not None,
         verified=state.verified,
         replacing=state.replacing if component.has_turn else (),
         first_surge_index=component.view.base_replicas,
+        roomless=component.roomless,
     )
-    if not component.has_turn or course.abort:
+    if not component.has_turn or rollout.abort:
         return goal
     peers = [
         each
@@ -269,7 +190,7 @@ def _in_step_with(peers: list[ComponentPlan], component: ComponentPlan, goal: Go
     if not peers:
         return goal
     slowest = min(peer.progress for peer in peers)
-    unverified = [peer for peer in peers if not peer.has_new_ready and peer.view.wanted]
+    unverified = [peer for peer in peers if not peer.new_available and peer.view.wanted]
     return goal._replace(
         max_updated=int(slowest * len(component.view.wanted)) + 1,
         keep_last_old=any(not _must_go_dark(peer) for peer in unverified),
@@ -296,6 +217,8 @@ def _note_replacements(update: Update, active: ReplicaPlan) -> Update:
     states = []
     for state in update.components:
         plan = plans[state.name]
-        indices = [index for index in plan.steps.awaited if index in plan.view.wanted]
+        on_target = {*plan.steps.create, *plan.steps.replace}
+        on_target |= {unit.index for unit in plan.units if unit.updated and not unit.available}
+        indices = [index for index in on_target if index in plan.view.wanted]
         states.append(state if state.verified else replace(state, replacing=tuple(sorted(indices))))
     return replace(update, components=tuple(states))

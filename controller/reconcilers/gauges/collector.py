@@ -44,12 +44,15 @@ class WorkloadGauges(Collector):
         return sheet.families()
 
     def _waiting(self) -> dict[tuple[str, Key], list[Entry]]:
-        waiting = defaultdict(list)
+        waiting: dict[tuple[str, Key], list[Entry]] = defaultdict(list)
         for entry in self._queue.waiting():
-            if entry.claim.pods and (owner := self._cluster.sets.get(entry.owner)):
+            kind, key = entry.owner
+            if kind == KFSERVICE.kind:
+                # With nobody ahead its set makes the pods, and those are counted.
+                waiting[kind, key] += [entry] if entry.verdict.ahead else []
+            elif entry.claim.pods and (owner := self._cluster.sets.get(key)):
                 service = _service_of(owner)
-                kind = KFSERVICE.kind if service else POD_CLIQUE_SET.kind
-                waiting[kind, service or entry.owner].append(entry)
+                waiting[(KFSERVICE.kind, service) if service else (kind, key)].append(entry)
         return waiting
 
     def _pods_of(self, owner: PodCliqueSet) -> list[Pod]:

@@ -4,53 +4,32 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from controller.api import conditions
-from controller.api.conditions import Condition
 from controller.api.core.pod import Pod
-from controller.api.grove.podcliqueset import PodCliqueSet
-from controller.api.rolling_update import Stopwatch
+from controller.api.grove.podcliqueset import PodCliqueSet, SetStatus
+from controller.api.kfservice.status import ServiceStatus
+from controller.api.rollout import Stopwatch
 from controller.planning.diagnosis import has_lasting_error
+from controller.planning.rollout.report import State
 from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.families import Family, Subject
 
 PodsOf = Callable[[PodCliqueSet], Sequence[Pod]]
 
-_STATE_OF_ACTIVITY = {
-    "Creating": "Creating",
-    "Updating": "Updating",
-    "Progressing": "Updating",
-    "RoutingPending": "Updating",
-    "Paused": "Paused",
-    "RollingBack": "RollingBack",
-}
 
-
-def note_state(
-    workload: Subject, found: Sequence[Condition], *, has_served: bool, timing: bool, aborted: bool
-) -> None:
-    """`timing` says that a Stalled condition would be about a deadline, not about the past."""
-    by_type = {each.type: each for each in found}
-    ready, available = by_type.get(conditions.READY), by_type.get(conditions.AVAILABLE)
-    if stalled := by_type.get(conditions.STALLED):
-        state = _stalled_state(stalled.reason, timing=timing, aborted=aborted)
-    elif ready and ready.status == "True":
-        state = "Ready"
-    elif not has_served:
-        state = "Creating"
-    else:
-        activity = by_type.get(conditions.RECONCILING)
-        state = _STATE_OF_ACTIVITY.get(activity.reason if activity else "", "Degraded")
-    workload.set(Family.WORKLOAD_STATE, 1, state=state, reason=ready.reason if ready else "")
-    expected = has_served and available and available.reason != "ScaledToZero"
+def note_state(workload: Subject, status: SetStatus | ServiceStatus) -> None:
+    ready, available = (
+        conditions.find(status.conditions, each)
+        for each in (conditions.READY, conditions.AVAILABLE)
+    )
+    state, reason = status.state or State.CREATING.value, ready.reason if ready else ""
+    # A status from before `state` existed gets one with the next pass.
+    if status.state or not status.conditions:
+        workload.set(Family.WORKLOAD_STATE, 1, state=state, reason=reason)
+    expected = status.completed_revision and available and available.reason != "ScaledToZero"
     if expected and available and available.status != "Unknown":
         workload.set(Family.WORKLOAD_SERVING, available.status == "True")
-
-
-def _stalled_state(reason: str, *, timing: bool, aborted: bool) -> str:
-    if reason == conditions.ROLLBACK_STUCK:
-        return "RollbackStuck"
-    if reason == conditions.INVALID_SPEC or not (timing or aborted):
-        return "Refused"
-    return "Overdue" if timing else "Aborted"
+    if status.rollout and (ends_at := status.rollout.probation_ends_at):
+        workload.set(Family.PROBATION_END_TIMESTAMP_SECONDS, ends_at.timestamp())
 
 
 def note_units(component: Subject, units: ComponentSummary, *, updating: bool) -> None:

@@ -26,6 +26,7 @@ class Family(Enum):
     UPDATE_DEADLINE_TIMESTAMP_SECONDS = "When the clock runs out. Absent while it stands still."
     UPDATE_PODS_FAILING = "Unready new pods that have crashed or can't be pulled or configured."
     UPDATE_ABORTED = "1 while a revision in the spec is aborted."
+    PROBATION_END_TIMESTAMP_SECONDS = "Until when a crash loop returns to the previous revision."
     GANGS_WAITING = "Gangs that are held until they fit."
     GANGS_WAITING_ACCELERATORS = "Extended resources that the held gangs need."
     TRAFFIC_REQUESTED_RATIO = "Share of shared traffic that the spec asks for."

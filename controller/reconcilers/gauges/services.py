@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-from msgspec.structs import replace
-
 from controller.api import labels
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.status import (
-    Intent,
+    AcceptedSpec,
+    Move,
     RevisionStatus,
-    Rollout,
     ServiceStatus,
     Slot,
 )
-from controller.planning.rollout.budget import budget_for
+from controller.api.rollout import ClockName
+from controller.planning.rollout.clocks import watch_of
 from controller.planning.serving.observed import serving_of
+from controller.planning.serving.state import slot_budget
 from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.common import (
     PodsOf,
@@ -34,13 +34,7 @@ def note_service(
     incoming = [each for each in sets if each.metadata.name in targets]
     placed = {each.metadata.name: _placed_replicas(each, pods_of) for each in incoming}
     aborts = {each.abort.reason for each in status.revisions if each.abort}
-    note_state(
-        workload,
-        status.conditions,
-        has_served=bool(status.completed_revision),
-        timing=any(each.blocker and each.blocker.expired for each in status.rollouts),
-        aborted=bool(aborts),
-    )
+    note_state(workload, status)
     for reason in aborts:
         workload.set(Family.UPDATE_ABORTED, 1, reason=reason)
     note_failing(workload, (pod for each in incoming for pod in pods_of(each)))
@@ -63,7 +57,7 @@ def _placed_replicas(owner: PodCliqueSet, pods_of: PodsOf) -> int:
     return sum(placed.values())
 
 
-def _note_traffic(workload: Subject, status: ServiceStatus, intent: Intent) -> None:
+def _note_traffic(workload: Subject, status: ServiceStatus, intent: AcceptedSpec) -> None:
     requested = {intent.default.revision: 100}
     if intent.canary and intent.canary.revision not in requested:
         percent = intent.canary_traffic_percent
@@ -75,9 +69,13 @@ def _note_traffic(workload: Subject, status: ServiceStatus, intent: Intent) -> N
 
 
 def _note_slot(
-    workload: Subject, slot: Slot, status: ServiceStatus, intent: Intent, placed: Mapping[str, int]
+    workload: Subject,
+    slot: Slot,
+    status: ServiceStatus,
+    intent: AcceptedSpec,
+    placed: Mapping[str, int],
 ) -> None:
-    component, rollout = workload.component(slot), status.rollout(slot)
+    component, rollout = workload.component(slot), status.move(slot)
     canary = intent.canary.revision if intent.canary else ""
     newest = canary if slot == "canary" else intent.default.revision
     names = {newest}
@@ -99,13 +97,11 @@ def _note_slot(
 
 
 def _size(
-    members: Sequence[RevisionStatus], completed: str, rollout: Rollout | None, intent: Intent
+    members: Sequence[RevisionStatus], completed: str, rollout: Move | None, intent: AcceptedSpec
 ) -> ComponentSummary:
     """Outside a hand-over the floor is the `minReplicas` of the revision that serves."""
     if rollout and rollout.strategy == "HandOver":
-        settings = intent.rollout
-        settings = replace(settings, max_surge="100%") if settings.max_surge is None else settings
-        budget = budget_for(settings, rollout.replicas, 1, without_surge=rollout.without_surge)
+        budget = slot_budget(intent, rollout.replicas, without_surge=rollout.without_surge)
         return ComponentSummary(budget.replicas, budget.floor, budget.ceiling)
     serving = next((each for each in members if each.name == completed), members[0])
     floor = serving.min_replicas if serving.verified and not serving.abort else 0
@@ -115,7 +111,7 @@ def _size(
 def _count_surge(
     units: ComponentSummary,
     members: Sequence[RevisionStatus],
-    rollout: Rollout,
+    rollout: Move,
     placed: int,
 ) -> None:
     """Replicas beyond the wanted count are the incoming revision's least advanced ones."""
@@ -128,12 +124,12 @@ def _count_surge(
         units.surge_ready = surge - unready
 
 
-def _note_blocker(component: Subject, rollout: Rollout) -> None:
+def _note_blocker(component: Subject, rollout: Move) -> None:
     blocker = rollout.blocker
     if blocker is None or blocker.deadline is None:
         return
-    clock = blocker.clock.lower()
+    clock: ClockName = "ready" if blocker.clock == "Ready" else "schedule"
     for each in rollout.timed:
-        watch = each.clocks.schedule if clock == "schedule" else each.clocks.ready
+        watch = watch_of(each.clocks, clock)
         if each.index == blocker.replica and watch:
             note_clock(component, clock, watch, blocker.deadline, blocker.on_deadline)

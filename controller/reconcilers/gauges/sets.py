@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
 from controller.api import labels
-from controller.api.grove.podcliqueset import PodCliqueSet, SetProgress, TimedUnit
-from controller.api.rolling_update import Stopwatch
+from controller.api.grove.podcliqueset import PodCliqueSet, SetProgress
+from controller.api.rollout import Stopwatch, TimedUnit
 from controller.api.times import to_seconds
+from controller.planning.rollout.clocks import watch_of
 from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.common import (
     PodsOf,
@@ -26,13 +27,7 @@ def note_set(
     pods_of: PodsOf,
 ) -> None:
     status, update = owner.status, owner.status.update
-    note_state(
-        workload,
-        status.conditions,
-        has_served=bool(status.completed_revision),
-        timing=update is not None,
-        aborted=status.abort is not None,
-    )
+    note_state(workload, status)
     if status.abort:
         workload.set(Family.UPDATE_ABORTED, 1, reason=status.abort.reason)
     changing = {each.name for each in update.components} if update else set()
@@ -62,9 +57,8 @@ def _note_clocks(workload: Subject, timed: Iterable[TimedUnit]) -> None:
     """Of a component's units, the one whose deadline comes first stands for each clock."""
     noted = set()
     for unit in sorted(timed, key=lambda each: to_seconds(each.deadline)):
-        schedule = unit.clocks.schedule
-        unplaced = schedule is not None and schedule.stopped_at is None
-        clock, watch = ("schedule", schedule) if unplaced else ("ready", unit.clocks.ready)
+        clock = unit.clock or "schedule"
+        watch = watch_of(unit.clocks, clock)
         if unit.deadline and watch and (unit.component, clock) not in noted:
             noted.add((unit.component, clock))
             note_clock(workload.component(unit.component), clock, watch, unit.deadline, unit.policy)

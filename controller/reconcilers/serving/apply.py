@@ -12,14 +12,21 @@ from controller.kube.writer import Writer
 from controller.planning.serving import children
 from controller.planning.serving.plan import ServicePlan
 from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.refusals import RefusedWrites
 
 
 class ServiceApplier:
     def __init__(
-        self, cluster: Cluster, writer: Writer, service: ObjectMeta, *, relabel: bool
+        self,
+        cluster: Cluster,
+        writer: Writer,
+        service: ObjectMeta,
+        refused: RefusedWrites,
+        *,
+        relabel: bool,
     ) -> None:
         self._cluster, self._writer = cluster, writer
-        self._service, self._relabel = service, relabel
+        self._service, self._relabel, self._noting = service, relabel, refused.noting
 
     async def keep_services(self) -> str:
         """Returns why one of them can't be made, if so."""
@@ -29,14 +36,16 @@ class ServiceApplier:
         for name in children.service_names(service):
             if existing := owned.get(name):
                 if edits := self._new_labels(existing.metadata):
-                    await self._writer.patch(cluster.services, existing, edits, kind="json")
+                    with self._noting("ServiceUpdateFailed"), suppress(NotFound):
+                        await self._writer.patch(cluster.services, existing, edits, kind="json")
             else:
                 body = children.router_service(service, name, cluster.settings.namespace)
-                try:
-                    await self._check_name_is_free(name)
-                    await self._writer.create(cluster.services, body)
-                except (Forbidden, Foreign, Invalid) as error:
-                    conflict = conflict or f"the Service {name} can't be made: {error}"
+                with self._noting("ServiceCreateFailed"):
+                    try:
+                        await self._check_name_is_free(name)
+                        await self._writer.create(cluster.services, body)
+                    except (Forbidden, Foreign, Invalid) as error:
+                        conflict = conflict or f"the Service {name} can't be made: {error}"
         return conflict
 
     async def size_sets(
@@ -46,13 +55,16 @@ class ServiceApplier:
         for name, indices in plan.indices.items():
             if owner := sets.get(name):
                 if edits := children.resize(owner, indices) + self._new_labels(owner.metadata):
-                    await self._writer.patch(informer, owner, edits, kind="json")
+                    with self._noting("PodCliqueSetUpdateFailed"), suppress(NotFound):
+                        await self._writer.patch(informer, owner, edits, kind="json")
             elif name in bodies and not informer.get(Key(self._service.namespace, name)):
-                await self._writer.create(informer, children.sized(bodies[name], len(indices)))
-                self._announce("RevisionCreated", f"made the PodCliqueSet {name}")
+                with self._noting("PodCliqueSetCreateFailed"):
+                    await self._writer.create(informer, children.sized(bodies[name], len(indices)))
+                    self._announce("RevisionCreated", f"made the PodCliqueSet {name}")
         for name in plan.delete:
-            await self._writer.delete(informer, sets[name])
-            self._announce("RevisionRetired", f"deleted the PodCliqueSet {name}")
+            with self._noting("PodCliqueSetDeleteFailed"):
+                await self._writer.delete(informer, sets[name])
+                self._announce("RevisionRetired", f"deleted the PodCliqueSet {name}")
 
     async def _check_name_is_free(self, name: str) -> None:
         """A read, so that waiting for somebody else's Service to go makes no writes."""

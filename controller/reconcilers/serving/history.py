@@ -1,6 +1,6 @@
 """Keeps each model that has been a KFService's default, since its set goes when it is retired."""
 
-from contextlib import suppress
+from collections.abc import Container
 
 import msgspec
 
@@ -10,16 +10,21 @@ from controller.api.core.stable_json import stable_json
 from controller.api.kfservice.history import StoredModel
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.limits import REVISION_HISTORY
-from controller.kube.errors import Forbidden, Foreign, Invalid
 from controller.kube.objects import Json
 from controller.kube.writer import Writer
 from controller.planning.serving.revisions import accelerator_of
 from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.refusals import RefusedWrites
 from controller.reconcilers.revisions import renumber
 
 
 async def remember_default(
-    cluster: Cluster, writer: Writer, service: KFService, revision: str, completed: str
+    cluster: Cluster,
+    writer: Writer,
+    service: KFService,
+    revision: str,
+    keep: Container[str | None],
+    refused: RefusedWrites,
 ) -> None:
     """`revision` is that of the spec's default. It gets the highest number, also if it is back."""
     owned = cluster.owned(CONTROLLER_REVISION, service.metadata)
@@ -28,13 +33,16 @@ async def remember_default(
     if next(iter(stored), None) == revision:
         return
     number = newest_first[0].revision + 1 if newest_first else 1
-    with suppress(Forbidden, Foreign, Invalid):  # only `undo` needs it, so no rollout waits for it
-        if returning := stored.pop(revision, None):
+    returning = stored.pop(revision, None)
+    # Only `undo` needs these, so no rollout waits for them.
+    with refused.noting(f"ControllerRevision{'Update' if returning else 'Create'}Failed"):
+        if returning:
             await renumber(cluster, writer, returning, number)
         else:
             await writer.create(cluster.revisions, _body(service, revision, number))
+    with refused.noting("ControllerRevisionDeleteFailed"):
         for name in list(stored)[REVISION_HISTORY - 1 :]:
-            if name != completed:
+            if name not in keep:
                 await writer.delete(cluster.revisions, stored[name])
 
 

@@ -9,7 +9,7 @@ from controller.api.kfservice.service import KFSERVICE
 from controller.kube.objects import HasMetadata, Key, ObjectMeta
 from controller.kube.watch_events import Updated, WatchEvent
 from controller.planning.serving.autoscaling import PANIC_WINDOW_SHARE, Load
-from controller.planning.serving.observed import Revision, observe_revision
+from controller.planning.serving.observed import ObservedRevision, observe_revision
 from controller.reconcilers.cluster import Cluster
 
 
@@ -27,7 +27,7 @@ class Observer:
 
     def revisions(
         self, sets: Mapping[str, PodCliqueSet], window: float, panics: Mapping[str, float]
-    ) -> dict[str, Revision]:
+    ) -> dict[str, ObservedRevision]:
         revisions = {}
         for name, owner in sets.items():
             pods = self._pods(owner.metadata)

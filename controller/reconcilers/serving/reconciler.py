@@ -1,4 +1,4 @@
-"""One pass over a KFService: admit its spec, observe, plan, store the decisions, then act."""
+"""One pass over a KFService: validate its spec, observe, plan, store the decisions, then act."""
 
 import asyncio
 import math
@@ -6,28 +6,31 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from controller.api.conditions import LastError
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFSERVICE, KFService
-from controller.api.kfservice.status import Intent, ServiceStatus
+from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
 from controller.kube.informer import Informer
 from controller.kube.objects import Key, ObjectMeta
 from controller.kube.watch_events import Added, WatchEvent
 from controller.kube.writer import Writer
 from controller.planning.diagnosis import UNSCHEDULABLE, Cause
-from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.claims import Owner
+from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.children import service_names
 from controller.planning.serving.events import events_between, new_aborts
-from controller.planning.serving.observed import Revision
+from controller.planning.serving.observed import ObservedRevision, unmade_revision
 from controller.planning.serving.plan import never_valid_status, plan_service
-from controller.planning.serving.state import ServicePlanInput, Steering
+from controller.planning.serving.state import ServicePlanInput
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.metrics import Report
+from controller.reconcilers.placement import PlacementReconciler
+from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, retry_delays
 from controller.reconcilers.serving.apply import ServiceApplier
 from controller.reconcilers.serving.gateway import GatewaySync, Refusals
 from controller.reconcilers.serving.history import remember_default
 from controller.reconcilers.serving.observe import Observer
-from controller.reconcilers.serving.turns import Turns
 from controller.reconcilers.serving.validation import ServiceValidation, validate_spec
 
 # We may not watch Secrets, nor other people's Services, so what waits for one has to ask again.
@@ -40,6 +43,7 @@ class ServiceMemory:
     """Saves work between passes. All of it can be lost."""
 
     uid: str
+    errors: tuple[LastError, ...]
     basis: object = None  # what `validation` was reached on
     validation: ServiceValidation = field(default_factory=lambda: ServiceValidation(None))
     validation_expires_at: float = math.inf
@@ -50,8 +54,8 @@ class ServiceMemory:
 
 
 class ServiceReconciler:
-    def __init__(self, cluster: Cluster, room: Capacity) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, placement: PlacementReconciler) -> None:
+        self._cluster, self._placement = cluster, placement
         self._memories: dict[Key, ServiceMemory] = {}
         self._controller = cluster.controller("kfservice", self._reconcile, workers=16)
         self._observer = Observer(cluster, self._controller.enqueue)
@@ -64,7 +68,7 @@ class ServiceReconciler:
             fields=f"metadata.name={CATALOG_NAME}",
         )
         self.informers: list[Informer[Any]] = [self.services, self._catalogs]
-        self._turns = Turns(cluster, room, self.services, self._controller.enqueue)
+        placement.on_verdict[KFSERVICE.kind] = self._controller.enqueue
         self.services.subscribe(self._on_service)
         self._catalogs.subscribe(self._on_catalog)
         self._gateway: GatewaySync | None = None
@@ -73,6 +77,8 @@ class ServiceReconciler:
             self.informers += self._gateway.informers
 
     async def run(self) -> None:
+        moving = (each.metadata.key for each in self.services.all() if each.status.rollouts)
+        self._placement.queue.wait_for(map(_claimant, moving))
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._controller.run())
             if self._gateway:
@@ -94,8 +100,13 @@ class ServiceReconciler:
             return None
         if memory is None or memory.uid != service.metadata.uid:
             self._forget(key)
-            memory = self._memories[key] = ServiceMemory(service.metadata.uid)
-        wake_at = await self._pass(service, memory, self._controller.writer(key))
+            memory = self._memories[key] = ServiceMemory(
+                service.metadata.uid, service.status.last_errors
+            )
+        try:
+            wake_at = await self._pass(service, memory, self._controller.writer(key))
+        finally:
+            self._placement.heard(_claimant(key))
         wake_at = min(wake_at, memory.validation_expires_at)
         if memory.conflict:
             wake_at = min(wake_at, memory.conflict_expires_at)
@@ -110,26 +121,38 @@ class ServiceReconciler:
             await self._save(service, status, writer)
             return math.inf
 
-        applier = ServiceApplier(cluster, writer, metadata, relabel=not validation.invalid)
+        refused = RefusedWrites()
+        applier = ServiceApplier(cluster, writer, metadata, refused, relabel=not validation.invalid)
         if cluster.clock() >= memory.conflict_expires_at:
             memory.conflict = await applier.keep_services()
             if memory.conflict:
                 memory.conflict_expires_at = cluster.clock() + _TAKEN_NAME_SECONDS
         sets = self._sets(metadata)
-        plan = plan_service(self._inputs(service, intent, sets, memory))
+        plan = plan_service(self._inputs(service, intent, sets, memory), self._placement.queue)
+        self._placement.heard(_claimant(metadata.key))
         memory.panics = plan.panics
         await self._save(service, plan.status, writer)
         cluster.update_metrics.report(KFSERVICE.kind, metadata.key, Report(plan.stuck))
         await applier.size_sets(plan, sets, validation.bodies)
         if validation.intent:
-            default, completed = intent.default.revision, plan.status.completed_revision
-            await remember_default(cluster, writer, service, default, completed)
+            default = intent.default.revision
+            keep = plan.status.completed_revision, plan.status.previous_revision
+            await remember_default(cluster, writer, service, default, keep, refused)
         retry_at = math.inf
         if self._gateway:
-            retry_at = await self._gateway.apply(
-                writer, metadata, plan.status, sets, memory.refusals, relabel=not validation.invalid
-            )
-        return min(retry_at, plan.wake_at or math.inf)
+            with refused.noting("GatewayUpdateFailed"):
+                retry_at = await self._gateway.apply(
+                    writer,
+                    metadata,
+                    plan.status,
+                    sets,
+                    memory.refusals,
+                    relabel=not validation.invalid,
+                )
+        now, before = cluster.clock(), memory.errors
+        memory.errors = refused.as_errors(before, now)
+        retries = (now + delay for delay in retry_delays(before, memory.errors, now))
+        return min(retry_at, plan.wake_at or math.inf, *retries)
 
     async def _validate(self, service: KFService, memory: ServiceMemory) -> ServiceValidation:
         metadata, now = service.metadata, self._cluster.clock()
@@ -154,13 +177,14 @@ class ServiceReconciler:
     def _inputs(
         self,
         service: KFService,
-        intent: Intent,
+        intent: AcceptedSpec,
         sets: dict[str, PodCliqueSet],
         memory: ServiceMemory,
     ) -> ServicePlanInput:
         cluster, metadata = self._cluster, service.metadata
-        blocked = {
-            name: Revision(obstacle=Cause(UNSCHEDULABLE, message))
+        unmade = {name: unmade_revision(body) for name, body in memory.validation.bodies.items()}
+        unmade |= {
+            name: ObservedRevision(obstacle=Cause(UNSCHEDULABLE, message))
             for name, message in memory.validation.obstacles.items()
         }
         url, canary_url = (
@@ -170,13 +194,15 @@ class ServiceReconciler:
         return ServicePlanInput(
             intent=intent,
             previous=service.status,
-            revisions=blocked
-            | self._observer.revisions(sets, intent.window_seconds, memory.panics),
+            revisions=unmade | self._observer.revisions(sets, intent.window_seconds, memory.panics),
             now=cluster.clock(),
             steering=Steering.of(metadata.annotations),
             routing_obeyed=cluster.routers.have_seen(metadata.key, service.status.routing),
             routing_timeout=cluster.settings.drain_timeout,
-            ahead=self._turns.ahead_of(service),
+            key=metadata.key,
+            priorities={each.metadata.name: each for each in cluster.priority_classes.all()},
+            elastic=cluster.settings.placement.elastic,
+            errors=memory.errors,
             generation=metadata.generation,
             invalid=memory.validation.invalid,
             conflict=memory.conflict,
@@ -188,8 +214,9 @@ class ServiceReconciler:
     async def _save(self, service: KFService, status: ServiceStatus, writer: Writer) -> None:
         if status == service.status:
             return
-        await writer.update_status(self.services, service, status)
         cluster, metadata = self._cluster, service.metadata
+        with announcing_refusal(cluster.recorder, KFSERVICE, metadata):
+            await writer.update_status(self.services, service, status)
         for event in events_between(service.status, status):
             record = cluster.recorder.warning if event.warning else cluster.recorder.normal
             record(KFSERVICE, metadata, event.reason, event.message)
@@ -200,3 +227,8 @@ class ServiceReconciler:
         if self._memories.pop(key, None):
             self._cluster.recorder.forget(KFSERVICE, key)
         self._cluster.update_metrics.forget(KFSERVICE.kind, key)
+        self._placement.withdraw(_claimant(key))
+
+
+def _claimant(key: Key) -> Owner:
+    return Owner(KFSERVICE.kind, key)

@@ -9,7 +9,7 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.kfservice.catalog import Catalog, CatalogError
 from controller.api.kfservice.credentials import SECRET_KEYS, SERVICE_ACCOUNT, SecretKeys
 from controller.api.kfservice.service import KFService, ModelSpec
-from controller.api.kfservice.status import Intent
+from controller.api.kfservice.status import AcceptedSpec
 from controller.api.kfservice.validation import InvalidField, check_inherited, storage_uri, validate
 from controller.kube.client import Client
 from controller.kube.errors import AlreadyExists, ApiError, Invalid, NotFound, Unavailable
@@ -27,7 +27,7 @@ class Missing(Exception):
 
 @dataclass(frozen=True)
 class ServiceValidation:
-    intent: Intent | None  # None if the spec is invalid
+    intent: AcceptedSpec | None  # None if the spec is invalid
     invalid: str = ""
     bodies: dict[str, Json] = field(default_factory=dict)  # by revision
     obstacles: dict[str, str] = field(default_factory=dict)  # by revision: why it has no body

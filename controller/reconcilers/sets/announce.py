@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from controller.api import conditions
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetStatus
+from controller.api.rollout import Phase
 from controller.kube.objects import ObjectMeta
+from controller.planning.kinds.podcliqueset import stored_rollout
+from controller.planning.rollout.report import PROBATION_PASSED, passed_probation
 from controller.planning.workload.status import UNKNOWN_SCHEDULER
 from controller.reconcilers.cluster import Cluster
 
@@ -14,7 +17,7 @@ def announce(cluster: Cluster, owner: ObjectMeta, before: SetStatus, after: SetS
         cluster.recorder.normal(POD_CLIQUE_SET, owner, reason, message)
     for reason, message in _warnings(before, after):
         cluster.recorder.warning(POD_CLIQUE_SET, owner, reason, message)
-    if after.abort and after.abort != before.abort:
+    if after.abort and _is_new_abort(before, after):
         cluster.update_metrics.count_abort(POD_CLIQUE_SET.kind, owner.key, after.abort.reason)
 
 
@@ -23,20 +26,29 @@ def _target(status: SetStatus) -> str:
 
 
 def _without_surge(status: SetStatus) -> set[str]:
-    components = status.update.components if status.update else ()
-    return {each.name for each in components if each.without_surge}
+    return {each.component for each in stored_rollout(status).without_surge}
+
+
+def _is_new_abort(before: SetStatus, after: SetStatus) -> bool:
+    def identity(status: SetStatus) -> object:
+        return status.abort and (status.aborted_revision, status.abort.at, status.abort.reason)
+
+    return after.abort is not None and identity(after) != identity(before)
 
 
 def _news(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
     if _target(after) and _target(after) != _target(before) and not after.abort:
         yield "UpdateStarted", f"updating to revision {_target(after)}"
-    if _target(before) and not _target(after):
+    was, rollout = stored_rollout(before), stored_rollout(after)
+    if was.moving and was.phase is not Phase.CREATING and not rollout.moving:
         reason = "RolledBack" if after.abort else "UpdateCompleted"
-        yield reason, f"all units are on revision {after.completed_revision}"
+        yield reason, f"all units are on revision {rollout.completed}"
+    if passed := passed_probation(was, rollout):
+        yield PROBATION_PASSED, passed
 
 
 def _warnings(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
-    if after.abort and after.abort != before.abort:
+    if after.abort and _is_new_abort(before, after):
         yield "UpdateAborted", f"aborted revision {after.aborted_revision}: {after.abort.message}"
     for name in sorted(_without_surge(after) - _without_surge(before)):
         yield "ContinuingWithoutSurge", f"the surge of {name} timed out; replacing units in place"

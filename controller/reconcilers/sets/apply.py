@@ -1,7 +1,7 @@
 """Carries out a set's plan: children, then removals, then new pods, then patches to pods."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,13 +10,14 @@ from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
-from controller.kube.errors import Conflict, KubeError, NotFound, NotLeader
+from controller.kube.errors import NotFound
 from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
 from controller.planning.workload.observed import Children
 from controller.planning.workload.plan import PodCreate, SetPlan
 from controller.planning.workload.writes import ChildWrites, Create, Delete, Patch, Stage
 from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.refusals import RefusedWrites
 from controller.reconcilers.sets.drain import Drain
 
 T = TypeVar("T")
@@ -25,10 +26,13 @@ _LARGEST_BATCH = 32
 
 
 class SetApplier:
-    """A refused write is noted in `refusals` and holds up only what depends on it."""
-
     def __init__(
-        self, cluster: Cluster, writer: Writer, owner: ObjectMeta, children: Children
+        self,
+        cluster: Cluster,
+        writer: Writer,
+        owner: ObjectMeta,
+        children: Children,
+        refused: RefusedWrites,
     ) -> None:
         self._cluster, self._writer, self._owner = cluster, writer, owner
         self._existing: dict[Resource[Any], Mapping[str, HasMetadata]] = {
@@ -38,13 +42,17 @@ class SetApplier:
         }
         self._made: dict[tuple[Resource[Any], str], ObjectMeta] = {}
         self._drain = Drain(cluster, writer, owner)
-        self.refusals: dict[tuple[str, str], str] = {}  # by code and subject
+        self._refused, self._noting = refused, refused.noting
 
     @property
     def wake_at(self) -> list[float]:
         return self._drain.deadlines
 
-    async def prepare(self, plan: SetPlan) -> None:
+    async def apply(self, plan: SetPlan) -> None:
+        await self._prepare(plan)
+        await self._carry_out(plan)
+
+    async def _prepare(self, plan: SetPlan) -> None:
         """The writes that pods can't do without, owners before the owned."""
         children = plan.children
         await _each(self._patch, children.patches_at(Stage.FIRST))
@@ -53,9 +61,12 @@ class SetApplier:
                 self._create, [each for each in children.creates if each.resource is resource]
             )
 
-    async def carry_out(self, plan: SetPlan) -> None:
-        if any(code.startswith("PodGroup") for code, _ in self.refusals):
-            return  # the scheduler would place new pods one by one, or evict a gang that is short
+    async def _carry_out(self, plan: SetPlan) -> None:
+        if self._refused.any_of("PodGroup"):
+            # The scheduler would place new pods one by one, or evict a gang that is short.
+            await self._create_pods([each for each in plan.pod_creates if each.repair])
+            await _each(self._patch_pod, plan.repair_patches)
+            return
         all_removed = await self._remove(plan.removals)
         if all_removed:
             await _each(self._patch, plan.children.patches_at(Stage.BETWEEN))
@@ -71,7 +82,8 @@ class SetApplier:
         await _each(self._delete, children.deletes)
 
     async def _delete(self, delete: Delete) -> None:
-        await self._writer.delete(self._cluster.informer(delete.resource), delete.live)
+        with self._noting(f"{delete.resource.kind}DeleteFailed"):
+            await self._writer.delete(self._cluster.informer(delete.resource), delete.live)
 
     async def _create(self, create: Create) -> None:
         resource, metadata = create.resource, create.body["metadata"]
@@ -104,7 +116,9 @@ class SetApplier:
             )
 
     async def _remove(self, bundles: list[list[Pod]]) -> bool:
-        doomed = await self._drain.ready_to_go(bundles)
+        doomed = self._drain.ready_to_go(bundles)
+        with self._noting("PodUpdateFailed"):
+            await self._drain.begin(bundles)
         # A pod that goes because it is not ready must still be so: those go first, and guarded.
         with self._noting("PodDeleteFailed"):
             for ready in (False, True):
@@ -127,8 +141,8 @@ class SetApplier:
                 return
             refused.add((creation.template, creation.revision))
 
-        if any(code == "PodDeleteFailed" for code, _ in self.refusals):
-            return
+        if self._refused.any_of("PodDeleteFailed"):  # more pods could pass the ceiling
+            pod_creates = [each for each in pod_creates if each.repair]
         size = 1
         while pod_creates:
             await _each(create, pod_creates[:size])
@@ -140,15 +154,6 @@ class SetApplier:
     async def _patch_pod(self, change: tuple[Pod, Json]) -> None:
         with self._noting("PodUpdateFailed"), suppress(NotFound):
             await self._writer.patch(self._cluster.pods, *change, kind="strategic")
-
-    @contextmanager
-    def _noting(self, code: str, subject: str = "") -> Iterator[None]:
-        try:
-            yield
-        except (Conflict, NotLeader):
-            raise
-        except KubeError as error:
-            self.refusals.setdefault((code, subject), str(error))
 
 
 def _needed_by_pods(children: ChildWrites) -> list[Resource[Any]]:

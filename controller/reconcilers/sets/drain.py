@@ -22,19 +22,18 @@ class Drain:
         self._routed = owner.controller is not None and owner.controller.kind == KFSERVICE.kind
         self.deadlines: list[float] = []
 
-    async def ready_to_go(self, bundles: list[list[Pod]]) -> list[Pod]:
-        """The pods of each bundle that is wholly drained. Starts the drain of the others."""
-        doomed, unmarked = [], []
-        for bundle in bundles:
-            busy = [pod for pod in bundle if self._routed and not self._is_drained(pod)]
-            unmarked += [pod for pod in busy if not pod.draining]
-            doomed += [] if busy else bundle
-        if unmarked:
+    def ready_to_go(self, bundles: list[list[Pod]]) -> list[Pod]:
+        """The pods of each bundle that is wholly drained."""
+        drained = (each for each in bundles if all([*map(self._is_drained, each)]))
+        return [pod for bundle in drained for pod in bundle]
+
+    async def begin(self, bundles: list[list[Pod]]) -> None:
+        pods = (pod for bundle in bundles for pod in bundle if not pod.draining)
+        if unmarked := [pod for pod in pods if not self._is_drained(pod)]:
             await run_all([partial(self._mark, pod) for pod in unmarked])
-        return doomed
 
     def _is_drained(self, pod: Pod) -> bool:
-        if not pod.ip or pod.finished:
+        if not (self._routed and pod.ip) or pod.finished:
             return True
         if not pod.draining:
             return False

@@ -39,6 +39,9 @@ class History:
         found = filter(None, (self.find(owner, each) for each in others if each))
         self.in_use = {each.hash: each for each in found} | {current.hash: current}
 
+    def is_stored(self, owner: ObjectMeta, revision: str) -> bool:
+        return revision in self._stored(owner)
+
     async def store(self, writer: Writer, owner: ObjectMeta, current: str) -> None:
         """The spec's revision gets the highest number, also when it is an old one come back."""
         informer, stored = self._cluster.revisions, self._stored(owner)

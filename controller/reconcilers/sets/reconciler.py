@@ -1,30 +1,29 @@
-"""One pass over a PodCliqueSet: admit its spec, observe, plan, store decisions, act, report."""
+"""One pass over a PodCliqueSet: validate its spec, observe, plan, store decisions, act, report."""
 
 import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 from msgspec.structs import replace
 
-from controller.api.conditions import INVALID_SPEC, MAX_MESSAGE
+from controller.api.conditions import INVALID_SPEC
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
-from controller.api.grove.progress import LastError
-from controller.api.times import to_datetime, to_seconds
-from controller.kube.errors import NotFound
+from controller.kube.errors import Forbidden, Invalid, NotFound, Unavailable
 from controller.kube.objects import Key
 from controller.kube.watch_events import Updated, WatchEvent
-from controller.kube.writer import Writer, run_all
-from controller.planning.placement.claims import Needs
-from controller.planning.workload.desired import Desired, SetPlanInput, desired_state
+from controller.kube.writer import Writer
+from controller.planning.kinds.podcliqueset import stored_rollout
+from controller.planning.placement.claims import Owner
+from controller.planning.workload.desired import Desired
+from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
-from controller.planning.workload.plan import SetPlan, finish_plan
-from controller.planning.workload.status import decisions, headline, refused_status
+from controller.planning.workload.plan import SetPlan, plan_set
+from controller.planning.workload.status import headline, refused_status
 from controller.planning.workload.summary import summarize
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.metrics import Report
 from controller.reconcilers.pacing import Pacer
 from controller.reconcilers.placement import PlacementReconciler
+from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, retry_delays
 from controller.reconcilers.sets.announce import announce
 from controller.reconcilers.sets.apply import SetApplier
 from controller.reconcilers.sets.history import History
@@ -35,19 +34,18 @@ from controller.reconcilers.sets.observe import (
     revisions_running,
 )
 from controller.reconcilers.sets.triggers import Triggers
-from controller.reconcilers.sets.validation import Valid, Validation, validate_spec
+from controller.reconcilers.sets.validation import Validation, validate_spec
 
 MANAGED_ELSEWHERE = "ManagedByAnotherOperator"
-_FIRST_RETRY, _LAST_RETRY = 0.1, 10.0
 
 
 @dataclass(slots=True)
-class Memory:
+class SetMemory:
     """Saves work between passes. All of it can be lost."""
 
     uid: str
     history: History
-    admitted: tuple[object, Validation] | None = None  # with what it was based on
+    validated: tuple[object, Validation] | None = None  # with what it was based on
     unsaved: SetStatus | None = None  # a status that is waiting to be written
     written_version: str = ""
 
@@ -55,15 +53,18 @@ class Memory:
 class SetReconciler:
     def __init__(self, cluster: Cluster, placement: PlacementReconciler) -> None:
         self._cluster, self._placement = cluster, placement
-        self._memories: dict[Key, Memory] = {}
+        self._memories: dict[Key, SetMemory] = {}
         self._pacer = Pacer()
         self._controller = cluster.controller("podcliqueset", self._reconcile, workers=32)
-        placement.on_verdict = self._controller.enqueue
+        placement.on_verdict[POD_CLIQUE_SET.kind] = self._controller.enqueue
+        cluster.child_refusals.on_change = self._controller.enqueue
         cluster.sets.subscribe(self._on_set)
         Triggers(cluster, self._controller.enqueue)
 
     async def run(self) -> None:
-        self._placement.queue.wait_for(each.metadata.key for each in self._cluster.sets.all())
+        self._placement.queue.wait_for(
+            _claimant(each.metadata.key) for each in self._cluster.sets.all()
+        )
         await self._controller.run()
 
     def _on_set(self, event: WatchEvent[PodCliqueSet]) -> None:
@@ -81,15 +82,15 @@ class SetReconciler:
         if memory and memory.uid != owner.metadata.uid:
             self._forget(key)
         if key not in self._memories:
-            self._memories[key] = Memory(owner.metadata.uid, History(self._cluster))
+            self._memories[key] = SetMemory(owner.metadata.uid, History(self._cluster))
         try:
             return await self._pass(owner, self._memories[key], self._controller.writer(key))
         except NotFound:
             return None  # the set was deleted under us, and that event is on its way
         finally:
-            self._placement.heard(key)
+            self._placement.heard(_claimant(key))
 
-    async def _pass(self, owner: PodCliqueSet, memory: Memory, writer: Writer) -> float | None:
+    async def _pass(self, owner: PodCliqueSet, memory: SetMemory, writer: Writer) -> float | None:
         metadata = owner.metadata
         validation = await self._validate(owner, memory)
         children = observe_children(self._cluster, owner)
@@ -101,60 +102,71 @@ class SetReconciler:
         if validation.valid is None:
             return await self._refuse(owner, memory, writer, INVALID_SPEC, validation.problem)
 
-        desired, plan = self._plan(
-            self._inputs(
-                replace(owner, metadata=metadata),
-                memory,
-                validation.valid,
-                validation.problem,
-                children,
+        inputs = self._inputs(replace(owner, metadata=metadata), memory, validation, children)
+        refused = RefusedWrites()
+        self._cluster.child_refusals.copy_to(refused, metadata.key)
+        if validation.unchecked:
+            refused.note("DryRunFailed", validation.unchecked)
+        is_new = not memory.history.is_stored(metadata, inputs.revision.hash)
+        with refused.noting(f"ControllerRevision{'Create' if is_new else 'Update'}Failed"):
+            await memory.history.store(writer, metadata, inputs.revision.hash)
+        if is_new and refused.any_of("ControllerRevision"):
+            # After a restart, nothing could repair pods of this revision or return to it.
+            accepted = owner.status.accepted or inputs.status.accepted
+            inputs = dataclasses.replace(
+                inputs, unsaved=True, status=replace(inputs.status, accepted=accepted)
             )
-        )
+        desired, plan = self._plan(inputs)
         memory.unsaved = status = plan.status
         stuck = [(each.component, each.reason) for each in status.stuck]
         self._cluster.update_metrics.report(
             POD_CLIQUE_SET.kind, metadata.key, Report(stuck, summarize(desired))
         )
 
-        applier = SetApplier(self._cluster, writer, metadata, children)
-        if validation.unchecked:
-            applier.refusals["DryRunFailed", ""] = validation.unchecked
-        store = partial(memory.history.store, writer, metadata, validation.valid.revision.hash)
-        if decisions(status) == decisions(owner.status):
-            await run_all([store, partial(applier.prepare, plan)])
-        else:
-            await store()
-            owner = await self._save(owner, memory, writer, status)
-            await applier.prepare(plan)
-        await applier.carry_out(plan)
-        await memory.history.prune(writer, metadata)
+        applier = SetApplier(self._cluster, writer, metadata, children, refused)
+        if plan.must_store_first(owner.status):
+            try:
+                owner = await self._save(owner, memory, writer, status)
+            except (Forbidden, Invalid, Unavailable):
+                # No new decision may be acted on, but what is lost is still repaired.
+                stored = dataclasses.replace(inputs, status=owner.status, unsaved=True)
+                await applier.apply(self._plan(stored)[1])
+                raise
+        await applier.apply(plan)
+        with refused.noting("ControllerRevisionDeleteFailed"):
+            await memory.history.prune(writer, metadata)
         for name in desired.terminated:
             message = f"recreating {name}, which stayed below minAvailable past terminationDelay"
             self._cluster.recorder.warning(POD_CLIQUE_SET, metadata, "GangTerminated", message)
 
         waits = [at - self._cluster.clock() for at in (*plan.wake_at, *applier.wake_at)]
-        waits += await self._report(owner, memory, writer, status, applier.refusals)
+        waits += await self._report(owner, memory, writer, status, refused)
         return max(0.001, min(waits)) if waits else None
 
-    async def _validate(self, owner: PodCliqueSet, memory: Memory) -> Validation:
+    async def _validate(self, owner: PodCliqueSet, memory: SetMemory) -> Validation:
         metadata = owner.metadata
         basis = metadata.generation, metadata.labels, metadata.annotations
-        if memory.admitted is None or memory.admitted[0] != basis or memory.admitted[1].unchecked:
+        if (
+            memory.validated is None
+            or memory.validated[0] != basis
+            or memory.validated[1].unchecked
+        ):
             accepted = (memory.unsaved or owner.status).accepted
-            memory.admitted = (
+            memory.validated = (
                 basis,
                 await validate_spec(self._cluster, owner, accepted, memory.history),
             )
-        return memory.admitted[1]
+        return memory.validated[1]
 
     def _inputs(
-        self, owner: PodCliqueSet, memory: Memory, valid: Valid, problem: str, children: Children
+        self, owner: PodCliqueSet, memory: SetMemory, validation: Validation, children: Children
     ) -> SetPlanInput:
-        cluster, metadata = self._cluster, owner.metadata
+        cluster, metadata, valid = self._cluster, owner.metadata, validation.valid
+        assert valid is not None
         status = replace(memory.unsaved or owner.status, accepted=valid.accepted)
-        memory.history.load(
-            metadata, valid.revision, {status.completed_revision, *revisions_running(children)}
-        )
+        rollout = stored_rollout(status)
+        in_use = {rollout.stable, rollout.completed, *revisions_running(children)}
+        memory.history.load(metadata, valid.revision, in_use)
         scheduler, missing_crd = gang_scheduler(cluster, owner)
         return SetPlanInput(
             metadata,
@@ -164,44 +176,30 @@ class SetReconciler:
             memory.history.in_use,
             children,
             cluster.clock(),
-            invalid=problem,
+            invalid=validation.problem,
             priorities={each.metadata.name: each for each in cluster.priority_classes.all()},
-            queued=self._placement.queue.behind_own_set(metadata.key),
             placement=cluster.settings.placement,
             scheduler=scheduler,
             missing_crd=missing_crd,
         )
 
     def _plan(self, inputs: SetPlanInput) -> tuple[Desired, SetPlan]:
-        """Has no await: the queue must see claims in the order in which they joined it."""
-        key = inputs.owner.key
-        while True:
-            desired = desired_state(inputs)
-            verdicts = self._placement.submit(key, desired.needs, inputs.now)
-            plan = finish_plan(desired, verdicts, self._cluster.settings.image)
-            if plan.ruling is None:
-                break
-            inputs = dataclasses.replace(inputs, status=plan.ruling)
-        if self._placement.queue.behind_own_set(key) != inputs.queued:
-            plan.wake_at.append(inputs.now)
-        return desired, plan
+        planned = plan_set(inputs, self._placement.queue, self._cluster.settings.image)
+        self._placement.heard(_claimant(inputs.owner.key))
+        return planned
 
     async def _report(
         self,
         owner: PodCliqueSet,
-        memory: Memory,
+        memory: SetMemory,
         writer: Writer,
         status: SetStatus,
-        refusals: Mapping[tuple[str, str], str],
+        refused: RefusedWrites,
     ) -> list[float]:
         """Writes the status now or soon. Returns the seconds until any further passes it needs."""
         now = self._cluster.clock()
-        errors = _last_errors(refusals, status, now)
-        # The plan was made without knowing of a new refusal.
-        waits = [0.0] if _kinds(errors) != _kinds(status.last_errors) else []
-        if errors:
-            refused_for = now - min(to_seconds(each.observed_at) for each in errors)
-            waits.append(min(max(_FIRST_RETRY, refused_for / 2), _LAST_RETRY))
+        errors = refused.as_errors(status.last_errors, now)
+        waits = retry_delays(status.last_errors, errors, now)
         memory.unsaved = status = replace(status, last_errors=errors)
         if status != owner.status:
             if headline(status) == headline(owner.status) and (
@@ -214,10 +212,10 @@ class SetReconciler:
         return waits
 
     async def _refuse(
-        self, owner: PodCliqueSet, memory: Memory, writer: Writer, reason: str, message: str
+        self, owner: PodCliqueSet, memory: SetMemory, writer: Writer, reason: str, message: str
     ) -> float | None:
         now = self._cluster.clock()
-        self._placement.submit(owner.metadata.key, Needs(), now)
+        self._placement.withdraw(_claimant(owner.metadata.key))
         status = refused_status(owner.metadata, owner.status, reason, message, now)
         if status != owner.status:
             await self._save(owner, memory, writer, status)
@@ -225,9 +223,10 @@ class SetReconciler:
         return None
 
     async def _save(
-        self, owner: PodCliqueSet, memory: Memory, writer: Writer, status: SetStatus
+        self, owner: PodCliqueSet, memory: SetMemory, writer: Writer, status: SetStatus
     ) -> PodCliqueSet:
-        saved = await writer.update_status(self._cluster.sets, owner, status)
+        with announcing_refusal(self._cluster.recorder, POD_CLIQUE_SET, owner.metadata):
+            saved = await writer.update_status(self._cluster.sets, owner, status)
         memory.written_version = saved.metadata.resource_version
         announce(self._cluster, owner.metadata, owner.status, status)
         return saved
@@ -235,25 +234,10 @@ class SetReconciler:
     def _forget(self, key: Key) -> None:
         self._memories.pop(key, None)
         self._pacer.forget(key)
-        self._placement.submit(key, Needs(), self._cluster.clock())
+        self._placement.withdraw(_claimant(key))
         self._cluster.recorder.forget(POD_CLIQUE_SET, key)
         self._cluster.update_metrics.forget(POD_CLIQUE_SET.kind, key)
 
 
-def _last_errors(
-    refusals: Mapping[tuple[str, str], str], before: SetStatus, now: float
-) -> tuple[LastError, ...]:
-    first_seen = {(each.code, each.subject): each.observed_at for each in before.last_errors}
-    return tuple(
-        LastError(
-            code,
-            text[:MAX_MESSAGE],
-            subject,
-            first_seen.get((code, subject), to_datetime(int(now))),
-        )
-        for (code, subject), text in sorted(refusals.items())
-    )
-
-
-def _kinds(errors: tuple[LastError, ...]) -> list[tuple[str, str]]:
-    return [(each.code, each.subject) for each in errors]
+def _claimant(key: Key) -> Owner:
+    return Owner(POD_CLIQUE_SET.kind, key)

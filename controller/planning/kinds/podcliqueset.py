@@ -1,0 +1,105 @@
+"""A PodCliqueSet's spec and status, to and from the shared rollout record."""
+
+import msgspec
+from msgspec.structs import replace
+
+from controller.api import labels
+from controller.api.grove.podcliqueset import MemberSize, SetSpec, SetStatus, Update
+from controller.api.grove.revision import Revision
+from controller.api.hashing import content_hash
+from controller.api.rollout import Hold, Phase, Rollout
+from controller.planning.kinds.format1 import rollout_of_set
+from controller.planning.rollout.crashes import looping_pod
+from controller.planning.rollout.lifecycle import Intent, Steering, consumed_abort, follow_intent
+from controller.planning.workload.inputs import SetPlanInput
+from controller.planning.workload.revisions import Revisions
+from controller.planning.workload.sizes import completed_members
+
+
+def stored_rollout(status: SetStatus) -> Rollout:
+    return status.rollout or rollout_of_set(status)
+
+
+def follow_spec(inputs: SetPlanInput) -> Revisions:
+    """The stored rollout, once it has taken in the spec and the annotations."""
+    status, now = inputs.status, inputs.now
+    stored, revision = stored_rollout(status), inputs.revision.hash
+    holds = {
+        Hold.MISSING_CRD: bool(inputs.missing_crd),
+        Hold.WRITE_REFUSED: inputs.unsaved,
+        Hold.ON_DELETE: inputs.spec.on_delete,
+    }
+    steering = Steering.of(inputs.owner.annotations)
+    intent = Intent(
+        revision,
+        settings_hash(inputs.spec),
+        steering.unconsumed(status.overruled_abort, status.observed_retry),
+        holds=[hold for hold, held in holds.items() if held],
+        target_is_failing=stored.target != revision and _is_failing(stored, inputs),
+        lost={stored.stable, stored.completed} - {"", revision} - inputs.history.keys(),
+    )
+    rollout = follow_intent(stored, intent, now)
+    return Revisions(rollout, inputs.revision, inputs.history, _members(rollout.stable, status))
+
+
+def settings_hash(spec: SetSpec) -> str:
+    """Stored in aborts, so it must not change for a spec that stays the same."""
+    template = spec.template
+    cliques = {
+        each.name: (each.rolling_update, each.spec.min_available) for each in template.cliques
+    }
+    groups = {
+        each.name: (each.rolling_update, each.min_available)
+        for each in template.pod_clique_scaling_groups
+    }
+    return content_hash(msgspec.to_builtins([cliques, groups]))
+
+
+def with_rollout(inputs: SetPlanInput, rollout: Rollout, update: Update | None) -> SetStatus:
+    """The record, and the documented fields that repeat parts of it."""
+    before, steering = inputs.status, Steering.of(inputs.owner.annotations)
+    consumed = consumed_abort(
+        steering.abort, before.overruled_abort, (stored_rollout(before), rollout)
+    )
+    completed: Revision | None = inputs.history.get(rollout.completed)
+    sizes = _members(rollout.completed, before)
+    on_probation = rollout.phase is Phase.PROBATION
+    return replace(
+        before,
+        rollout=rollout,
+        current_generation_hash=rollout.target,
+        completed_revision=rollout.completed,
+        completed_members=completed_members(
+            inputs.spec.template, inputs.revision, completed, sizes
+        ),
+        previous_revision=rollout.completed_before,
+        previous_members=_members(rollout.stable, before) if on_probation else (),
+        aborted_revision=rollout.target if rollout.abort else "",
+        abort=rollout.abort,
+        update=_with_clocks(update, rollout) if update else None,
+        observed_retry=steering.retry or before.observed_retry,
+        overruled_abort=steering.abort if consumed else "",
+    )
+
+
+def _members(revision: str, status: SetStatus) -> tuple[MemberSize, ...]:
+    was_on_probation = status.previous_members and revision == status.previous_revision
+    return status.previous_members if was_on_probation else status.completed_members
+
+
+def _is_failing(rollout: Rollout, inputs: SetPlanInput) -> bool:
+    return any(
+        pod.metadata.labels.get(labels.REVISION) == rollout.target
+        and looping_pod(rollout, [pod], inputs.now)
+        for pods in inputs.children.pods.values()
+        for pod in pods
+    )
+
+
+def _with_clocks(update: Update, rollout: Rollout) -> Update:
+    causes = {each.component: each.cause for each in rollout.without_surge}
+    components = tuple(
+        replace(each, without_surge=each.name in causes, surge_failure=causes.get(each.name, ""))
+        for each in update.components
+    )
+    return replace(update, components=components, timed=rollout.timed)

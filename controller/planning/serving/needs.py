@@ -1,0 +1,121 @@
+"""A KFService's claim in the queue for room, made before its new revision's set has pods.
+
+It claims all the replicas that its next step needs at once. While it waits its turn it has no new
+pods, so two rollouts never end up with half of the room each.
+"""
+
+from collections import Counter
+
+from controller.api.core.builtin import with_priority
+from controller.api.core.demand import Demand
+from controller.api.core.pod import Pod
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
+from controller.api.grove.template import DEFAULT_SCHEDULER
+from controller.api.kfservice.service import KFSERVICE
+from controller.api.kfservice.status import Move
+from controller.api.times import to_seconds
+from controller.kube.objects import Key
+from controller.planning.placement.claims import (
+    UNJUDGED,
+    Claim,
+    Holding,
+    Needs,
+    Owner,
+    Purpose,
+    Verdict,
+)
+from controller.planning.placement.queue import Queue
+from controller.planning.serving.observed import Replica, place_in_gang
+from controller.planning.serving.state import ServiceState
+
+NOT_QUEUED = Verdict(admitted=True)
+
+
+def claim_room(state: ServiceState, queue: Queue) -> Verdict:
+    """Submits the needs, and takes back the new replicas that have to wait."""
+    move = state.moves.get("default")
+    claim = _claim(state, move) if move else None
+    needs = Needs((claim,) if claim else (), _holdings(state, move))
+    verdicts = queue.submit(Owner(KFSERVICE.kind, state.inputs.key), needs, state.now)
+    if move is None or claim is None:
+        return NOT_QUEUED
+    name, verdict = move.to_revision, verdicts[claim.name]
+    if _may_wait(state, move) and (verdict.ahead or verdict is UNJUDGED):
+        allowed = 0 if verdict.ahead else len(state.observed(name).replicas)
+        state.set(name, replicas=min(allowed, state.records[name].replicas))
+    return verdict
+
+
+def _claim(state: ServiceState, move: Move) -> Claim | None:
+    """None for a canary or a first revision, which give no room back and so take no turns."""
+    rollout, name, inputs = state.rollouts["default"], move.to_revision, state.inputs
+    template = state.observed(name).template
+    stopped = rollout.frozen or (rollout.overdue and not rollout.waiting_for)
+    # A node autoscaler adds room only for pods that it can see.
+    ours_to_place = template and template.scheduler_name == DEFAULT_SCHEDULER and not inputs.elastic
+    if move.strategy == "Create" or stopped or not ours_to_place:
+        return None
+    unplaced = [each for each in state.replicas(name) if not each.placed]
+    unplaced += [Replica(-1)] * state.deferred
+    pods = tuple(pod for replica in unplaced for pod in _unplaced_pods(state, name, replica))
+    if not pods:
+        return None
+    # The room that an old replica frees is for its successor, whoever else is waiting.
+    replaces = move.strategy == "HandOver" and not _may_wait(state, move)
+    return Claim(
+        name,
+        pods,
+        Purpose.REPLACEMENT if replaces else Purpose.SURGE,
+        "default",
+        since=to_seconds(rollout.started_at),
+        priority=max(demand.priority for _, demand in pods),
+        heir=Owner(POD_CLIQUE_SET.kind, Key(inputs.key.namespace, name)),
+    )
+
+
+def _unplaced_pods(state: ServiceState, name: str, replica: Replica) -> list[tuple[str, Demand]]:
+    placed = Counter(place_in_gang(pod)[0] for pod in replica.pods if pod.node)
+    return [
+        (
+            clique.name,
+            with_priority(clique.demand, state.inputs.priorities.get(clique.priority_class)),
+        )
+        for clique in state.observed(name).demands
+        for _ in range(clique.minimum - placed[clique.name])
+    ]
+
+
+def _may_wait(state: ServiceState, move: Move) -> bool:
+    """Its new revision serves nothing yet, the old one does, and it needs spare room to move."""
+    if state.records[move.to_revision].verified or state.records[state.completed].failing:
+        return False
+    return move.strategy == "BlueGreen" or state.budget(move.replicas).floor == move.replicas
+
+
+def _holdings(state: ServiceState, move: Move | None) -> tuple[Holding, ...]:
+    """The room of its surge, and of replicas that are on their way out."""
+    rollout, pods = state.rollouts["default"], _leaving(state)
+    moving = move is not None and move.strategy != "Create"
+    if move and moving:
+        new = sorted(state.replicas(move.to_revision), key=state.counts)
+        new = [each for each in new if any(pod.node for pod in each.pods)]
+        if move.strategy == "HandOver":
+            old = (name for name in state.default_members if name != move.to_revision)
+            placed = len(new) + sum(each.placed for name in old for each in state.replicas(name))
+            new = new[: max(0, placed - move.replicas)]
+        pods += [pod for replica in new for pod in replica.pods if pod.node]
+    if not (pods or moving):
+        return ()
+    stopped = (moving and rollout.frozen) or rollout.overdue is not None or state.routing_is_overdue
+    return (Holding("default", to_seconds(rollout.started_at), tuple(pods), stopped),)
+
+
+def _leaving(state: ServiceState) -> list[Pod]:
+    staying = {
+        pod.metadata.uid
+        for name in state.active
+        for replica in state.replicas(name)
+        for pod in replica.pods
+    }
+    pods = (pod for revision in state.inputs.revisions.values() for pod in revision.pods)
+    return [pod for pod in pods if pod.node and pod.metadata.uid not in staying]

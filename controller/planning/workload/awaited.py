@@ -1,0 +1,126 @@
+"""Tells the supervisor which of a set's units the update waits for, and how each stands."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from controller.api.grove.podcliqueset import Update
+from controller.api.times import to_seconds
+from controller.planning.diagnosis import Cause, has_lasting_error, has_started, why_unready
+from controller.planning.rollout.budget import timeouts_for
+from controller.planning.rollout.clocks import Wait
+from controller.planning.rollout.deadlines import Awaited, UnitKey
+from controller.planning.workload.gates import NOT_WAITING, Waiting
+from controller.planning.workload.layout import Layout, PlannedUnit
+from controller.planning.workload.revisions import Revisions
+from controller.planning.workload.startup import StartupOrder
+
+# Bounds the status. A unit that is left out is timed once an earlier one counts.
+MAX_TIMED_UNITS = 16
+
+
+def why_waiting(unit: PlannedUnit, waiting: Waiting) -> Cause | None:
+    if unit.ready:
+        return None
+    if unit.placed:
+        return why_unready(unit.pods) or waiting.cause
+    return waiting.cause
+
+
+def unit_key(layout: Layout, unit: PlannedUnit) -> UnitKey:
+    return layout.plan.view.index, unit.component.view.name, unit.index
+
+
+def awaited_units(
+    layout: Layout,
+    update: Update,
+    revisions: Revisions,
+    waits: Mapping[PlannedUnit, Waiting],
+    order: StartupOrder,
+    now: float,
+) -> list[Awaited]:
+    blocking = {
+        (each.view.name, index) for each in layout.plan.components for index in each.steps.blocking
+    }
+    blockers = {unit for unit in layout.units if (unit.component.view.name, unit.index) in blocking}
+    listed = Counter(each.component for each in revisions.rollout.timed)
+    verified = {each.name for each in update.components if each.verified}
+    stepping, awaited = _is_stepping(layout), []
+    for unit in _units_to_time(layout, update, revisions):
+        view, waiting = unit.component.view, waits.get(unit, NOT_WAITING)
+        # Nothing says how long a unit that was left out stood still, so it gets a full clock.
+        left_out = listed[view.name] >= MAX_TIMED_UNITS
+        not_before = now if left_out else to_seconds(update.components[0].joined_at)
+        parents = order.awaited_by(unit) if unit.placed else set()
+        still = unit not in blockers or (bool(parents) and parents <= blockers)
+        templates = revisions.heading.data.cliques
+        pod_specs = (templates[name].pod_spec for name in view.clique_names)
+        awaited.append(
+            Awaited(
+                unit_key(layout, unit),
+                unit.name,
+                _wait(unit, not_before, waiting, now)._replace(standing_still=still),
+                view.settings,
+                timeouts_for(view.settings, pod_specs),
+                why_waiting(unit, waiting),
+                created_at=max((pod.created_at for pod in unit.pods), default=now),
+                may_expire=not (stepping or unit.ready),
+                may_drop_surge=unit.surge and bool(unit.component.budget.surge),
+                room_is_evidence=_room_is_evidence(unit, revisions, view.name in verified),
+            )
+        )
+    return awaited
+
+
+def units_that_keep_clocks(layout: Layout) -> set[UnitKey]:
+    """Those that are still wanted, until the update takes its next step."""
+    return set() if _is_stepping(layout) else {unit_key(layout, each) for each in layout.units}
+
+
+def _is_stepping(layout: Layout) -> bool:
+    return any(each.steps.replace for each in layout.plan.components)
+
+
+def _room_is_evidence(unit: PlannedUnit, revisions: Revisions, verified: bool) -> bool:
+    """A full cluster is not the revision's fault, and the way back would find no more room."""
+    component = unit.component
+    same = revisions.same_demands(component.view.clique_names)
+    if unit.index in component.roomless:
+        return not (verified or same)
+    return not (unit.surge and verified and (same or component.roomless))
+
+
+def _units_to_time(layout: Layout, update: Update, revisions: Revisions) -> list[PlannedUnit]:
+    known = {each.key for each in revisions.rollout.timed}
+    concerned = {each.name for each in update.components}
+    chosen: list[PlannedUnit] = []
+    for component in layout.plan.components:
+        if component.view.name in concerned and component.steps.awaited:
+            awaited, blocking = set(component.steps.awaited), set(component.steps.blocking)
+            units = [
+                each
+                for each in layout.units
+                if each.component is component and each.index in awaited
+            ]
+            units.sort(
+                key=lambda each: (each.index not in blocking, unit_key(layout, each) not in known)
+            )
+            chosen += units[:MAX_TIMED_UNITS]
+    return chosen
+
+
+def _wait(unit: PlannedUnit, not_before: float, waiting: Waiting, now: float) -> Wait:
+    lasting_error = any(map(has_lasting_error, unit.pods))
+    started = bool(unit.pods) and all(map(has_started, unit.pods))
+    # Pods' timestamps are cut to the second; rounding up never shortens a timeout.
+    if not unit.placed:
+        created_at = min((pod.created_at for pod in unit.pods if not pod.node), default=now)
+        since = max(not_before, created_at + 1)
+        return Wait(since, None, lasting_error, started, queued=waiting.queued)
+    # A unit that was ready and then failed is timed from its failure, not from its placement.
+    failed = [
+        max(pod.scheduled_at, pod.ready_changed_at)
+        for pod in unit.pods
+        if pod.node and not pod.ready
+    ]
+    placed_at = max([min(failed, default=now), *(pod.scheduled_at for pod in unit.pods)])
+    return Wait(not_before, placed_at + 1, lasting_error, started)

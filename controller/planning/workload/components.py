@@ -1,0 +1,196 @@
+"""Each component's units as the step planner sees them, and what they show of the rollout."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from controller.api import labels
+from controller.api.grove.podcliqueset import Update
+from controller.api.rollout import Abort, Phase
+from controller.api.times import parse_duration
+from controller.planning.rollout.budget import Budget, budget_for, probation_for
+from controller.planning.rollout.crashes import crash_abort
+from controller.planning.rollout.lifecycle import Facts
+from controller.planning.rollout.steps import Steps, Unit, is_done
+from controller.planning.workload.observed import ComponentView, ReplicaView, SetView
+from controller.planning.workload.revisions import Revisions
+
+
+@dataclass(slots=True)
+class ComponentPlan:
+    view: ComponentView
+    target_hash: str
+    units: list[Unit]
+    budget: Budget
+    changed: bool  # whether its units differ between the stable revision and the heading
+    had_room: int
+    roomless: Collection[int]
+    has_turn: bool = False
+    steps: Steps = field(default_factory=Steps)
+
+    @property
+    def outdated(self) -> bool:
+        return not all(unit.updated for unit in self.units)
+
+    @property
+    def done(self) -> bool:
+        return is_done(self.view.wanted, self.units, self.roomless)
+
+    @property
+    def surging(self) -> bool:
+        return any(unit.surge for unit in self.units)
+
+    @property
+    def in_mid_step(self) -> bool:
+        pending = (unit for unit in self.units if unit.updated and not unit.available)
+        return any(unit.index not in self.roomless for unit in pending)
+
+    @property
+    def degraded(self) -> bool:
+        """Wholly updated, and below `minAvailable` with pods that fail."""
+        view = self.view
+        pods = (pod for unit in view.units.values() for pod in unit.pods)
+        short = not self.outdated and view.ready_units < view.minimum
+        return short and any(pod.node and not pod.healthy for pod in pods)
+
+    @property
+    def new_available(self) -> int:
+        return sum(unit.updated and unit.available for unit in self.units)
+
+    @property
+    def progress_limit(self) -> float | None:
+        """Its `progressDeadline`, while that applies."""
+        limit = self.view.settings.progress_deadline
+        return parse_duration(limit) if limit and self.has_turn and not self.done else None
+
+    @property
+    def progress(self) -> Fraction:
+        wanted = self.view.wanted
+        begun = sum(unit.updated and unit.index in wanted for unit in self.units)
+        return Fraction(begun, len(wanted)) if wanted else Fraction(1)
+
+
+@dataclass(slots=True)
+class ReplicaPlan:
+    view: ReplicaView
+    components: list[ComponentPlan]
+
+
+def assess(
+    view: SetView, revisions: Revisions, stored: Update | None, now: float
+) -> list[ReplicaPlan]:
+    """Adds to `view.wake_at` the times at which ready units come to count."""
+    had_room = {each.name: each.had_room for each in stored.components} if stored else {}
+    plans = []
+    for replica in view.replicas:
+        known = had_room if stored and stored.replica == replica.index else {}
+        components = [
+            _assess(each, revisions, known.get(each.name, 0), now, view.wake_at)
+            for each in replica.components
+        ]
+        plans.append(ReplicaPlan(replica, components))
+    return plans
+
+
+def wanted_components(replicas: Sequence[ReplicaPlan]) -> Iterator[ComponentPlan]:
+    return (each for replica in replicas if replica.view.wanted for each in replica.components)
+
+
+def concerned(replicas: Sequence[ReplicaPlan], stored: Update | None) -> set[str]:
+    """The components that the update has to see through."""
+    names = {
+        each.view.name for each in wanted_components(replicas) if each.changed or each.outdated
+    }
+    return names | {each.name for each in (stored.components if stored else ())}
+
+
+def untried(replicas: Sequence[ReplicaPlan]) -> set[str]:
+    """Changed components that want units, and of which no new unit counts in any replica."""
+    changed = [each for each in wanted_components(replicas) if each.changed and each.view.wanted]
+    tried = {each.view.name for each in changed if each.new_available}
+    return {each.view.name for each in changed} - tried
+
+
+def facts_of(
+    replicas: Sequence[ReplicaPlan], revisions: Revisions, stored: Update | None, now: float
+) -> Facts:
+    rollout, components = revisions.rollout, list(wanted_components(replicas))
+    outdated = any(each.outdated for each in components)
+    if rollout.phase in (Phase.STABLE, Phase.ABORTED) and not outdated:
+        return Facts(probation=0.0)
+    changed = [each for each in components if each.changed]
+    idle = rollout.heading != rollout.stable and not any(each.view.wanted for each in changed)
+    names = concerned(replicas, stored)
+    done = all(each.done for each in components if each.view.name in names)
+    return Facts(
+        probation=max((probation_for(each.view.settings) for each in changed), default=math.inf),
+        idle=idle,
+        outdated=outdated,
+        serving=not (outdated or idle) and any(each.view.available for each in replicas),
+        available=sum(each.new_available for each in components),
+        at_floor=any(each.new_available for each in changed) and all(map(_is_at_floor, changed)),
+        complete=done and not untried(replicas),
+        crash=_crash(replicas, revisions, stored, now) if rollout.watched_since else None,
+    )
+
+
+def _assess(
+    view: ComponentView, revisions: Revisions, had_room: int | None, now: float, wake: list[float]
+) -> ComponentPlan:
+    rollout, target = revisions.rollout, revisions.heading.unit_hash(view.clique_names)
+    # Timestamps on pods are cut to the second, so one more makes sure of the full time.
+    soak = view.settings.min_ready_seconds and view.settings.min_ready_seconds + 1
+    units = []
+    for unit in view.units.values():
+        if unit.vacant:
+            continue
+        updated = not unit.pods or unit.label(labels.UNIT_HASH) == target
+        counts_at = unit.steady_at
+        if soak and updated and unit.ready_since is not None:
+            counts_at = max(counts_at, unit.ready_since + soak)
+        if unit.ready and now < counts_at:
+            wake.append(counts_at)
+        surge = unit.label(labels.SURGE) == "true"
+        fallback = not updated and unit.is_fallback_for(target)
+        state = unit.ready, unit.ready and now >= counts_at, unit.placed
+        units.append(Unit(unit.index, updated, *state, surge, fallback, unit.draining))
+    without_surge = rollout.dropped_surge(view.name) is not None
+    budget = budget_for(
+        view.settings, len(view.wanted), view.min_available, without_surge=without_surge
+    )
+    # The update owes room only to as many units as have had room during this replica's turn.
+    unplaced = [index for index in view.wanted if not view.units[index].placed]
+    owed = len(view.wanted) if had_room is None else min(len(view.wanted), had_room)
+    owed = max(owed, len(view.wanted) - len(unplaced))
+    roomless = unplaced[len(unplaced) - (len(view.wanted) - owed) :]
+    if rollout.phase is Phase.CREATING:
+        roomless = []
+    changed = revisions.changes(view.clique_names)
+    return ComponentPlan(view, target, units, budget, changed, owed, frozenset(roomless))
+
+
+def _is_at_floor(component: ComponentPlan) -> bool:
+    return sum(unit.available for unit in component.units) >= component.budget.floor
+
+
+def _crash(
+    replicas: Sequence[ReplicaPlan], revisions: Revisions, stored: Update | None, now: float
+) -> Abort | None:
+    for replica in replicas:
+        has_turn = stored is not None and stored.replica == replica.view.index
+        for each in (each for each in replica.components if each.changed):
+            view, budget = each.view, each.budget
+            whole = (unit.index for unit in each.units if unit.updated and unit.placed)
+            abort = crash_abort(
+                revisions.rollout,
+                view.name,
+                (view.units[index].pods for index in whole),
+                settings=view.settings,
+                budget=budget,
+                planned=max(budget.ceiling if has_turn else budget.replicas, len(each.units)),
+                now=now,
+            )
+            if abort:
+                return abort
+    return None
