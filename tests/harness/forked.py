@@ -23,7 +23,12 @@ _NOT_PRELOADED = ("serve", "download", "local", "demo")
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(
     [
+        # A command imports these only as it runs. One that can't be found is skipped.
         "kubernetes_asyncio.config",
+        "pydantic.main",
+        "pydantic.type_adapter",
+        "typer._adapters",
+        "uvloop",
         "controller.cli.main",
         "controller.local.children",
         *(

@@ -8,6 +8,7 @@ import aiohttp
 import pytest
 
 from controller.local.addresses import free_port
+from tests.cli.support import tidegate
 from tests.harness.serving_load import SteadyLoad
 from tests.router.rig import Gate, until
 
@@ -44,11 +45,13 @@ class Command:
                 assert self.process.returncode is None, await self.process.stderr.read()
                 await asyncio.sleep(0.02)
 
-    async def only_line(self):
-        _, stderr = await self.process.communicate()
-        assert self.process.returncode == 1
-        (line,) = stderr.decode().splitlines()
-        return line
+
+def only_line(kubeconfig, *flags):
+    own = [f"--kubeconfig={kubeconfig}", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]
+    done = tidegate("router", *own, *flags)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    return line
 
 
 async def test_it_serves_through_an_outage_and_then_catches_up(cluster, rig, control_plane):
@@ -98,17 +101,16 @@ async def test_sigterm_fails_readiness_and_waits_for_open_requests(cluster, rig,
 
 
 @pytest.mark.parametrize("flag", ["--listen", "--admin-listen"])
-async def test_a_port_in_use_is_one_line(rig, control_plane, flag):
+def test_a_port_in_use_is_one_line(control_plane, flag):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
-        router = await Command().start(rig, control_plane.kubeconfig, f"{flag}={address}")
-        assert f"cannot listen on {address}: address already in use" in await router.only_line()
+        line = only_line(control_plane.kubeconfig, f"{flag}={address}")
+        assert f"cannot listen on {address}: address already in use" in line
 
 
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [((), "absent"), (("--hold-timeout=soon",), "--hold-timeout"), (("--listen=80",), "HOST:PORT")],
 )
-async def test_a_missing_kubeconfig_or_a_bad_flag_is_one_line(rig, tmp_path, flags, cause):
-    router = await Command().start(rig, tmp_path / "absent", *flags)
-    assert cause in await router.only_line()
+def test_a_missing_kubeconfig_or_a_bad_flag_is_one_line(tmp_path, flags, cause):
+    assert cause in only_line(tmp_path / "absent", *flags)
