@@ -19,13 +19,23 @@ from controller.api.kfservice.service import (
     KFSERVICE,
     KFService,
 )
+from controller.api.rollout import Phase
 from controller.api.times import format_duration, to_seconds
 from controller.cli import kubectl
+from controller.cli.aborts import is_untried, latest_change
 from controller.cli.explain.report import Facts
 from controller.cli.kubectl import Access, Format
 from controller.cli.page import Page, print_json, say
-from controller.cli.snapshot import Snapshot, Workload, find, find_own, read_one, reference_to
-from controller.cli.steer import GIT_REMINDER, edit, is_paused, with_bounds_of, without_canary
+from controller.cli.snapshot import (
+    Snapshot,
+    Workload,
+    find,
+    find_own,
+    read_one,
+    reference_to,
+    rollouts_of,
+)
+from controller.cli.steer import GIT_REMINDER, edit, pause_reminder, with_bounds_of, without_canary
 from controller.failure import Failure
 from controller.kube.client import Client, untyped
 from controller.kube.objects import Json
@@ -86,7 +96,7 @@ def undo(
         stored = _stored(workload, await read_one(client, workload))
         say(
             f"{reference_to(workload)}: {await _undo(client, workload, stored, to_revision)}.",
-            "It is paused, so it waits until you resume it." if is_paused(workload) else "",
+            pause_reminder(workload),
             GIT_REMINDER,
         )
 
@@ -102,7 +112,11 @@ async def _undo(client: Client, workload: Workload, stored: list[_Stored], to: s
         return f"back to {chosen.name} ({summary(revision_changes(current, chosen.content))})"
     spec = (await client.get(untyped(KFSERVICE), workload.metadata.key)).body["spec"]
     name = revision_name(workload.metadata, workload.spec.default)
-    if to is None and workload.spec.canary and name == workload.status.completed_revision:
+    rollouts = rollouts_of(workload)
+    settled = name == rollouts["default"].completed
+    # A default on probation that is newer than the canary is the change to take back.
+    canary_is_last = "canary" not in rollouts or latest_change(rollouts) == "canary"
+    if to is None and workload.spec.canary and settled and canary_is_last:
         await edit(client, workload, [_put("/spec", without_canary(spec))])
         return f"the canary is removed, and all traffic goes to {name}"
     chosen = _choose(workload, stored, name, to)
@@ -183,18 +197,20 @@ def _stored(workload: Workload, snapshot: Snapshot) -> list[_Stored]:
 
 def _entries(workload: Workload, snapshot: Snapshot) -> list[Entry]:
     if isinstance(workload, KFService):
-        accepted = workload.status.accepted
-        current = accepted.default.revision if accepted else ""
         sets = snapshot.sets_of(workload)
         running = [name for name, each in sets.items() for _ in snapshot.pods(each.metadata)]
     else:
-        current = workload.status.current_generation_hash
         pods = snapshot.pods(workload.metadata)
         running = [pod.metadata.labels.get(labels.REVISION, "") for pod in pods]
+    rollout = rollouts_of(workload)["default"]
+    on_probation = rollout.phase is Phase.PROBATION
     roles = {
-        "in spec": current,
-        "completed": workload.status.completed_revision,
+        "in spec": rollout.target,
+        "completed": rollout.completed,
         "aborted": workload.status.aborted_revision,
+        "on probation": rollout.target if on_probation else "",
+        "way back": rollout.stable if on_probation else "",
+        "untried": rollout.target if is_untried(rollout) else "",
     }
     stored = _stored(workload, snapshot)
     return [

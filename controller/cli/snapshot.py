@@ -17,10 +17,14 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.grove.revision import Revision, restore
 from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.api.kfservice.service import KFSERVICE, KFService
+from controller.api.kfservice.status import Slot
+from controller.api.rollout import Rollout
 from controller.failure import Failure
 from controller.kube.client import Client
 from controller.kube.errors import NotFound
 from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
+from controller.planning.kinds.kfservice import stored_rollouts
+from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.serving.autoscaling import Load
 from controller.planning.serving.observed import ObservedRevision, observe_revision
 from controller.planning.workload.inputs import SetPlanInput
@@ -52,6 +56,17 @@ def serving_owner(workload: Workload) -> str:
     """The KFService of which this set is a revision, if any."""
     owner = workload.metadata.controller
     return owner.name if owner and owner.kind == KFSERVICE.kind else ""
+
+
+def rollouts_of(workload: Workload) -> dict[Slot, Rollout]:
+    """As the controller last stored them. A set's one rollout stands under `default`."""
+    if isinstance(workload, KFService):
+        return stored_rollouts(workload.status)
+    return {"default": stored_rollout(workload.status)}
+
+
+def is_paused(workload: Workload) -> bool:
+    return workload.metadata.annotations.get(labels.PAUSED) == "true"
 
 
 async def get_or_none(client: Client, resource: Resource[T], key: Key) -> T | None:

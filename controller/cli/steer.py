@@ -7,20 +7,26 @@ from typing import Annotated
 
 import typer
 
-from controller.api import conditions, labels
-from controller.api.grove.podcliqueset import PodCliqueSet
-from controller.api.grove.revision import Revision
+from controller.api import labels
 from controller.api.kfservice.service import KFSERVICE, KFService
-from controller.api.kfservice.validation import InvalidField, validate
+from controller.api.kfservice.status import Slot
+from controller.api.rollout import Rollout
 from controller.cli import kubectl
+from controller.cli.aborts import (
+    describe_abort,
+    describe_retry,
+    latest_change,
+    rollouts_for_spec,
+    would_ignore_abort,
+)
 from controller.cli.kubectl import Access
 from controller.cli.page import say
-from controller.cli.snapshot import Workload, find_own, reference_to, resource_of
+from controller.cli.snapshot import Workload, find_own, is_paused, reference_to, resource_of
+from controller.cli.waiters import pause_warnings
 from controller.failure import Failure
 from controller.kube.client import Client, untyped
 from controller.kube.errors import Invalid
 from controller.kube.objects import Json
-from controller.planning.serving.revisions import intent_of
 
 GIT_REMINDER = "Make the same change in your manifest, or its next apply will revert this."
 _BOUNDS = ("minReplicas", "maxReplicas")
@@ -40,6 +46,8 @@ def pause(
         await _annotate(client, workload, {labels.PAUSED: "true"})
         state = "was already" if is_paused(workload) else "is"
         say(f"{reference_to(workload)} {state} paused. Updates wait until you resume it.")
+        if warnings := await pause_warnings(client, workload):
+            say(*warnings)
 
     Access(kubeconfig, context, namespace).run(work)
 
@@ -64,34 +72,30 @@ def resume(
 
 def abort(
     name: kubectl.Name,
-    canary: Annotated[
-        bool, typer.Option("--canary", help="Abort the canary, though default is rolling out too.")
+    canary: Annotated[bool, typer.Option("--canary", help="Abort a KFService's canary.")] = False,
+    default: Annotated[
+        bool, typer.Option("--default", help="Abort a KFService's default, not its canary.")
     ] = False,
     namespace: kubectl.Namespace = None,
     context: kubectl.Context = None,
     kubeconfig: kubectl.Kubeconfig = None,
 ) -> None:
-    """Give up the new revision and return to the last one that completed. Lifts a pause."""
+    """Give up a revision that is rolling out or on probation, and go back. Lifts a pause."""
+    if canary and default:
+        raise Failure("give --canary or --default, not both", exit_code=2)
 
     async def work(client: Client) -> None:
         workload = await find_own(client, name)
-        target, completed = reference_to(workload), workload.status.completed_revision
-        revision = _abortable(workload, canary=canary)
-        if not completed:
-            raise Failure(f"{target} has no completed revision to return to")
-        if revision == completed and _is_rolling(workload):
-            raise Failure(f"{target} is already on its way to {completed}, the last that completed")
-        if revision == completed:
-            raise Failure(f"{target} has no update under way; `tidegate undo` goes back a revision")
-        if _abort_is_spent(workload, revision):
-            await _clear_spent_abort(client, workload, revision)
+        if canary and not isinstance(workload, KFService):
+            raise Failure(f"--canary: {reference_to(workload)} is not a KFService")
+        rollouts = rollouts_for_spec(workload)
+        slot: Slot = "canary" if canary else "default" if default else latest_change(rollouts)
+        outcome = describe_abort(reference_to(workload), rollouts, slot)
+        revision = rollouts[slot].target
+        await _until_abort_would_count(client, workload, revision)
         await _annotate(client, workload, {labels.ABORT: revision, labels.PAUSED: None})
-        say(
-            f"{target}: aborting {revision}, and returning to {completed}.",
-            "The pause is lifted, as it would hold the rollback too."
-            if is_paused(workload)
-            else "",
-        )
+        lifted = "The pause is lifted, as it would hold the rollback too."
+        say(*outcome, lifted if is_paused(workload) else "")
 
     Access(kubeconfig, context, namespace).run(work)
 
@@ -106,15 +110,10 @@ def retry(
 
     async def work(client: Client) -> None:
         workload = await find_own(client, name)
-        target, status = reference_to(workload), workload.status
-        if conditions.is_true(status.conditions, conditions.READY) and not _abort_is_due(workload):
-            raise Failure(f"{target} is ready, so there is nothing to retry")
+        outcome = describe_retry(workload)
         stamp = datetime.now(UTC).isoformat()
         await _annotate(client, workload, {labels.RETRY: stamp, labels.ABORT: None})
-        say(
-            f"{target}: trying {status.aborted_revision or 'the update'} again.",
-            "It is paused, so it waits until you resume it." if is_paused(workload) else "",
-        )
+        say(outcome, pause_reminder(workload))
 
     Access(kubeconfig, context, namespace).run(work)
 
@@ -140,9 +139,9 @@ def promote(
             f"{target}: the canary is now spec.default, and gets all traffic once it has enough "
             "ready replicas.",
             "It was aborted, so it waits until you retry it."
-            if _abortable(workload, canary=True) == workload.status.aborted_revision
+            if _canary_rollout(workload).abort
             else "",
-            "It is paused, so it waits until you resume it." if is_paused(workload) else "",
+            pause_reminder(workload),
             GIT_REMINDER,
         )
 
@@ -153,7 +152,7 @@ async def promote_canary(client: Client, service: KFService, *, force: bool = Fa
     target, status = reference_to(service), service.status
     if service.spec.canary is None:
         raise Failure(f"{target} has no canary to promote")
-    canary = _abortable(service, canary=True)
+    canary = _canary_rollout(service).target
     if not force and not (status.canary and status.canary.name == canary and status.canary.ready):
         raise Failure(f"the canary of {target} is not ready; --force promotes it anyway")
     spec = (await client.get(untyped(KFSERVICE), service.metadata.key)).body["spec"]
@@ -197,8 +196,8 @@ async def edit(client: Client, workload: Workload, operations: list[Json]) -> No
         ) from None
 
 
-def is_paused(workload: Workload) -> bool:
-    return workload.metadata.annotations.get(labels.PAUSED) == "true"
+def pause_reminder(workload: Workload) -> str:
+    return "It is paused, so it waits until you resume it." if is_paused(workload) else ""
 
 
 async def _annotate(client: Client, workload: Workload, values: Mapping[str, str | None]) -> None:
@@ -206,58 +205,20 @@ async def _annotate(client: Client, workload: Workload, values: Mapping[str, str
     await client.patch(resource_of(workload), workload.metadata.key, {"metadata": metadata})
 
 
-def _abortable(workload: Workload, *, canary: bool) -> str:
-    """Worked out from the spec if the controller has yet to see that."""
-    seen = workload.status.observed_generation == workload.metadata.generation
-    if isinstance(workload, PodCliqueSet):
-        if canary:
-            raise Failure(f"--canary: {reference_to(workload)} is not a KFService")
-        if seen:
-            return workload.status.current_generation_hash
-        return Revision.of(workload.spec.template).hash
-    intent = workload.status.accepted
-    if not seen or intent is None:
-        try:
-            validate(workload)
-        except InvalidField as error:
-            raise Failure(f"{reference_to(workload)} is invalid: {error}") from None
-        intent = intent_of(workload)
-    settled = intent.default.revision == workload.status.completed_revision
-    if intent.canary and (canary or settled):
-        return intent.canary.revision
-    if canary:
-        raise Failure(f"{reference_to(workload)} has no canary")
-    return intent.default.revision
+def _canary_rollout(service: KFService) -> Rollout:
+    """A canary that is the same revision as the default has no rollout of its own."""
+    rollouts = rollouts_for_spec(service)
+    return rollouts.get("canary", rollouts["default"])
 
 
-def _is_rolling(workload: Workload) -> bool:
-    if isinstance(workload, PodCliqueSet):
-        return workload.status.update is not None
-    return bool(workload.status.rollouts)
-
-
-def _abort_is_due(workload: Workload) -> bool:
-    """The annotation outlives its abort, so being there is not enough."""
-    requested = workload.metadata.annotations.get(labels.ABORT, "")
-    if requested in ("", workload.status.completed_revision):
-        return False
-    current = _abortable(workload, canary=False)
-    return requested == current and not _abort_is_spent(workload, current)
-
-
-def _abort_is_spent(workload: Workload, revision: str) -> bool:
-    """The controller acts on a value of the annotation only once."""
-    if isinstance(workload, PodCliqueSet):
-        return workload.status.overruled_abort == revision
-    record = workload.status.revision(revision)
-    return workload.status.observed_abort == revision and not (record and record.abort)
-
-
-async def _clear_spent_abort(client: Client, workload: Workload, revision: str) -> None:
+async def _until_abort_would_count(client: Client, workload: Workload, revision: str) -> None:
+    """Takes the old annotation away, and waits for the controller to see that it is gone."""
+    if not would_ignore_abort(workload, revision):
+        return
     await _annotate(client, workload, {labels.ABORT: None})
     try:
         async with asyncio.timeout(_CONTROLLER_SECONDS):
-            while _abort_is_spent(workload, revision):
+            while would_ignore_abort(workload, revision):
                 await asyncio.sleep(0.2)
                 workload = await client.get(resource_of(workload), workload.metadata.key)
     except TimeoutError:
