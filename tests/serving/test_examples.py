@@ -1,4 +1,4 @@
-"""The shipped examples, which are also the manifests in docs/serving.md and docs/rollouts.md."""
+"""The shipped examples, which are also the manifests in the docs."""
 
 import json
 import re
@@ -20,7 +20,7 @@ def example(name):
     return (ROOT / "manifests" / "examples" / f"kfservice-{name}.yaml").read_text()
 
 
-@pytest.mark.parametrize("page", ["serving.md", "rollouts.md"])
+@pytest.mark.parametrize("page", ["serving.md", "rollouts.md", "service-updates.md"])
 def test_every_manifest_in_the_docs_is_a_shipped_example(page):
     shipped = [example(name) for name in ("sklearn", "canary", "custom", "gang", "s3")]
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
