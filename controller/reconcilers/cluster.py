@@ -102,6 +102,9 @@ class Cluster:
         owners = (owner, *(group.metadata for group in self.owned(SCALING_GROUP, owner)))
         return [clique for each in owners for clique in self.owned(POD_CLIQUE, each)]
 
+    def pods_of_set(self, owner: ObjectMeta) -> list[Pod]:
+        return [pod for clique in self.cliques_of_set(owner) for pod in self.live_pods(clique)]
+
     def clique_of(self, pod: Pod) -> PodClique | None:
         return owner_in(self.cliques, pod.metadata)
 

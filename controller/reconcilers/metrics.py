@@ -12,7 +12,7 @@ from controller.planning.workload.summary import ComponentSummary
 
 
 @dataclass(slots=True)
-class Report:
+class PassResult:
     """What the latest pass found out about a PodCliqueSet or a KFService."""
 
     stuck: Collection[tuple[str, str]] = ()  # component and reason
@@ -21,10 +21,10 @@ class Report:
 
 class UpdateMetrics(Collector):
     def __init__(self) -> None:
-        self._reports: dict[tuple[str, Key], Report] = {}
+        self._reports: dict[tuple[str, Key], PassResult] = {}
         self._aborts: dict[tuple[str, Key], Counter[str]] = {}
 
-    def report(self, kind: str, key: Key, report: Report) -> None:
+    def report(self, kind: str, key: Key, report: PassResult) -> None:
         self._reports[kind, key] = report
 
     def count_abort(self, kind: str, key: Key, reason: str) -> None:

@@ -42,7 +42,7 @@ _decode_report = msgspec.json.Decoder(Report).decode
 
 
 @dataclass(frozen=True)
-class Load:
+class RouterLoad:
     """A revision's load, summed over the routers that report.
 
     Unless `known`, the figures are lower bounds: good for growing, not for shrinking.
@@ -85,7 +85,7 @@ class _History:
         total, age = 0.0, _BUCKET_SECONDS
         for bucket in reversed(self.buckets):
             if now - bucket.end > window:
-                # Load just before the window shows that the window is not young.
+                # RouterLoad just before the window shows that the window is not young.
                 age = window if now - bucket.end < window + max(window, quiet) else age
                 break
             total += bucket.request_seconds
@@ -170,7 +170,7 @@ class Routers:
             each.routings.get(service) == digest for each in self._live()
         )
 
-    def load(self, revision: Key) -> Load:
+    def load(self, revision: Key) -> RouterLoad:
         """`revision` is the key of the revision's PodCliqueSet."""
         now = self._clock()
         known_for = 0.0 if self._known_since is None else now - self._known_since
@@ -178,7 +178,7 @@ class Routers:
         in_flight = sum(report.in_flight for report in reports)
         history = self._histories.get(revision)
         idle_for = min(known_for, now - history.buckets[-1].end) if history else known_for
-        return Load(
+        return RouterLoad(
             known=self._known_since is not None,
             known_for=known_for,
             in_flight=in_flight,
@@ -190,7 +190,7 @@ class Routers:
     def average(self, revision: Key, window: float, quiet: float = 0.0) -> float:
         """Requests in flight, held ones included, averaged over the last `window` seconds.
 
-        Load that began within the window, after `quiet` idle seconds, is averaged over its own age.
+        RouterLoad that began within the window, after `quiet` idle seconds, is averaged over its own age.
         """
         history = self._histories.get(revision)
         return history.average(window, self._clock(), quiet) if history else 0.0

@@ -12,7 +12,7 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetS
 from controller.kube.objects import ObjectMeta
 from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.collector import WorkloadGauges
-from controller.reconcilers.metrics import Report, UpdateMetrics
+from controller.reconcilers.metrics import PassResult, UpdateMetrics
 
 
 def registry_of(count):
@@ -23,7 +23,7 @@ def registry_of(count):
     reports = UpdateMetrics()
     for each in sets:
         units = ComponentSummary(wanted=3, floor=3, ceiling=4, new_ready=3)
-        reports.report(POD_CLIQUE_SET.kind, each.metadata.key, Report((), {"main": units}))
+        reports.report(POD_CLIQUE_SET.kind, each.metadata.key, PassResult((), {"main": units}))
     cluster = SimpleNamespace(sets=SimpleNamespace(all=lambda: sets), update_metrics=reports)
     nothing = SimpleNamespace(all=list, waiting=list)
     registry = CollectorRegistry()

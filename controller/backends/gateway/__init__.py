@@ -1,1 +1,1 @@
-"""Gateway API: the objects that carry out planned routes, and the gateway's answer to them."""
+"""Gateway API: every read and write for the routes that `planning.serving.gateway` decides."""

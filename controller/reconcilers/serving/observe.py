@@ -37,9 +37,7 @@ class Observer:
         return revisions
 
     def _pods(self, owner: ObjectMeta) -> list[Pod]:
-        cluster = self._cluster
-        live = (pod for each in cluster.cliques_of_set(owner) for pod in cluster.live_pods(each))
-        return [*live, *self._terminating.get(owner.key)]
+        return [*self._cluster.pods_of_set(owner), *self._terminating.get(owner.key)]
 
     def _load(self, revision: Key, window: float, panicked_at: float | None) -> Load:
         routers = self._cluster.routers

@@ -11,6 +11,8 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
+from controller.backends.gateway.backend import GatewayBackend
+from controller.backends.gateway.sync import GatewayRefusals, GatewaySync
 from controller.kube.informer import Informer
 from controller.kube.objects import Key, ObjectMeta
 from controller.kube.watch_events import Added, WatchEvent
@@ -24,11 +26,10 @@ from controller.planning.serving.observed import ObservedRevision, unmade_revisi
 from controller.planning.serving.plan import never_valid_status, plan_service
 from controller.planning.serving.state import ServicePlanInput
 from controller.reconcilers.cluster import Cluster
-from controller.reconcilers.metrics import Report
+from controller.reconcilers.metrics import PassResult
 from controller.reconcilers.placement import PlacementReconciler
 from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, retry_delays
 from controller.reconcilers.serving.apply import ServiceApplier
-from controller.reconcilers.serving.gateway import GatewaySync, Refusals
 from controller.reconcilers.serving.history import remember_default
 from controller.reconcilers.serving.observe import Observer
 from controller.reconcilers.serving.validation import ServiceValidation, validate_spec
@@ -50,7 +51,7 @@ class ServiceMemory:
     conflict: str = ""
     conflict_expires_at: float = 0.0
     panics: Mapping[str, float] = field(default_factory=dict)
-    refusals: Refusals = field(default_factory=Refusals)
+    refusals: GatewayRefusals = field(default_factory=GatewayRefusals)
 
 
 class ServiceReconciler:
@@ -73,7 +74,11 @@ class ServiceReconciler:
         self._catalogs.subscribe(self._on_catalog)
         self._gateway: GatewaySync | None = None
         if gateway := cluster.settings.gateway:
-            self._gateway = GatewaySync(cluster, gateway, self.services, self._controller.enqueue)
+            domain, namespace = cluster.settings.domain, cluster.settings.namespace
+            backend = GatewayBackend(cluster.client, gateway.parent, domain, namespace)
+            self._gateway = GatewaySync(
+                cluster, gateway, backend, self.services, self._controller.enqueue
+            )
             self.informers += self._gateway.informers
 
     async def run(self) -> None:
@@ -132,7 +137,7 @@ class ServiceReconciler:
         self._placement.heard(_claimant(metadata.key))
         memory.panics = plan.panics
         await self._save(service, plan.status, writer)
-        cluster.update_metrics.report(KFSERVICE.kind, metadata.key, Report(plan.stuck))
+        cluster.update_metrics.report(KFSERVICE.kind, metadata.key, PassResult(plan.stuck))
         await applier.size_sets(plan, sets, validation.bodies)
         if validation.intent:
             default = intent.default.revision

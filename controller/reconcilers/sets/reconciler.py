@@ -20,7 +20,7 @@ from controller.planning.workload.plan import SetPlan, plan_set
 from controller.planning.workload.status import headline, refused_status
 from controller.planning.workload.summary import summarize
 from controller.reconcilers.cluster import Cluster
-from controller.reconcilers.metrics import Report
+from controller.reconcilers.metrics import PassResult
 from controller.reconcilers.pacing import Pacer
 from controller.reconcilers.placement import PlacementReconciler
 from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, retry_delays
@@ -120,7 +120,7 @@ class SetReconciler:
         memory.unsaved = status = plan.status
         stuck = [(each.component, each.reason) for each in status.stuck]
         self._cluster.update_metrics.report(
-            POD_CLIQUE_SET.kind, metadata.key, Report(stuck, summarize(desired))
+            POD_CLIQUE_SET.kind, metadata.key, PassResult(stuck, summarize(desired))
         )
 
         applier = SetApplier(self._cluster, writer, metadata, children, refused)

@@ -14,6 +14,8 @@ from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.service import KFService
 from controller.api.kfservice.status import ServiceStatus
 from controller.backends.gateway.backend import GatewayBackend
+from controller.backends.gateway.caches import Caches
+from controller.backends.gateway.grants import GrantReconciler
 from controller.backends.gateway.specs import service_spec
 from controller.kube.errors import Conflict, Forbidden, Foreign, Invalid, NotFound
 from controller.kube.informer import Informer
@@ -25,15 +27,13 @@ from controller.planning.serving.gateway import revisions_with_service, routes_o
 from controller.planning.serving.gateway_pods import endpoint_patch
 from controller.planning.serving.gateway_routes import ROUTES_ACCEPTED, GatewaySettings, GatewayView
 from controller.planning.serving.observed import serving_of
-from controller.reconcilers.cluster import Cluster
-from controller.reconcilers.serving.gateway_grants import GrantReconciler
 
 # What stands in the way of a refused write is not watched, so it has to be tried again.
 _RETRY_SECONDS = 10.0
 
 
 @dataclass(slots=True)
-class Refusals:
+class GatewayRefusals:
     """What the API server last said to one KFService's writes."""
 
     route: str = ""
@@ -44,16 +44,15 @@ class Refusals:
 class GatewaySync:
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: Caches,
         settings: GatewaySettings,
+        backend: GatewayBackend,
         services: Informer[KFService],
         enqueue: Callable[[Key], None],
     ) -> None:
         self._cluster, self._settings = cluster, settings
         self._services, self._enqueue = services, enqueue
-        backend = self._backend = GatewayBackend(
-            cluster.client, settings.parent, cluster.settings.domain, cluster.settings.namespace
-        )
+        self._backend = backend
         self.informers = backend.informers
         self.grants = GrantReconciler(cluster, backend, services)
         backend.routes.subscribe(self._on_child)
@@ -61,7 +60,7 @@ class GatewaySync:
         backend.routes.on_installed(self._on_installed)
         backend.grants.on_installed(self._on_installed)
 
-    def observe(self, service: KFService, refusals: Refusals) -> GatewayView:
+    def observe(self, service: KFService, refusals: GatewayRefusals) -> GatewayView:
         backend = self._backend
         found = backend.acceptance(service.metadata, routes_of(service.status))
         if refusals.route and found.holds is None:
@@ -81,7 +80,7 @@ class GatewaySync:
         service: ObjectMeta,
         status: ServiceStatus,
         sets: Mapping[str, PodCliqueSet],
-        refusals: Refusals,
+        refusals: GatewayRefusals,
         *,
         relabel: bool,
     ) -> float:
@@ -95,13 +94,14 @@ class GatewaySync:
         wanted |= backend.backends_in_use(service) & live.keys()
         absent = [sets[name] for name in sorted(wanted - live.keys()) if name in sets]
         await self._make_services(writer, service, absent, refusals)
+        # Pods first: a refused write to a Service must not keep a repaired pod from its traffic.
+        for name, owner in sets.items():
+            await self._move_pods(writer, owner.metadata, live.get(name), wanted=name in wanted)
         for name, each in live.items():
             if name not in wanted:
                 await writer.delete(self._cluster.services, each)
             elif relabel and (edits := children.relabel(service, each.metadata)):
                 await writer.patch(self._cluster.services, each, edits, kind="json")
-        for name, owner in sets.items():
-            await self._move_pods(writer, owner.metadata, live.get(name), wanted=name in wanted)
 
         now = self._cluster.clock()
         if (refusals.route, refusals.service) != said_before:
@@ -109,7 +109,11 @@ class GatewaySync:
         return now + _RETRY_SECONDS if any(said_before) else math.inf
 
     async def _make_services(
-        self, writer: Writer, service: ObjectMeta, owners: list[PodCliqueSet], refusals: Refusals
+        self,
+        writer: Writer,
+        service: ObjectMeta,
+        owners: list[PodCliqueSet],
+        refusals: GatewayRefusals,
     ) -> None:
         now = self._cluster.clock()
         if owners and now < refusals.service_retry_at:
@@ -140,8 +144,7 @@ class GatewaySync:
 
         moves = [
             partial(move, pod, patch)
-            for clique in cluster.cliques_of_set(owner)
-            for pod in cluster.live_pods(clique)
+            for pod in cluster.pods_of_set(owner)
             if (patch := endpoint_patch(pod, revision, listed=pod.metadata.uid in listed, now=now))
         ]
         if moves:

@@ -2,18 +2,18 @@
 
 from controller.api.kfservice.service import KFService
 from controller.backends.gateway.backend import GatewayBackend, granted_namespace
+from controller.backends.gateway.caches import Caches
 from controller.backends.gateway.resources import ReferenceGrant
 from controller.kube.informer import Informer
 from controller.kube.objects import Key
 from controller.kube.watch_events import Updated, WatchEvent
-from controller.reconcilers.cluster import Cluster
 
 
 class GrantReconciler:
     """Its keys name namespaces. An owner reference can't cross them, so it also cleans up."""
 
     def __init__(
-        self, cluster: Cluster, backend: GatewayBackend, services: Informer[KFService]
+        self, cluster: Caches, backend: GatewayBackend, services: Informer[KFService]
     ) -> None:
         self._backend, self._services = backend, services
         self._by_namespace = services.add_index(lambda each: (each.metadata.namespace,))
