@@ -132,3 +132,48 @@ def test_elastic_capacity_lets_one_gang_through_at_a_time_and_fixed_names_the_fl
     ask(queue, "first", 9, since=1)
     ask(queue, "second", 9, since=2)
     assert (reviewed(queue, "first").admitted, reviewed(queue, "second").admitted) == (True, False)
+
+
+def holding(queue, owner, tenant, since, *, stopped=False):
+    queue.submit(named(owner), Needs(holdings=(Holding("main", since, (tenant,), stopped),)), NOW)
+
+
+def test_a_surge_stays_queued_behind_an_update_that_pauses_and_names_it():
+    tenant = pod("a", 8)
+    queue = queue_with(tenant)
+    holding(queue, "team-a", tenant, 50)
+    surge(queue, "team-b", 8, 60)
+    assert reviewed(queue, "team-b").queued is Queued.EXCUSED
+
+    holding(queue, "team-a", tenant, 50, stopped=True)
+
+    assert queue.needs_review
+    verdict = reviewed(queue, "team-b")
+    assert (verdict.queued, verdict.ahead) == (Queued.BLOCKED, named("team-a"))
+    assert "team-a, which is paused or stalled" in verdict.cause.message
+
+
+def test_a_surge_behind_a_paused_update_keeps_nobody_from_the_room_that_is_free():
+    tenant = pod("a", 4)
+    queue = queue_with(tenant)
+    holding(queue, "team-a", tenant, 50, stopped=True)
+    surge(queue, "team-b", 8, 60)
+    assert reviewed(queue, "team-b").queued is Queued.BLOCKED
+    assert ask(queue, "small", 4).admitted
+
+
+def test_two_updates_that_each_hold_room_never_both_stand_still():
+    tenants = {"earlier": pod("a", 4), "later": pod("a", 4)}
+    queue = queue_with(*tenants.values())
+    for since, (owner, tenant) in enumerate(tenants.items()):
+        holdings = (Holding("main", since, (tenant,)),)
+        ask(queue, owner, 4, purpose=Purpose.SURGE, since=since, holdings=holdings)
+    assert [reviewed(queue, owner).queued for owner in tenants] == [Queued.NO, Queued.EXCUSED]
+
+
+def test_the_room_that_a_service_reserves_is_for_its_sets_pods_alone():
+    queue = queue_with()
+    assert ask(queue, "service", 8, purpose=Purpose.SURGE, heir=named("its-set")).admitted
+    assert not ask(queue, "stranger", 4, single=True).admitted
+    ask(queue, "its-set", 4, single=True)
+    assert reviewed(queue, "its-set").admitted
