@@ -1,6 +1,6 @@
 """A KFService's conditions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from controller.api.conditions import (
     ABORT_REQUESTED,
@@ -10,7 +10,9 @@ from controller.api.conditions import (
     READY,
     STALLED,
     Finding,
+    LastError,
 )
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.kfservice.status import CONTAINERS_HEALTHY, RESOURCES_PROVISIONED, Move
 from controller.api.rollout import Abort
 from controller.api.times import parse_duration
@@ -41,15 +43,16 @@ def findings(
 ) -> tuple[State, list[Finding]]:
     inputs, rollout = state.inputs, state.rollouts["default"]
     progress = gateway.refusal(routes) or _progress(state)
-    refused = next((Cause(each.code, each.description) for each in inputs.errors), None)
+    # Only the writes to its sets can hold up a rollout.
+    blocking = [each for each in inputs.errors if each.code.startswith(POD_CLIQUE_SET.kind)]
     patience = state.timeouts(state.destination).schedule
     symptoms = Symptoms(
         "Serving",
         moving=bool(state.moves or state.routing_pending_since) and not gateway.refusal(routes),
-        unready=refused or progress or _shortcoming(state),
+        unready=_first(blocking) or progress or _shortcoming(state) or _first(inputs.errors),
         reconciling=progress,
         refusal=Cause(INVALID_SPEC, inputs.invalid) if inputs.invalid else None,
-        lasting_error=lasting_error(rollout, inputs.errors, patience, state.now),
+        lasting_error=lasting_error(rollout, blocking, patience, state.now),
         rejection=gateway.stall(state, routes),
     )
     name, found = report(list(state.rollouts.values()), symptoms)
@@ -68,6 +71,10 @@ def stuck(state: ServiceState) -> frozenset[tuple[str, str]]:
         for name, replica in _unready(state)
         if replica.cause and (replica.refused or not replica.cause.expected)
     )
+
+
+def _first(errors: Sequence[LastError]) -> Cause | None:
+    return Cause(errors[0].code, errors[0].description) if errors else None
 
 
 def _aborts(state: ServiceState) -> Iterator[tuple[Abort, str]]:

@@ -132,6 +132,8 @@ class ServiceReconciler:
             memory.conflict = await applier.keep_services()
             if memory.conflict:
                 memory.conflict_expires_at = cluster.clock() + _TAKEN_NAME_SECONDS
+        if memory.conflict:
+            refused.note("ServiceCreateFailed", memory.conflict)
         sets = self._sets(metadata)
         plan = plan_service(self._inputs(service, intent, sets, memory), self._placement.queue)
         self._placement.heard(_claimant(metadata.key))
