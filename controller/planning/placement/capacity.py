@@ -17,7 +17,8 @@ Amounts = dict[str, int]
 PerNode = dict[str, Amounts]
 
 _MAX_CACHED_CONSTRAINTS = 256
-_FEW = 0.25  # of the nodes; with more, a scan soon finds room and is cheaper than sorting them
+# If more than this share of the nodes has room, a plain scan is cheaper than using the index.
+_FEW = 0.25
 
 
 def add(amounts: Amounts, requests: Iterable[tuple[str, int]], times: int = 1) -> None:

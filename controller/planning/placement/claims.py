@@ -17,7 +17,7 @@ class Owner(NamedTuple):
 
 
 class Purpose(Enum):
-    REPLACEMENT = "replacement"  # of an update or a rollback; it goes before all others
+    REPLACEMENT = "replacement"  # for a unit that an update deleted; it goes before all others
     SURGE = "surge"
     GROWTH = "growth"  # creation, scale-out or repair
 

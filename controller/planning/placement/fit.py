@@ -48,7 +48,7 @@ class FreeCapacity:
         self._offers: dict[Demand, list[NodeCapacity]] = {}
 
     def free(self, entry: NodeCapacity) -> Amounts:
-        """Read-only."""
+        """The result may be shared, so the caller must not change it."""
         name = entry.name
         if self._preempts_below is None and name not in self._reserved and name not in self._freed:
             return entry.free
@@ -84,7 +84,7 @@ class FreeCapacity:
         self._offers[demand] = found
 
     def fit(self, demands: Sequence[Demand], prefer: Iterable[str] = ()) -> list[str] | None:
-        """A node for each pod, or None if they can't all be placed. An empty name is unknown."""
+        """A node for each pod, or None if they don't fit. Names are empty if the search gave up."""
         order = sorted(
             range(len(demands)), key=lambda position: size(demands[position]), reverse=True
         )
@@ -122,7 +122,7 @@ class FreeCapacity:
         candidates: dict[Demand, list[str]] = {}
         left: PerNode = {}
         for demand, wanted in shapes.items():
-            # With as many nodes as the gang has pods, one is always free; more add nothing.
+            # N pods use at most N nodes, so N candidates for each kind of pod are enough.
             entries = [entry for _, entry in zip(range(total), self.offers(demand), strict=False)]
             if sum(copies(self.free(entry), demand) for entry in entries) < wanted:
                 return None

@@ -214,7 +214,7 @@ class Queue:
         return self._held(entry, demands, cause, freed)
 
     def _may_overflow(self, entry: Entry) -> bool:
-        """One gang at a time is shown to the node autoscaler."""
+        """A node autoscaler sees only ungated pods, so one gang at a time goes without room."""
         return not any(
             other is not entry and other.verdict.admitted and not other.claim.single
             for other in self._unsettled
@@ -223,7 +223,7 @@ class Queue:
     def _held(
         self, entry: Entry, demands: list[Demand], cause: Cause, freed: PerNode
     ) -> tuple[PerNode, Verdict]:
-        """Looks for updates whose surge room would let the claim fit, the best excuse first."""
+        """The claim doesn't fit. If it would once other updates end, it queues behind them."""
         claim, holdings = entry.claim, self._needs[entry.owner].holdings
         own = next((each for each in holdings if each.component == claim.component), None)
         # A component's own surge units can take turns in the same room.
@@ -238,7 +238,8 @@ class Queue:
                 ahead = min(
                     holders, key=lambda each: (holders[each].keys().isdisjoint(nodes), each)
                 )
-                # The rest of its room is reserved now, or later and smaller surges would starve it.
+                # It may need more than the update ahead will free. That is reserved now, or
+                # smaller surges that come later would keep taking it.
                 reserves = rank is _Rank.EARLIER and own is not None and not own.stopped
                 rest = _beyond(_spread(demands, nodes), coming) if reserves else {}
                 return rest, _behind(ahead, cause, stopped=rank is _Rank.STOPPED)
@@ -248,8 +249,9 @@ class Queue:
     def _holders(self, entry: Entry, own: Holding) -> list[tuple[_Rank, dict[Owner, PerNode]]]:
         """The surge room that the claim may wait for.
 
-        An update that holds room waits only on earlier ones, so there is no cycle in which every
-        clock stands still. One that holds nothing can't close a cycle, and may wait on any.
+        If two updates each waited for the other's room, both clocks would stand still for good. So
+        an update that holds room waits only for earlier or stopped ones. One that holds nothing
+        may wait for any.
         """
         claim = entry.claim
         empty_handed = not own.pods and (claim.purpose is Purpose.SURGE or claim.heir is not None)
@@ -269,7 +271,7 @@ class Queue:
         return sorted(found.items())
 
     def _reserved_by(self, owner: Owner, component: str, *, admitted_only: bool) -> PerNode:
-        """For the component's surge. All of a KFService's claims are for that."""
+        """The room reserved for the component's surge. Any claim of a KFService counts as one."""
         room: PerNode = {}
         for entry in self._entries.get(owner, {}).values():
             claim = entry.claim
@@ -279,7 +281,7 @@ class Queue:
         return room
 
     def _shared_with(self, entry: Entry) -> PerNode:
-        """A KFService and its set claim room for the same pods, so neither keeps the other out."""
+        """A KFService and its set claim room for the same pods, so they share a reservation."""
         if heir := entry.claim.heir:
             kin = list(self._entries.get(heir, {}).values())
         else:

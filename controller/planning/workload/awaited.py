@@ -47,7 +47,7 @@ def awaited_units(
     stepping, awaited = _is_stepping(layout), []
     for unit in _units_to_time(layout, update, revisions):
         view, waiting = unit.component.view, waits.get(unit, NOT_WAITING)
-        # Nothing says how long a unit that was left out stood still, so it gets a full clock.
+        # A unit beyond MAX_TIMED_UNITS has no stored clock, so its time starts only now.
         left_out = listed[view.name] >= MAX_TIMED_UNITS
         not_before = now if left_out else to_seconds(update.components[0].joined_at)
         parents = order.awaited_by(unit) if unit.placed else set()
@@ -72,7 +72,7 @@ def awaited_units(
 
 
 def units_that_keep_clocks(layout: Layout) -> set[UnitKey]:
-    """Those that are still wanted, until the update takes its next step."""
+    """Units that count keep their clocks until the next replacement, in case they fail again."""
     return set() if _is_stepping(layout) else {unit_key(layout, each) for each in layout.units}
 
 
@@ -81,7 +81,10 @@ def _is_stepping(layout: Layout) -> bool:
 
 
 def _room_is_evidence(unit: PlannedUnit, revisions: Revisions, verified: bool) -> bool:
-    """A full cluster is not the revision's fault, and the way back would find no more room."""
+    """Whether the revision is to blame if this unit finds no room.
+
+    If the cluster is simply full, an abort is of no use: the rollback would find no room either.
+    """
     component = unit.component
     same = revisions.same_demands(component.view.clique_names)
     if unit.index in component.roomless:

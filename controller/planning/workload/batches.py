@@ -1,4 +1,4 @@
-"""Sorts the slots that have no node into batches, each of which is placed whole or not at all."""
+"""Sorts pod slots that have no node into batches, each of which is placed whole or not at all."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class Batch:
     minimum: list[PodSlot]  # what must be placed together
     optional: list[PodSlot] = field(default_factory=list)  # its other pods, which go afterwards
     scaled: list[PodSlot] = field(default_factory=list)  # scaled gangs that wait on a base gang
-    stamp: str = ""  # its epoch or attempt
+    stamp: str = ""  # the base gang's epoch, or the group replica's attempt
     single: bool = False
 
     @property
@@ -41,7 +41,7 @@ class Batch:
 @dataclass(slots=True)
 class Batching:
     batches: list[Batch] = field(default_factory=list)
-    marks: dict[str, set[str]] = field(default_factory=dict)  # by gang: what has been whole
+    marks: dict[str, set[str]] = field(default_factory=dict)  # by gang: stamps once placed whole
 
 
 def placed_marks(children: Children, gang: str) -> set[str]:
@@ -51,11 +51,14 @@ def placed_marks(children: Children, gang: str) -> set[str]:
 
 
 def sort_into_batches(layout: Layout, children: Children) -> Batching:
-    """What has once been whole stays marked so. Its later pods are repairs, and go one by one."""
+    """A gang that has been placed whole is marked so on its PodGang.
+
+    If it then loses pods, those are placed one by one, and the rest keep their nodes.
+    """
     result = Batching(marks={unit.gang: set() for unit in layout.units} | {layout.name: set()})
     stored = {gang: placed_marks(children, gang) for gang in result.marks}
     for unit in layout.units:
-        # Somebody deleted the PodGang, and its marks with it. What serves is not given up for that.
+        # If somebody deleted the PodGang and its marks, a gang that serves still counts as placed.
         if unit.gang not in children.gangs and any(pod.ready for pod in unit.pods):
             stored[unit.gang] |= {layout.epoch, unit.attempt}
     base = [slot for unit in layout.units if unit.gang == layout.name for slot in unit.slots]
@@ -90,7 +93,7 @@ def _batch(name: str, slots: Sequence[PodSlot], minimum: list[PodSlot], stamp: s
 
 
 def _minimum(slots: Iterable[PodSlot]) -> list[PodSlot]:
-    """Each PodGroup's `minReplicas` slots, taking first those that have come furthest."""
+    """Each PodGroup's `minReplicas` slots, preferring bound pods, then ungated ones."""
     by_clique: dict[str, list[PodSlot]] = {}
     for slot in slots:
         by_clique.setdefault(slot.member.clique, []).append(slot)

@@ -182,7 +182,7 @@ def gang_status(gang: PodGang, members: Sequence[CliqueWithPods], now: float) ->
         _either("Ready", ready, "SufficientReadyPods", "InsufficientReadyPods"),
     ]
     phase = "Running" if ready else "Starting" if placed else "Pending"
-    # No generation: each change of pod references would otherwise cost a second write.
+    # The generation is left out: it rises with each change of pod references, costing a write.
     return GangStatus(phase, conditions.stamp(found, before, 0, now))
 
 
@@ -242,5 +242,5 @@ def _progress(
         return before if running else kind(update_started_at=moment)
     if before and running:
         return replace(before, update_ended_at=moment)
-    # Statuses are coalesced, so a whole update can fall between two.
+    # A whole update can fall between two status writes. It is then shown as begun and ended now.
     return kind(update_started_at=moment, update_ended_at=moment) if arrived else before

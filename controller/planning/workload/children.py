@@ -104,7 +104,7 @@ class ChildPlanner:
             self._scheduler_groups(self._scheduler, grouping)
 
     def finish(self) -> ChildWrites:
-        """A child outlives its pods, or the garbage collector would take them undrained."""
+        """A child that still has pods is kept: deleting it would delete them without a drain."""
         occupied = {name for name, pods in self._children.pods.items() if pods}
         for name in list(occupied):
             owners = self._children.cliques[name].metadata.labels
@@ -219,7 +219,7 @@ class ChildPlanner:
             self._autoscaler(SCALING_GROUP, name, scaling, template.replicas)
 
     def _gang(self, name: str, minimums: dict[str, int], marks: set[str]) -> None:
-        """Writes only its first PodGroups; the gang's own reconciler keeps them current."""
+        """Sets the PodGroups only at creation. The gang's own reconciler keeps them current."""
         own = common_labels(self._owner, "podgang", None, None)
         own[labels.SCHEDULER_NAME] = self._spec.template.scheduler_name[:63].rstrip("-.")
         # A mark of pods that are gone does no harm, so it is not worth a write to remove one.

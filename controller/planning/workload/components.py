@@ -98,7 +98,7 @@ def wanted_components(replicas: Sequence[ReplicaPlan]) -> Iterator[ComponentPlan
 
 
 def concerned(replicas: Sequence[ReplicaPlan], stored: Update | None) -> set[str]:
-    """The components that the update has to see through."""
+    """The components that must be done before the update is complete."""
     names = {
         each.view.name for each in wanted_components(replicas) if each.changed or each.outdated
     }
@@ -159,7 +159,8 @@ def _assess(
     budget = budget_for(
         view.settings, len(view.wanted), view.min_available, without_surge=without_surge
     )
-    # The update owes room only to as many units as have had room during this replica's turn.
+    # If only N units have been placed at once during this replica's turn, the update waits for
+    # only N. The others are `roomless`: they lacked room anyway, so they must not fail the update.
     unplaced = [index for index in view.wanted if not view.units[index].placed]
     owed = len(view.wanted) if had_room is None else min(len(view.wanted), had_room)
     owed = max(owed, len(view.wanted) - len(unplaced))

@@ -141,7 +141,8 @@ def _has_claim(batch: Batch, desired: Desired, single_so_far: int) -> bool:
         )
     if batch.purpose is Purpose.REPLACEMENT:
         return True
-    # A reservation that is not taken up lapses, or one foreign gate could pin a node for good.
+    # If the pods stay unbound, say behind another controller's gate, their reservation lapses.
+    # Otherwise they could keep a node empty for good.
     placement = desired.inputs.placement
     lapses_at = (
         needs.released_at(batch.minimum)

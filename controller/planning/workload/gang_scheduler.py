@@ -48,7 +48,7 @@ class Grouping:
 
 
 def group_for_scheduler(layout: Layout, batching: Batching) -> Grouping:
-    """One PodGroup for each gang, and a passing one for each unit that is being recreated.
+    """One PodGroup for each gang, and a temporary one for each unit that is being recreated.
 
     KAI evicts a gang that stays short, so the gang's PodGroup stops demanding such a unit. The
     unit is placed whole through its own PodGroup, and then moves back.
@@ -66,7 +66,7 @@ def group_for_scheduler(layout: Layout, batching: Batching) -> Grouping:
         for member in unit.view.members:
             if component.group:
                 needed = member.minimum
-            else:  # a surge pod is demanded only once it is there to stand in for another
+            else:  # a surge pod counts toward the minimum only once it is placed
                 available = minimums.get(member.clique, 0) + (unit.placed or not unit.surge)
                 needed = max(1, min(available, component.minimum))
             if needed:

@@ -112,7 +112,7 @@ def _next_to_open(
     nodes = dict(zip(unplaced, verdict.nodes if steer else (), strict=False))
     held = [slot for slot in (unplaced if by_size else batch.slots) if not slot.released]
     if by_size and len(unplaced) > 1:
-        # A pod that the scheduler turned down may need a smaller one first, by pod affinity.
+        # Don't wait for a pod that the scheduler turned down: it may have affinity to a later one.
         sizes = {
             slot: size(slot.pod.demand)
             for slot in unplaced
@@ -131,7 +131,8 @@ def _give_up_at(batch: Batch, partly_created: bool, timeout: float, now: float) 
             notes = filter(None, (pod.metadata.annotations.get(labels.OTHER_GATE) for pod in pods))
             cleared = (int(note) if note.isdecimal() else now for note in notes)
             return max([released_at(batch.minimum), *cleared]) + 1 + timeout
-        # Behind another controller's gate it holds no node, and deleting it would lose its turn.
+        # Another controller's gate holds the gang, and deleting it would lose its turn there. So
+        # it is timed only once one of its pods takes up a node.
         return min(bound) + 1 + timeout if bound else None
     if partly_created and pods:
         return min(pod.created_at for pod in pods) + 1 + timeout

@@ -172,7 +172,7 @@ def _planned(
 def _sized_for(
     revision: Revision, view: UnitView, group: ComponentView, revisions: Revisions
 ) -> UnitView:
-    """A group replica that is about to be made, on the spec's revision or the stable one."""
+    """A group replica that is about to be made, with the member counts of its revision."""
     templates = group.cliques
     if revision.unit_hash(group.clique_names) != revisions.spec.unit_hash(group.clique_names):
         templates = [as_stable(each, revisions.stable_members) for each in templates]

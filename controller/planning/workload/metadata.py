@@ -1,4 +1,4 @@
-"""Labels and annotations of a set's children, and the patch that brings live ones in queue."""
+"""Labels and annotations of a set's children, and the patch that makes live ones match."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

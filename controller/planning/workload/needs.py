@@ -54,7 +54,7 @@ def claim_for(
 
 
 def keep_room(batch: Batch, revisions: Revisions) -> Claim:
-    """While a replacement backs off, the room that it freed stays its rollback's."""
+    """While a replacement backs off, the old unit's room stays reserved for a rollback."""
     return Claim(
         batch.name, (), Purpose.REPLACEMENT, rollback=_old_demands(batch.minimum, revisions)
     )
@@ -96,7 +96,7 @@ def holdings(
 
 
 def released_at(slots: Sequence[PodSlot]) -> float:
-    """When the first of their gates lifted. A pod born without one has no note of it."""
+    """When the first of their gates lifted. A pod that never had one counts from its creation."""
     pods = [slot.pod for slot in slots if slot.pod and slot.released]
     notes = [(pod.metadata.annotations.get(labels.RELEASED_AT, ""), pod) for pod in pods]
     return min(int(note) if note.isdecimal() else pod.created_at for note, pod in notes)
@@ -111,7 +111,7 @@ def _rollback_name(unit: PlannedUnit) -> str:
 
 
 def _rollback(slots: Sequence[PodSlot], revisions: Revisions) -> tuple[Demand, ...]:
-    """Nothing if the old pods ask for the same as the new ones, whose room is then theirs."""
+    """The room to reserve for a rollback. None is needed if old and new pods ask for the same."""
     if not revisions.rollout.can_abort or revisions.stable is None:
         return ()
     demands = _old_demands(slots, revisions)

@@ -18,7 +18,8 @@ from controller.kube.objects import Bare, ObjectMeta
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.sizes import as_made
 
-# A pod that the kubelet rejects keeps its index this long, so that its successors don't storm.
+# A pod that the kubelet rejects is replaced only after this long. Its replacement may be rejected
+# too, and without a delay that would be a tight loop.
 FINISHED_POD_REST = 5.0
 _DEFAULT_SETTINGS = RollingUpdate()
 
@@ -48,7 +49,7 @@ class Member:
     pods: dict[int, Pod]
 
     def sized_by(self, template: CliqueTemplate) -> "Member":
-        """As for a PodClique, an unchanged count doesn't undo a `/scale`."""
+        """Takes the template's count only if that has changed, so that a `/scale` is not undone."""
         unchanged = template.spec.replicas == self.template.spec.replicas
         size = len(self.indices) if unchanged else template.spec.replicas
         return replace(_member(self.clique, template, size), pods=self.pods)
@@ -93,7 +94,7 @@ class UnitView:
         return not self.pods and any(member.indices for member in self.members)
 
     def is_fallback_for(self, target: str) -> bool:
-        """Whether it lacks a pod, or has one that was made on its own revision despite `target`."""
+        """Whether it lacks a pod, or got one on its old revision during the update to `target`."""
         return any(len(member.pods) < len(member.indices) for member in self.members) or any(
             pod.metadata.annotations.get(labels.STAND_IN_FOR) == target for pod in self.pods
         )
@@ -151,7 +152,7 @@ class ReplicaView:
     index: int
     name: str
     components: list[ComponentView]
-    wanted: bool = True  # False if it outstays a scale-in, because no wanted replica serves
+    wanted: bool = True  # False if it is kept after a scale-in, as no wanted replica serves
 
     @property
     def available(self) -> bool:
@@ -245,7 +246,7 @@ class _Observer:
         return replica.available and steady_at <= self.now
 
     def _keep_one_that_serves(self, leftovers: dict[int, list[Pod]]) -> None:
-        """Scale-in drops the highest indices, which may be the only ones that work."""
+        """Scale-in drops the highest indices. If only those serve, one of them stays for now."""
         for index in sorted(leftovers.keys() - {-1, *self.indices}):
             pods = leftovers[index]
             if any(pod.ready for pod in pods) and not any(pod.draining for pod in pods):
@@ -350,7 +351,7 @@ class _Observer:
         return member
 
     def _drop_minority_revisions(self, members: list[Member]) -> None:
-        """Only a deposed leader's late create can mix revisions. The older pods win."""
+        """A former leader's late create can mix revisions in a unit. Ready, older pods win."""
         pods = [pod for member in members for pod in member.pods.values()]
         if len({pod.metadata.labels.get(labels.UNIT_HASH) for pod in pods}) <= 1:
             return

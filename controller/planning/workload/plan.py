@@ -146,7 +146,10 @@ class _Finisher:
         )
 
     def _ends_clocks(self) -> bool:
-        """If that were not stored, a later unit at the same index would inherit the clocks."""
+        """Whether a timed unit is being removed.
+
+        Unless that is stored first, a later unit at the same index could inherit its clocks.
+        """
         timed = stored_rollout(self.inputs.status).timed
         running = {each.key for each in timed if each.deadline}
         if not (running and self.plan.removals):
@@ -183,9 +186,9 @@ class _Finisher:
                     (slot.unit for slot in batch.scaled),
                     gates.waiting_on_base(batch, outcome.waiting),
                 )
-            # Also while it backs off: the deletes may have failed after the back-off was stored.
+            # Delete its pods on every pass of a back-off, as the first deletes may have failed.
             if outcome.give_up or self.desired.backing_off(batch):
-                # Scaled gangs that only wait go too, or they would keep the base gang's quota.
+                # Unplaced scaled gangs go too, or they would use up the base gang's quota.
                 slots = batch.slots + [slot for slot in batch.scaled if not slot.unit.placed]
                 if pods := [slot.pod for slot in slots if slot.pod]:
                     self.plan.removals.append(pods)
@@ -215,7 +218,8 @@ class _Finisher:
             verdict, timeout = self._leave_to_scheduler(grouping.homes.get(batch.unit, "")), None
         else:
             verdict = self.verdicts.get(batch.name, _LET_THROUGH if batch.released else UNJUDGED)
-            # New nodes take minutes, and the queue forgets that it counted on them once they fit.
+            # With a node autoscaler every gang gets the longer timeout: new nodes take minutes, and
+            # nothing records which gangs were waiting for one.
             timeout = placement.elastic_timeout if placement.elastic else placement.timeout
         outcome = gates.decide(
             batch,
@@ -263,7 +267,7 @@ class _Finisher:
                 plan.pod_patches.append((slot.pod, patch))
                 if self._is_repair(slot, maker):
                     plan.repair_patches.append((slot.pod, patch))
-        # What a quota admits goes to the base gang first, and to surge last.
+        # A quota may admit only some of these, so the base gang comes first and surge last.
         missing.sort(
             key=lambda slot: (slot.unit.surge, slot.unit.gang != layout.name, slot not in opened)
         )

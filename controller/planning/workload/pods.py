@@ -101,7 +101,7 @@ class PodMaker:
         return Wanted(own_labels | marks.labels, annotations | marks.annotations)
 
     def _inherited(self, slot: PodSlot) -> Copied:
-        """Less the keys that the clique's own template sets."""
+        """What the set passes down, without the keys that the clique's own template sets."""
         copied, template = inherited(self.owner), slot.member.template
         if not template.labels and not template.annotations:
             return copied
@@ -174,7 +174,7 @@ def trial_pod(owner: ObjectMeta, clique: CliqueTemplate) -> Json:
 
 
 def _changing_labels(slot: PodSlot) -> Values:
-    """Those that follow a pod that runs."""
+    """The labels that can change while a pod runs."""
     unit = slot.unit
     rank = str(rank_in_group(unit, slot.member, slot.index)) if unit.component.view.group else None
     return {labels.SURGE: surge_label(unit), labels.GROUP_POD_INDEX: rank}

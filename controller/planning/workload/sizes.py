@@ -36,7 +36,10 @@ def as_stable(template: CliqueTemplate, sizes: Sequence[MemberSize]) -> CliqueTe
 def completed_members(
     template: Template, revision: Revision, completed: Revision | None, before: Sequence[MemberSize]
 ) -> tuple[MemberSize, ...]:
-    """They follow the spec for as long as the group's pods are those of the completed revision."""
+    """The member counts that a rollback would restore.
+
+    They follow the spec until the group's pods are edited, and then stay as they were.
+    """
     sizes = {each.name: each for each in before}
     for clique in template.cliques:
         group = template.group_of(clique.name)

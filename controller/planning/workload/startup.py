@@ -42,7 +42,7 @@ class StartupOrder:
         return not self._unmet(slot)
 
     def awaited_by(self, unit: PlannedUnit) -> set[PlannedUnit]:
-        """The other units that alone keep this one from being ready. Empty if it has own faults."""
+        """The units that this one waits for. Empty if it is also unready for another reason."""
         others: set[PlannedUnit] = set()
         for slot in unit.slots:
             if slot.pod and slot.pod.ready:

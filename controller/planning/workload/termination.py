@@ -27,14 +27,14 @@ class Terminations:
 def plan_termination(
     replica: ReplicaView, children: Children, delay: float, now: float
 ) -> Terminations:
-    """Only regressions count: what was never placed, or a group never healthy, is left alone."""
+    """A gang that was never placed, or a group that was never healthy, is left alone."""
     result = Terminations()
 
     def is_due(conditions: Sequence[Condition], pods: Iterable[Pod]) -> bool:
         breach = find(conditions, MIN_AVAILABLE_BREACHED)
         if breach is None or breach.status != "True":
             return False
-        # The condition outlives the pods that it was about; their successors get a full delay.
+        # The condition may date from pods that are gone. Their replacements get the full delay.
         oldest = min((pod.created_at for pod in pods), default=now)
         due_at = max(to_seconds(breach.last_transition_time), oldest) + 1 + delay
         if now < due_at:

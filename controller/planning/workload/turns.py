@@ -130,7 +130,8 @@ def _whose_turn(
     for replica in unfinished if stored else ():
         if any(each.degraded and each.changed for each in parts(replica)):
             return replica
-    # One that was interrupted holds the room for a surge, which the others would wait for.
+    # A replica whose turn was interrupted still has its surge. Finish it first, because the
+    # others may need that room.
     surging = [each for each in unfinished if any(part.surging for part in parts(each))]
     units = [unit for each in parts(current) for unit in each.units] if current else []
     may_need_room = any(unit.ready and not unit.updated for unit in units)
@@ -198,7 +199,7 @@ def _in_step_with(peers: list[ComponentPlan], component: ComponentPlan, goal: Go
 
 
 def _must_go_dark(component: ComponentPlan) -> bool:
-    """Its budget allows no new unit beside its last old one."""
+    """Its floor is 0, so it may have no ready unit at all while it updates."""
     return component.budget.floor == 0
 
 
@@ -212,7 +213,10 @@ def _finish_deleted_replicas(component: ComponentPlan) -> None:
 
 
 def _note_replacements(update: Update, active: ReplicaPlan) -> Update:
-    """Stored before the old units go, so their gaps are not mistaken for lost units."""
+    """Records the indices that are being replaced, before their old units are deleted.
+
+    Otherwise the next pass would take the gaps for lost units, and fill them on the old revision.
+    """
     plans = {each.view.name: each for each in active.components}
     states = []
     for state in update.components:

@@ -25,7 +25,7 @@ class Stage(Enum):
     """When a patch is made, with respect to the pass's writes to pods."""
 
     FIRST = auto()
-    BETWEEN = auto()  # it is true of the new pods and not of those that they replace
+    BETWEEN = auto()  # after the old pods are deleted, and before the new ones are made
     LAST = auto()  # it only mirrors what the pods are about to be
 
 
@@ -98,7 +98,7 @@ class Differ:
         digest: str,
         **relations: str,
     ) -> None:
-        """For kinds that others fill in, and whose spec is therefore not cached."""
+        """For kinds whose spec other controllers add to. A hash shows whether our part changed."""
         live = self._unwanted[resource].get(name)
         current = live is not None and live.metadata.annotations.get(labels.SPEC_HASH) == digest
         wanted.annotations[labels.SPEC_HASH] = digest
