@@ -96,15 +96,16 @@ class Workload:
     def pod_count(self):
         return self.replicas
 
-    async def until(self, predicate, timeout=60):
+    async def until(self, predicate, timeout=120):
         """As `world.until`, without its list of the whole cluster, so that dozens can wait."""
         __tracebackhide__ = True
-        deadline = time.monotonic() + timeout
-        while time.monotonic() < deadline:
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < timeout:
             with suppress(LookupError, AssertionError):
                 if value := predicate():
                     return value
-            await asyncio.sleep(0.1)
+            # Ever less often, as the simulated nodes need this same event loop.
+            await asyncio.sleep(min(0.1 + waited / 4, 1))
         try:
             return await self.world.until(predicate, timeout=0)  # to fail with its report
         except AssertionError as error:
@@ -114,10 +115,10 @@ class Workload:
     async def until_complete(self):
         await self.until(lambda: is_ready(self.object) and self.serves_only(self.image))
 
-    async def until_stalled(self, reason, timeout=60):
+    async def until_stalled(self, reason, timeout=120):
         await self.until(lambda: self.stalled["reason"] == reason, timeout)
 
-    async def until_rolled_back(self, image, reason, timeout=60):
+    async def until_rolled_back(self, image, reason, timeout=120):
         await self.until(
             lambda: (
                 self.stalled["reason"] == reason

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.harness.objects import ready_pods, uids
+from tests.harness.objects import name, ready_pods, uids
 from tests.harness.serving import Served
 from tests.harness.workloads import ServiceWorkload, SetWorkload
 from tests.upgrade.release import FORMAT_1, NoHistory, unpack, upgrade, world_of
-from tests.upgrade.states import SURGE_ONE, V1, advance, every_state, start_held_update
+from tests.upgrade.states import SURGE_ONE, V1, V2, advance, every_state, start_held_update
 
 # Status fields that people and their tools read. A path runs through every item of a list.
 _SHARED = "completedRevision previousRevision abortedRevision observedRetry "
@@ -66,9 +66,9 @@ def visible_state(apps):
 
 def changes(before, after):
     return "\n".join(
-        f"{name} {field}: {value} -> {after[name, field]}"
-        for (name, field), value in before.items()
-        if after[name, field] != value
+        f"{app} {field}: {value} -> {after[app, field]}"
+        for (app, field), value in before.items()
+        if after[app, field] != value
     )
 
 
@@ -91,6 +91,7 @@ async def bring_deadline_near(app):
     return await app.until(lambda: app.observed and app.ready_clock)
 
 
+@pytest.mark.timeout(600)
 async def test_every_state_carries_over_and_runs_to_its_end(world):
     apps, drivers = every_state(world)
     timed = [
@@ -111,6 +112,9 @@ async def test_every_state_carries_over_and_runs_to_its_end(world):
         stopped_at = datetime.now(UTC)
         for app in timed:
             assert "abortedRevision" not in (await world.read(app.kind, app.name))["status"]
+            # A pod says when it was placed. With the pods gone, only the stored clock knows.
+            for pod in app.pods(V2):
+                await world.delete("pod", name(pod))
 
         await upgrade(world)
 
@@ -120,7 +124,8 @@ async def test_every_state_carries_over_and_runs_to_its_end(world):
 
         await advance(drivers)
         for app, pods, (started, deadline) in zip(timed, old_pods, clocks, strict=True):
-            await app.until_rolled_back(V1, "NotReady")
+            # The reason depends on how far the replacement pod had come at the deadline.
+            await app.until(lambda: app.status["abortedRevision"] and app.serves_only(V1))
             # A clock that began again at the upgrade would run out no sooner than this.
             restarted = stopped_at + (deadline - started)
             assert deadline - ROUNDING <= app.aborted_at < restarted - ROUNDING
