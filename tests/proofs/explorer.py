@@ -13,9 +13,9 @@ from itertools import product
 from math import inf
 from typing import NamedTuple
 
-from controller.planning.workload.course import abort_settings
 from msgspec.structs import replace
 
+from controller.planning.kinds.podcliqueset import settings_hash
 from tests.proofs import promises
 from tests.proofs.cluster import Cluster
 from tests.proofs.fingerprint import fingerprint
@@ -223,8 +223,9 @@ def _ticks(cluster):
         later.now += TICK
         later.apply(OWNER, workload)
         if abort := stored.status.abort:  # as if the policy had been there all along
-            abort = replace(abort, settings=abort_settings(compiled(workload)[0]))
-            later.store(OWNER, status=replace(stored.status, abort=abort))
+            abort = replace(abort, settings=settings_hash(compiled(workload)[0]))
+            rollout = replace(stored.status.rollout, abort=abort)
+            later.store(OWNER, status=replace(stored.status, abort=abort, rollout=rollout))
         yield " ".join(["time passes", *policies]), later
 
 

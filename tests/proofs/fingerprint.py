@@ -87,12 +87,14 @@ def _status(status, age, now):
                 each.verified,
                 each.without_surge,
                 each.replacing,
+                each.had_room,
                 each.joined_at and age(each.joined_at.timestamp()),
             )
             for each in status.update.components
         ),
     )
     return (
+        status.rollout and (status.rollout.phase, status.rollout.stable, status.rollout.holds),
         status.current_generation_hash,
         status.completed_revision,
         status.aborted_revision,

@@ -88,6 +88,10 @@ def _check_stall(cluster, owner, stalled):
         raise Violation(f"P5: {owner} is stalled, though all is ready and there is room")
     may_wait = any("Wait" in (each.on_schedule, each.on_ready) for each in components)
     can_return = status.completed_revision not in ("", status.current_generation_hash)
+    may_wait |= stalled.reason == "Unschedulable" and any(
+        each.image == components[0].image and each.pod.ready for each in pods
+    )
+    may_wait |= any(not each.pod.node and SURGE not in each.pod.metadata.labels for each in pods)
     if can_return and not may_wait and stalled.reason != "RollbackStuck":
         raise Violation(f"P5: {owner} stalled where its policy is to abort")
 

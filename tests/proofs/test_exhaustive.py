@@ -2,8 +2,8 @@
 
 import pytest
 
-from controller.planning.rollout import budget, steps
-from controller.planning.workload import course, layout, supervisor, turns
+from controller.planning.rollout import budget, deadlines, steps, transition
+from controller.planning.workload import components, layout
 from tests.proofs.explorer import explore
 from tests.proofs.promises import Violation
 from tests.proofs.sabotage import sabotage
@@ -46,7 +46,7 @@ FAULTS = {
         "P1",
     ),
     "counts-a-unit-once-placed": (
-        (turns, "_assess", "available = unit.ready", "available = unit.placed"),
+        (components, "_assess", "unit.ready and now >= counts_at", "unit.placed"),
         PODS,
         "P1",
     ),
@@ -56,12 +56,17 @@ FAULTS = {
         "P2",
     ),
     "repairs-a-member-on-the-target": (
-        (layout, "_planned", "history.get(view.label(labels.REVISION))", "course.target"),
+        (
+            layout,
+            "_planned",
+            "revisions.history.get(view.label(labels.REVISION))",
+            "revisions.heading",
+        ),
         scenario(component(2, SURGE_ONE, grouped=True), spare=1),
         "P4",
     ),
     "sets-no-alarm": (
-        (supervisor, "supervise", "result.wake_at.append(deadline.at)", "pass"),
+        (deadlines, "wake_times", "> now", "< 0"),
         scenario(component(2, SURGE_ONE), spare=0),
         "P5: s waits, and no clock",
     ),
@@ -71,12 +76,17 @@ FAULTS = {
         "P5: s waits, and no clock",
     ),
     "forgets-the-abort": (
-        (course, "set_course", "abort = status.abort", "abort = status.update and status.abort"),
+        (
+            transition,
+            "transition",
+            "_end(Phase.ABORTED, rollout)",
+            "_update_to(rollout.target, rollout, now)",
+        ),
         scenario(component(1, NO_SURGE), spare=0, image="bad", disturbances=0),
         "P5: calm moves go round",
     ),
     "only-reports": (
-        (supervisor, "_policy", "and course.may_abort", "and False"),
+        (deadlines, "policy_for", "not rollout.can_abort", "True"),
         scenario(component(1, SURGE_ONE), spare=0),
         "P5: s stalled where",
     ),

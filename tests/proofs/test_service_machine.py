@@ -7,6 +7,7 @@ from hypothesis import note
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
+from controller.planning.rollout.budget import PROBATION
 from controller.planning.serving import handover, slots, traffic
 from tests.proofs.sabotage import sabotage
 from tests.proofs.seeded import run_machine
@@ -139,7 +140,9 @@ class Service(RuleBasedStateMachine):
         world.run(400)
         assert world.condition("Stalled") or not world.status.rollouts, "P5: still rolling"
         world.gpus, world.demand, world.broken, world.slow = 100, 0, set(), set()
-        world.steer(abort="", retry="last").apply("b", "c", 25, replicas=(2, 4)).run(200)
+        world.steer(abort="", retry="last").apply("b", "c", 25, replicas=(2, 4)).run(
+            200 + PROBATION
+        )
         assert (world.pods(), world.split()) == ({"b": 2, "c": 1}, {"b": 75, "c": 25})
         assert set(world.sets) == {"b", "c"}
         assert {each.status for each in world.status.conditions} == {"True"}
@@ -151,11 +154,11 @@ def test_any_history_keeps_traffic_on_revisions_that_serve():
 
 FAULTS = {
     "flips-before-ready": (
-        (slots, "_blue_green", "state.counted(new) >=", "1000 >="),
+        (slots, "_blue_green", "state.available(new) >=", "1000 >="),
         "routes the shared address to nothing",
     ),
     "hands-over-below-the-floor": (
-        (handover, "_step", "units, budget, leeway", "units, budget._replace(floor=0), leeway"),
+        (handover, "_step", "units, budget, goal", "units, budget._replace(floor=0), goal"),
         "last ready replica|never ready",
     ),
     "ignores-the-canary-percent": (
