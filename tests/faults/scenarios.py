@@ -32,7 +32,9 @@ def is_rolled_back(obj):
 def is_complete(obj):
     if not is_ready(obj):
         return False
-    return len(obj["status"].get("revisions", ())) <= (2 if "canary" in obj["spec"] else 1)
+    # During probation the previous revision stays listed, with no replicas.
+    running = [each for each in obj["status"].get("revisions", ()) if each.get("replicas")]
+    return len(running) <= (2 if "canary" in obj["spec"] else 1)
 
 
 @dataclass(frozen=True)
