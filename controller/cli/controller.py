@@ -24,7 +24,7 @@ from controller.reconcilers.manager import Manager
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 
 
-class Capacity(StrEnum):
+class CapacityMode(StrEnum):
     fixed = "fixed"
     elastic = "elastic"
 
@@ -44,9 +44,9 @@ def controller(
         Option(help="Admin HOST:PORT of a router outside the cluster. Repeatable."),
     ] = None,
     capacity: Annotated[
-        Capacity,
+        CapacityMode,
         Option(help="elastic shows gangs that don't fit to the node autoscaler, one at a time."),
-    ] = Capacity.fixed,
+    ] = CapacityMode.fixed,
     placement_timeout: Annotated[
         str, Option(help="How long a partly placed gang keeps its nodes.")
     ] = "60s",
@@ -81,7 +81,7 @@ def controller(
     address = parse_address(listen)
     placement = PlacementSettings(
         timeout=seconds("--placement-timeout", placement_timeout),
-        elastic=capacity is Capacity.elastic,
+        elastic=capacity is CapacityMode.elastic,
         elastic_timeout=seconds("--elastic-placement-timeout", elastic_placement_timeout),
     )
     settings = Settings(

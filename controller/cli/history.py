@@ -23,9 +23,9 @@ from controller.api.rollout import Phase
 from controller.api.times import format_duration, to_seconds
 from controller.cli import kubectl
 from controller.cli.aborts import is_untried, latest_change
-from controller.cli.explain.report import Facts
+from controller.cli.explain.report import JsonOutput
 from controller.cli.kubectl import Access, Format
-from controller.cli.page import Page, print_json, say
+from controller.cli.page import TextPage, print_json, say
 from controller.cli.snapshot import (
     Snapshot,
     Workload,
@@ -39,20 +39,20 @@ from controller.cli.steer import GIT_REMINDER, edit, pause_reminder, with_bounds
 from controller.failure import Failure
 from controller.kube.client import Client, untyped
 from controller.kube.objects import Json
-from controller.planning.changes import Change, changes, revision_changes, summary
+from controller.planning.changes import FieldChange, changes, revision_changes, summary
 from controller.planning.serving.revisions import accelerator_of, revision_name
 
 
-class Entry(Facts):
+class HistoryEntry(JsonOutput):
     number: int
     revision: str
     created_at: datetime | None
     roles: list[str]
     pods: int
-    changes: list[Change]  # from the entry before
+    changes: list[FieldChange]  # from the entry before
 
 
-class _Stored(NamedTuple):
+class _StoredRevision(NamedTuple):
     name: str
     record: ControllerRevision
     content: Revision | StoredModel
@@ -103,7 +103,9 @@ def undo(
     Access(kubeconfig, context, namespace).run(work)
 
 
-async def _undo(client: Client, workload: Workload, stored: list[_Stored], to: str | None) -> str:
+async def _undo(
+    client: Client, workload: Workload, stored: list[_StoredRevision], to: str | None
+) -> str:
     if isinstance(workload, PodCliqueSet):
         current = Revision.of(workload.spec.template)
         chosen = _choose(workload, stored, current.hash, to)
@@ -127,7 +129,9 @@ async def _undo(client: Client, workload: Workload, stored: list[_Stored], to: s
     return f"back to {chosen.name}"
 
 
-def _choose(workload: Workload, stored: list[_Stored], current: str, to: str | None) -> _Stored:
+def _choose(
+    workload: Workload, stored: list[_StoredRevision], current: str, to: str | None
+) -> _StoredRevision:
     """By default the last revision that completed or, if that is the spec's, the one before."""
     target = reference_to(workload)
     if to is None:
@@ -185,17 +189,17 @@ def _put(path: str, value: object) -> Json:
     return {"op": "add", "path": path, "value": value}
 
 
-def _stored(workload: Workload, snapshot: Snapshot) -> list[_Stored]:
+def _stored(workload: Workload, snapshot: Snapshot) -> list[_StoredRevision]:
     decode = StoredModel.decode if isinstance(workload, KFService) else Revision.decode
     found = []
     for record in snapshot.stored_revisions(workload.metadata):
         with suppress(msgspec.DecodeError):
             name = record.metadata.labels.get(labels.REVISION, "")
-            found.append(_Stored(name, record, decode(record.encoded)))
+            found.append(_StoredRevision(name, record, decode(record.encoded)))
     return found
 
 
-def _entries(workload: Workload, snapshot: Snapshot) -> list[Entry]:
+def _entries(workload: Workload, snapshot: Snapshot) -> list[HistoryEntry]:
     if isinstance(workload, KFService):
         sets = snapshot.sets_of(workload)
         running = [name for name, each in sets.items() for _ in snapshot.pods(each.metadata)]
@@ -214,7 +218,7 @@ def _entries(workload: Workload, snapshot: Snapshot) -> list[Entry]:
     }
     stored = _stored(workload, snapshot)
     return [
-        Entry(
+        HistoryEntry(
             each.record.revision,
             each.name,
             each.record.metadata.creation_timestamp,
@@ -226,7 +230,7 @@ def _entries(workload: Workload, snapshot: Snapshot) -> list[Entry]:
     ]
 
 
-def _difference(before: Revision | StoredModel, after: Revision | StoredModel) -> list[Change]:
+def _difference(before: Revision | StoredModel, after: Revision | StoredModel) -> list[FieldChange]:
     if isinstance(before, Revision) and isinstance(after, Revision):
         return revision_changes(before, after)
     assert isinstance(before, StoredModel) and isinstance(after, StoredModel)
@@ -234,8 +238,8 @@ def _difference(before: Revision | StoredModel, after: Revision | StoredModel) -
     return found + changes("accelerator", before.accelerator or None, after.accelerator or None)
 
 
-def _page(entries: list[Entry]) -> Page:
-    page = Page()
+def _page(entries: list[HistoryEntry]) -> TextPage:
+    page = TextPage()
     page.table(
         ("REVISION", "NUMBER", "AGE", "PODS", "ROLE"),
         [

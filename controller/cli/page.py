@@ -34,13 +34,13 @@ def print_json(value: object, *, indent: int | None = 2) -> None:
 
 
 def say(*paragraphs: str) -> None:
-    page = Page()
+    page = TextPage()
     for paragraph in filter(None, paragraphs):
         page.paragraph(paragraph)
     page.show()
 
 
-class Page:
+class TextPage:
     """Styles only repeat what the words say."""
 
     def __init__(self) -> None:

@@ -15,9 +15,9 @@ from controller.cli import kubectl
 from controller.cli.explain import render
 from controller.cli.explain.advice import explain
 from controller.cli.explain.lease import controller_warning
-from controller.cli.explain.report import Report
+from controller.cli.explain.report import WorkloadReport
 from controller.cli.kubectl import Access, Format
-from controller.cli.page import Page, console, print_json, printable
+from controller.cli.page import TextPage, console, print_json, printable
 from controller.cli.snapshot import find, read_all, read_one
 from controller.failure import Failure
 from controller.kube.client import Client
@@ -34,7 +34,7 @@ class Query:
     exit_code: int = 1  # of the latest reading
     read_at: float = 0.0
 
-    async def read(self, client: Client) -> list[Report]:
+    async def read(self, client: Client) -> list[WorkloadReport]:
         """The worst first."""
         if self.name is None:
             workloads, snapshot = await read_all(
@@ -54,17 +54,17 @@ class Query:
         self.exit_code = max((each.exit_code for each in reports), default=0)
         return sorted(reports, key=lambda each: (-each.exit_code, each.namespace, each.name))
 
-    def page(self, reports: list[Report], namespace: str) -> Page:
+    def page(self, reports: list[WorkloadReport], namespace: str) -> TextPage:
         if self.name is not None:
             return render.in_full(reports[0], self.read_at)
         if reports:
             return render.in_brief(reports, self.read_at, namespaces=self.everywhere)
-        page = Page()
+        page = TextPage()
         where = "The cluster" if self.everywhere else f"Namespace {namespace}"
         page.paragraph(f"{where} has no PodCliqueSet or KFService.")
         return page
 
-    def document(self, reports: list[Report]) -> object:
+    def document(self, reports: list[WorkloadReport]) -> object:
         return {"items": reports} if self.name is None else reports[0]
 
 
@@ -125,7 +125,7 @@ async def _watch(client: Client, query: Query, output: Format) -> None:
             await asyncio.sleep(_WATCH_SECONDS)
 
 
-def _append(query: Query, reports: list[Report], namespace: str, output: Format) -> None:
+def _append(query: Query, reports: list[WorkloadReport], namespace: str, output: Format) -> None:
     if output is Format.json:
         print_json(query.document(reports), indent=None)
     else:
@@ -133,7 +133,7 @@ def _append(query: Query, reports: list[Report], namespace: str, output: Format)
         query.page(reports, namespace).show()
 
 
-def _without_time(report: Report) -> object:
+def _without_time(report: WorkloadReport) -> object:
     blockers = [(each.unit, each.message, each.stuck) for each in report.blockers]
     bare = msgspec.structs.replace(report, blockers=[], next="", warnings=[])
     return bare, blockers, len(report.warnings)

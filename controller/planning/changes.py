@@ -11,7 +11,7 @@ from controller.api.grove.revision import Revision
 _LONGEST_VALUE = 120
 
 
-class Change(msgspec.Struct, frozen=True):
+class FieldChange(msgspec.Struct, frozen=True):
     """A side that lacks the field is None."""
 
     path: str
@@ -26,18 +26,18 @@ class Change(msgspec.Struct, frozen=True):
         return f"{self.path}: {self.values}"
 
 
-class _Named(NamedTuple):
+class _NamedItems(NamedTuple):
     order: list[str]
     items: dict[str, Any]
 
 
-def changes(path: str, before: object, after: object) -> list[Change]:
+def changes(path: str, before: object, after: object) -> list[FieldChange]:
     """Items that have names are matched by them, as in `containers[main].image`."""
     old, new = (msgspec.json.decode(msgspec.json.encode(each)) for each in (before, after))
     return list(_compare(path, old, new))
 
 
-def revision_changes(before: Revision, after: Revision) -> list[Change]:
+def revision_changes(before: Revision, after: Revision) -> list[FieldChange]:
     old, new = before.data, after.data
     found = changes("priorityClassName", old.priority_class_name, new.priority_class_name)
     for name, template in new.cliques.items():
@@ -45,14 +45,14 @@ def revision_changes(before: Revision, after: Revision) -> list[Change]:
     return found
 
 
-def summary(found: list[Change]) -> str:
+def summary(found: list[FieldChange]) -> str:
     """Each field by its last name, and once however many cliques share the change."""
-    briefs = (Change(each.path.rpartition("].")[2], each.before, each.after) for each in found)
+    briefs = (FieldChange(each.path.rpartition("].")[2], each.before, each.after) for each in found)
     first = list(dict.fromkeys(map(str, briefs)))
     return "; ".join(first[:2]) + (f"; and {len(first) - 2} more" if len(first) > 2 else "")
 
 
-def _compare(path: str, old: Any, new: Any) -> Iterator[Change]:
+def _compare(path: str, old: Any, new: Any) -> Iterator[FieldChange]:
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):
@@ -63,16 +63,16 @@ def _compare(path: str, old: Any, new: Any) -> Iterator[Change]:
             yield from _compare(f"{path}[{name}]", before.items.get(name), after.items.get(name))
         kept = [name for name in before.order if name in after.items]
         if kept != [name for name in after.order if name in before.items]:
-            yield Change(f"{path} (order)", before.order, after.order)
+            yield FieldChange(f"{path} (order)", before.order, after.order)
     else:
-        yield Change(path, old, new)
+        yield FieldChange(path, old, new)
 
 
-def _by_name(value: Any) -> _Named | None:
+def _by_name(value: Any) -> _NamedItems | None:
     if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
         return None
     items = {str(each["name"]): each for each in value if "name" in each}
-    return _Named(list(items), items) if len(items) == len(value) else None
+    return _NamedItems(list(items), items) if len(items) == len(value) else None
 
 
 def _brief(value: Any) -> str:

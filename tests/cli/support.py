@@ -50,8 +50,8 @@ class Cli:
 
     async def plan(self, manifest, code=0):
         plans = await self.json("plan", "-f", "-", code=code, stdin=yaml.safe_dump(manifest))
-        [forecast] = plans["items"]
-        return forecast
+        [plan] = plans["items"]
+        return plan
 
     async def _run(self, arguments, code, stdin):
         done = await asyncio.to_thread(tidegate, *self.flags, *arguments, stdin=stdin)

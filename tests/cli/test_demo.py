@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from controller.cli.demo import command as demo_command
-from controller.cli.demo.stage import Stage
+from controller.cli.demo.stage import DemoStage
 from controller.failure import Failure
 from controller.local import tools
 from controller.local.children import TIDEGATE
@@ -101,7 +101,7 @@ async def test_ctrl_c_waits_for_the_scene_to_clean_up(monkeypatch):
 
 def test_a_false_claim_ends_the_demo_with_an_error(capsys):
     with pytest.raises(Failure, match="is false: 3 requests failed") as raised:
-        Stage(cluster=None).claim(False, "3 requests failed")
+        DemoStage(cluster=None).claim(False, "3 requests failed")
     assert raised.value.exit_code == 1
     assert "FALSE 3 requests failed" in capsys.readouterr().out
 

@@ -12,7 +12,7 @@ from controller.api.grove import podcliqueset
 from controller.api.kfservice import service as kfservice
 from controller.api.schema import RULES_KEY
 from controller.cli.main import command_first
-from controller.cli.manifest.documents import Document, parse, read
+from controller.cli.manifest.documents import ManifestObject, parse, read
 from controller.cli.manifest.schema import compiled
 from controller.cli.plan.planner import Planner
 from controller.failure import Failure
@@ -43,7 +43,7 @@ def edited(manifest, path, value):
 
 
 async def problems(body):
-    return (await Planner(None, None).forecast(Document("test", body))).problems
+    return (await Planner(None, None).plan(ManifestObject("test", body))).problems
 
 
 FORMS = {

@@ -1,4 +1,4 @@
-"""Rehearsals on paper, from a set that an earlier rehearsal created."""
+"""Simulated updates, from a set that an earlier simulation created."""
 
 import dataclasses
 

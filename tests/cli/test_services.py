@@ -16,11 +16,11 @@ async def test_a_canary_is_planned_shown_promoted_and_undone(world):
     assert "use kfservice/model" in await cli("pause", old, code=1)
 
     await cli("plan", "-f", "-", stdin=yaml.safe_dump(kfservice(v1, v2, 20)))
-    forecast = await (await reader(world)).plan(kfservice(v1, v2, 20))
+    plan = await (await reader(world)).plan(kfservice(v1, v2, 20))
     await service.apply(v1, v2, 20)
     await service.settled()
     new = service.status["canary"]["name"]
-    assert forecast["steps"] == [
+    assert plan["steps"] == [
         [f"start 1 replica of {new}"],
         [f"send 80% to {old} and 20% to {new}"],
     ]
@@ -58,14 +58,14 @@ async def test_a_rollout_with_no_room_is_foretold_explained_aborted_and_retried(
     cli, v1, v2 = Cli(world), *(custom(f"model:v{n}", replicas=2, gpus=4) for n in (1, 2))
     service = await serve(world, v1, nodes=1, gpus=8)
     looking = await reader(world)
-    forecast = await looking.plan(kfservice(v2), code=4)
-    assert f"needs 4 {GPU}, 0 free" in forecast["fit"]["shortfall"]
-    assert forecast["peakExtraAccelerators"] == {GPU: 8}
+    plan = await looking.plan(kfservice(v2), code=4)
+    assert f"needs 4 {GPU}, 0 free" in plan["fit"]["shortfall"]
+    assert plan["peakExtraAccelerators"] == {GPU: 8}
     in_place = kfservice(v2, rollout={"maxSurge": 0, "maxUnavailable": 1})
     await looking("plan", "-f", "-", stdin=yaml.safe_dump(in_place))
-    forecast = await looking.plan(in_place)
-    assert forecast["lowestCapacity"] == [{"component": "service", "ready": 1, "wanted": 2}]
-    assert forecast["peakExtraAccelerators"] == {} and forecast["rollbackFit"]["fits"]
+    plan = await looking.plan(in_place)
+    assert plan["lowestCapacity"] == [{"component": "service", "ready": 1, "wanted": 2}]
+    assert plan["peakExtraAccelerators"] == {} and plan["rollbackFit"]["fits"]
 
     await service.apply(v2)
     await world.until(lambda: service.status["rollouts"][0]["blocker"]["reason"])
@@ -89,8 +89,8 @@ async def test_a_rollout_with_no_room_is_foretold_explained_aborted_and_retried(
 async def test_a_gang_is_planned_whole_and_a_shared_name_needs_its_kind(world):
     cli = Cli(world)
     await serve(world, gang("model:v1", gpus=4), nodes=2, gpus=8)
-    forecast = await cli.plan(kfservice(gang("model:v2", gpus=4)), code=4)
-    assert forecast["peakExtraAccelerators"] == {GPU: 12}
+    plan = await cli.plan(kfservice(gang("model:v2", gpus=4)), code=4)
+    assert plan["peakExtraAccelerators"] == {GPU: 12}
 
     await world.apply(standalone(name="model", replicas=1))
     assert "say pcs/model or kfservice/model" in await cli("status", "model", code=1)

@@ -56,9 +56,9 @@ async def test_a_reader_learns_all_of_a_stuck_update_also_with_the_controller_do
     report = await cli.json("status", "llm", code=4)
     assert (report["serving"], report["components"][0]["oldReady"]) == ("no", 0)
     assert condition(world.get("pcs", "llm"), "Available")["status"] == "True"  # it is stale
-    forecast = await cli.plan(grouped("model:v3"))
-    assert forecast["steps"] and forecast["fit"] is None
-    assert any("Room was not checked" in note for note in forecast["notes"])
+    plan = await cli.plan(grouped("model:v3"))
+    assert plan["steps"] and plan["fit"] is None
+    assert any("Room was not checked" in note for note in plan["notes"])
 
 
 async def test_status_notices_that_no_controller_runs(world):
@@ -172,11 +172,11 @@ async def test_plan_foretells_what_the_controller_then_does(world):
     assert "no change" in await cli("plan", "-f", "-", stdin=json.dumps(grouped()))
 
     await cli("plan", "-f", "-", stdin=yaml.safe_dump(grouped("model:v2")))
-    forecast = await cli.plan(grouped("model:v2"))
-    assert [each["path"] for each in forecast["restartingChanges"]] == [
+    plan = await cli.plan(grouped("model:v2"))
+    assert [each["path"] for each in plan["restartingChanges"]] == [
         f"cliques[{role}].podSpec.containers[main].image" for role in ("leader", "worker")
     ]
-    assert forecast["steps"] == [
+    assert plan["steps"] == [
         [f"{action} of llm-0-main"]
         for action in (
             "add surge replica 3",
@@ -184,15 +184,15 @@ async def test_plan_foretells_what_the_controller_then_does(world):
             "remove surge replica 3",
         )
     ]
-    assert forecast["peakExtraAccelerators"] == {GPU: 8}
-    assert forecast["fit"]["fits"] and forecast["rollbackFit"]["fits"]
+    assert plan["peakExtraAccelerators"] == {GPU: 8}
+    assert plan["fit"]["fits"] and plan["rollbackFit"]["fits"]
 
     world.promises.mark()
     await roll_out(world, grouped("model:v2"))
-    assert sets.status(world)["completedRevision"] == forecast["toRevision"]
+    assert sets.status(world)["completedRevision"] == plan["toRevision"]
     taken = world.promises.steps("llm-0-main")
     assert [index for verb, index in taken if verb == "delete"] == [0, 1, 2, 3]
-    assert world.promises.fewest_ready("llm-0-main") == forecast["lowestCapacity"][0]["ready"]
+    assert world.promises.fewest_ready("llm-0-main") == plan["lowestCapacity"][0]["ready"]
 
     await world.until(lambda: len(world.pods(terminating=True)) == 6)
     await world.nodes.remove(

@@ -9,8 +9,8 @@ from pathlib import Path
 import aiohttp
 
 from controller.api.kfservice.service import KFSERVICE
-from controller.cli.demo.stage import NAMESPACE, Stage
-from controller.cli.explain.report import Report, State
+from controller.cli.demo.stage import NAMESPACE, DemoStage
+from controller.cli.explain.report import ShownState, WorkloadReport
 from controller.cli.steer import promote_canary
 from controller.kube.objects import Json, Key
 
@@ -35,7 +35,7 @@ class Models:
 
 
 @dataclass
-class Load:
+class SteadyLoad:
     url: str
     models: Models
     answers: list[str] = field(default_factory=list)
@@ -60,14 +60,14 @@ class Load:
         return Counter(self.answers[start : start + size])
 
 
-async def play(stage: Stage) -> None:
+async def play(stage: DemoStage) -> None:
     stage.begin("Canary a scikit-learn model under load, then promote it")
     models = await asyncio.to_thread(_train, stage.cluster.nodes.folder / "models")
     stage.note("Trained a logistic regression and a decision tree on iris.")
     await stage.apply(KFSERVICE, NAME, {"default": models.spec(_OLD)})
     await stage.until(NAME, "the regression serves", lambda report: _splits(report, 100))
 
-    load = Load(f"{stage.cluster.router.url}/v1/models/{NAME}:predict", models)
+    load = SteadyLoad(f"{stage.cluster.router.url}/v1/models/{NAME}:predict", models)
     headers, timeout = {"Host": f"{NAME}.{NAMESPACE}"}, aiohttp.ClientTimeout(total=20)
     async with aiohttp.ClientSession(headers=headers, timeout=timeout) as session:
         clients = [asyncio.create_task(load.send(session)) for _ in range(_CLIENTS)]
@@ -82,7 +82,7 @@ async def play(stage: Stage) -> None:
     await stage.cluster.client.delete(KFSERVICE, Key(NAMESPACE, NAME))
 
 
-async def _split(stage: Stage, load: Load) -> None:
+async def _split(stage: DemoStage, load: SteadyLoad) -> None:
     stage.note(f"The regression serves. Sending {PERCENT}% of the load to the tree.")
     slots = {"default": load.models.spec(_OLD), "canary": load.models.spec(_NEW)}
     await stage.apply(KFSERVICE, NAME, slots | {"canaryTrafficPercent": PERCENT})
@@ -98,7 +98,7 @@ async def _split(stage: Stage, load: Load) -> None:
     )
 
 
-async def _promote(stage: Stage, load: Load) -> None:
+async def _promote(stage: DemoStage, load: SteadyLoad) -> None:
     client = stage.cluster.client
     await promote_canary(client, await client.get(KFSERVICE, Key(NAMESPACE, NAME)))
     await stage.until(NAME, "the tree is promoted", lambda report: _splits(report, 100))
@@ -106,21 +106,22 @@ async def _promote(stage: Stage, load: Load) -> None:
     stage.claim(counts[_NEW] == 200, f"once promoted, the tree gave {counts[_NEW]} of 200 answers")
 
 
-async def _sample(stage: Stage, load: Load, size: int) -> Counter[str]:
+async def _sample(stage: DemoStage, load: SteadyLoad, size: int) -> Counter[str]:
     counts = await load.sample(size)
     if load.failures:
         _claim_no_failure(stage, load)
     return counts
 
 
-def _claim_no_failure(stage: Stage, load: Load) -> None:
+def _claim_no_failure(stage: DemoStage, load: SteadyLoad) -> None:
     failed, first = len(load.failures), "".join(f"; {each}" for each in load.failures[:1])
     stage.claim(not failed, f"{failed} of {len(load.answers) + failed} requests failed{first}")
 
 
-def _splits(report: Report, *percents: int) -> bool:
+def _splits(report: WorkloadReport, *percents: int) -> bool:
     return (
-        report.state is State.READY and tuple(each.percent for each in report.traffic) == percents
+        report.state is ShownState.READY
+        and tuple(each.percent for each in report.traffic) == percents
     )
 
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from controller.api.times import format_duration
 from controller.cli.demo import canary, gangs
-from controller.cli.demo.stage import Stage
+from controller.cli.demo.stage import DemoStage
 from controller.cli.local import fetch_kubernetes
 from controller.cli.page import say
 from controller.failure import Failure
@@ -39,7 +39,7 @@ async def _show() -> None:
         "Ctrl-C deletes it all."
     )
     async with LocalCluster(nodes=1) as cluster:
-        stage = Stage(cluster)
+        stage = DemoStage(cluster)
         await canary.play(stage)
         await gangs.play(stage)
     print()

@@ -8,8 +8,8 @@ import aiohttp
 from controller.api import labels
 from controller.api.core.pod import POD, Pod
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
-from controller.cli.demo.stage import NAMESPACE, Stage
-from controller.cli.explain.report import Report, State
+from controller.cli.demo.stage import NAMESPACE, DemoStage
+from controller.cli.explain.report import ShownState, WorkloadReport
 from controller.kube.informer import Informer
 from controller.kube.objects import Json
 from controller.planning.diagnosis import NOT_READY, UNSCHEDULABLE
@@ -53,7 +53,7 @@ class Witness:
         self.most = max(self.most, len({_replica(pod) for pod in self.pods}))
 
 
-async def play(stage: Stage) -> None:
+async def play(stage: DemoStage) -> None:
     pods = Informer(
         stage.cluster.client, POD, namespace=NAMESPACE, labels=f"{labels.PART_OF}={NAME}"
     )
@@ -69,7 +69,7 @@ async def play(stage: Stage) -> None:
         await asyncio.wait([watching])
 
 
-async def _surge(stage: Stage, witness: Witness) -> list[str]:
+async def _surge(stage: DemoStage, witness: Witness) -> list[str]:
     stage.begin("Update a multi-node model with one surge replica")
     nodes = await stage.cluster.nodes.add((REPLICAS + 1) * _PODS, gpus=_GPUS)
     stage.note(
@@ -77,10 +77,14 @@ async def _surge(stage: Stage, witness: Witness) -> list[str]:
         f"{_GPUS} GPUs: room for one more replica. maxSurge is 1 and maxUnavailable 0."
     )
     await stage.apply(POD_CLIQUE_SET, NAME, _spec(_V1))
-    await stage.until(NAME, "v1 is ready", lambda it: it.state is State.READY and witness.settled())
+    await stage.until(
+        NAME, "v1 is ready", lambda it: it.state is ShownState.READY and witness.settled()
+    )
     witness.mark()
     await stage.apply(POD_CLIQUE_SET, NAME, _spec(_V2))
-    await stage.until(NAME, "v2 is ready", lambda it: it.state is State.READY and witness.settled())
+    await stage.until(
+        NAME, "v2 is ready", lambda it: it.state is ShownState.READY and witness.settled()
+    )
     stage.claim(
         (witness.fewest, witness.most) == (REPLICAS, REPLICAS + 1),
         f"the fewest ready replicas seen was {witness.fewest}; at most {witness.most} existed",
@@ -89,7 +93,7 @@ async def _surge(stage: Stage, witness: Witness) -> list[str]:
     return nodes
 
 
-async def _no_room(stage: Stage, witness: Witness, nodes: list[str]) -> None:
+async def _no_room(stage: DemoStage, witness: Witness, nodes: list[str]) -> None:
     stage.begin("Update again with the spare nodes gone")
     spare = set(nodes) - {pod.node for pod in witness.pods}
     await stage.cluster.nodes.remove(*spare)
@@ -97,20 +101,20 @@ async def _no_room(stage: Stage, witness: Witness, nodes: list[str]) -> None:
     await _abort(stage, witness, _spec(_V3, scheduleTimeout=_SHORT_TIMEOUT), UNSCHEDULABLE)
 
 
-async def _never_ready(stage: Stage, witness: Witness) -> None:
+async def _never_ready(stage: DemoStage, witness: Witness) -> None:
     stage.begin("Ship an image that never gets ready")
     await stage.cluster.nodes.add(_PODS, gpus=_GPUS)
     stage.note(f"The spare nodes are back. readyTimeout is {_SHORT_TIMEOUT}.")
     await _abort(stage, witness, _spec(_V4, readyTimeout=_SHORT_TIMEOUT), NOT_READY)
 
 
-async def _abort(stage: Stage, witness: Witness, spec: Json, reason: str) -> None:
+async def _abort(stage: DemoStage, witness: Witness, spec: Json, reason: str) -> None:
     before = {pod.metadata.uid for pod in witness.pods}
     earlier = (await stage.report(NAME)).to_revision
     witness.mark()
     await stage.apply(POD_CLIQUE_SET, NAME, spec)
 
-    def is_stuck(report: Report) -> bool:
+    def is_stuck(report: WorkloadReport) -> bool:
         timed = any(each.stuck and each.clock for each in report.blockers)
         return report.to_revision != earlier and (timed or report.abort is not None)
 
@@ -118,7 +122,7 @@ async def _abort(stage: Stage, witness: Witness, spec: Json, reason: str) -> Non
     if reason == UNSCHEDULABLE:
         await stage.show_status(NAME)
     report = await stage.until(
-        NAME, "it is aborted", lambda it: it.state is State.ABORTED and witness.settled()
+        NAME, "it is aborted", lambda it: it.state is ShownState.ABORTED and witness.settled()
     )
     assert report.abort is not None
     stage.claim(
@@ -136,7 +140,7 @@ async def _abort(stage: Stage, witness: Witness, spec: Json, reason: str) -> Non
     stage.claim(aborts == 1, f'/metrics: {metric}{{reason="{reason}"}} {aborts:g}')
 
 
-async def _claim_v2_answers(stage: Stage, witness: Witness) -> None:
+async def _claim_v2_answers(stage: DemoStage, witness: Witness) -> None:
     leaders = [pod for pod in witness.pods if pod.metadata.labels[labels.CLIQUE].endswith("leader")]
     answered = [await _image_of(pod) for pod in leaders].count(_V2)
     stage.claim(answered == REPLICAS, f"{answered} of {REPLICAS} leaders answer over HTTP as v2")

@@ -11,9 +11,9 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from controller.cli.explain.report import Report
+from controller.cli.explain.report import WorkloadReport
 from controller.cli.kubectl import Access
-from controller.cli.page import Page, console, printable
+from controller.cli.page import TextPage, console, printable
 from controller.cli.status import Query
 from controller.failure import Failure
 from controller.kube.objects import Json, Key, Resource
@@ -25,7 +25,7 @@ _POLL_SECONDS = 0.25
 _MARGIN = "   "
 
 
-class Stage:
+class DemoStage:
     def __init__(self, cluster: LocalCluster) -> None:
         self.cluster = cluster
         self.claims = 0
@@ -33,18 +33,18 @@ class Stage:
 
     def begin(self, title: str) -> None:
         self._step += 1
-        page = Page()
+        page = TextPage()
         page.verbatim("")
         page.paragraph(title, "bold", first=f"{self._step}. ")
         page.show()
 
     def note(self, text: str) -> None:
-        page = Page()
+        page = TextPage()
         page.paragraph(text, first=_MARGIN)
         page.show()
 
     def claim(self, holds: bool, measured: str) -> None:
-        page = Page()
+        page = TextPage()
         mark, style = ("ok    ", "green") if holds else ("FALSE ", "bold red")
         page.paragraph(measured, style, first=_MARGIN + mark)
         page.show()
@@ -58,7 +58,7 @@ class Stage:
             resource, Key(NAMESPACE, name), body, kind="apply", strict=True
         )
 
-    async def report(self, name: str) -> Report:
+    async def report(self, name: str) -> WorkloadReport:
         [report] = await Query(Access(), name).read(self.cluster.client)
         return report
 
@@ -68,7 +68,9 @@ class Stage:
         query.page(await query.read(self.cluster.client), NAMESPACE).show()
         print(flush=True)
 
-    async def until(self, name: str, goal: str, reached: Callable[[Report], object]) -> Report:
+    async def until(
+        self, name: str, goal: str, reached: Callable[[WorkloadReport], object]
+    ) -> WorkloadReport:
         """Shows the workload's progress meanwhile: in place on a terminal, else line by line."""
         give_up_at, shown = time.monotonic() + _PATIENCE, ""
         spinner = Spinner("line")
@@ -89,7 +91,7 @@ class Stage:
         return report
 
 
-def _progress(report: Report) -> str:
+def _progress(report: WorkloadReport) -> str:
     if report.traffic:
         counts = [f"{each.name} {each.ready}/{each.wanted} ready" for each in report.components]
     else:
@@ -99,7 +101,7 @@ def _progress(report: Report) -> str:
     return f"{report.state}: {', '.join(counts)}"
 
 
-def _countdown(report: Report) -> str:
+def _countdown(report: WorkloadReport) -> str:
     lefts = (each.clock.left(time.time()) for each in report.blockers if each.stuck and each.clock)
     left = next(filter(None, lefts), None)
     return "" if left is None else f", {max(0, left):.0f}s to the deadline"

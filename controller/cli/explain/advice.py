@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from controller.api.kfservice.service import KFService
 from controller.api.times import format_duration
-from controller.cli.explain.report import Blocker, Report, State, Suggestion
+from controller.cli.explain.report import ShownState, Suggestion, WaitingUnit, WorkloadReport
 from controller.cli.explain.services import report_service
 from controller.cli.explain.sets import report_set
 from controller.cli.snapshot import Snapshot, Workload, reference
@@ -14,7 +14,7 @@ from controller.planning.diagnosis import NOT_READY
 _LATE_SECONDS = 15
 
 
-def explain(workload: Workload, snapshot: Snapshot, flags: str, now: float) -> Report:
+def explain(workload: Workload, snapshot: Snapshot, flags: str, now: float) -> WorkloadReport:
     """`flags` take a suggested command to the workload's cluster and namespace."""
     if isinstance(workload, KFService):
         report = report_service(workload, snapshot, now)
@@ -26,8 +26,8 @@ def explain(workload: Workload, snapshot: Snapshot, flags: str, now: float) -> R
             if report.to_revision
             else "The controller has not seen it yet."
         )
-        report.state = State.PENDING if report.state is State.READY else report.state
-    if report.paused and report.state is not State.PAUSED:
+        report.state = ShownState.PENDING if report.state is ShownState.READY else report.state
+    if report.paused and report.state is not ShownState.PAUSED:
         report.warnings.append("It is paused, so the next update will wait for a resume.")
     if any(_is_late(each, now) for each in report.blockers):
         report.warnings.append("A deadline passed and nothing happened. Is the controller running?")
@@ -36,35 +36,35 @@ def explain(workload: Workload, snapshot: Snapshot, flags: str, now: float) -> R
     return report
 
 
-def _is_late(blocker: Blocker, now: float) -> bool:
+def _is_late(blocker: WaitingUnit, now: float) -> bool:
     clock = blocker.clock
     left = clock.left(now) if clock and clock.on_deadline != "Wait" else None
     return left is not None and left < -_LATE_SECONDS
 
 
-def _next(report: Report, now: float) -> str:
+def _next(report: WorkloadReport, now: float) -> str:
     old, new = report.from_revision, report.to_revision
     match report.state:
-        case State.INVALID:
+        case ShownState.INVALID:
             running = "What is running stays as it is" if new else "Nothing starts"
             return f"{running} until the spec is fixed."
-        case State.PENDING:
+        case ShownState.PENDING:
             return "Nothing changes until the controller sees the spec."
-        case State.PAUSED:
+        case ShownState.PAUSED:
             what = "The rollback" if report.abort else "The update"
             return f"{what} and its clocks stand still until you resume it."
-        case State.ABORTED:
+        case ShownState.ABORTED:
             return f"It stays on {old} until you retry, or change the pods or the update settings."
-        case State.DEGRADED:
+        case ShownState.DEGRADED:
             return "No update is under way, so no deadline applies. It recovers with its pods."
-        case State.ROLLING_BACK:
+        case ShownState.ROLLING_BACK:
             return f"Updated units return to {old}, within the same budget."
-        case State.READY:
+        case ShownState.READY:
             return ""
     return _at_deadline(report, now) or (f"It goes on until {new} is ready." if new else "")
 
 
-def _at_deadline(report: Report, now: float) -> str:
+def _at_deadline(report: WorkloadReport, now: float) -> str:
     clock = next((each.clock for each in report.blockers if each.clock), None)
     left = clock.left(now) if clock else None
     if clock is None or left is None:
@@ -82,7 +82,7 @@ def _at_deadline(report: Report, now: float) -> str:
     return f"Unless it is {until} within {format_duration(left)}, {outcome}."
 
 
-def _suggestions(report: Report, flags: str, completed: str) -> Iterator[Suggestion]:
+def _suggestions(report: WorkloadReport, flags: str, completed: str) -> Iterator[Suggestion]:
     target, state = reference(report.kind, report.name), report.state
 
     def ours(verb: str, purpose: str) -> Suggestion:
@@ -93,24 +93,29 @@ def _suggestions(report: Report, flags: str, completed: str) -> Iterator[Suggest
         return
     if report.paused:
         yield ours("resume", "go on")
-    if state is State.INVALID:
+    if state is ShownState.INVALID:
         yield Suggestion(f"kubectl edit {target} {flags}", "fix the field")
     yield from _inspections(report, flags)
-    under_way = state in (State.UPDATING, State.STUCK, State.STALLED, State.PAUSED)
+    under_way = state in (
+        ShownState.UPDATING,
+        ShownState.STUCK,
+        ShownState.STALLED,
+        ShownState.PAUSED,
+    )
     if under_way and report.from_revision and not report.abort:
         if completed not in ("", report.to_revision):  # an abort leads only there
             yield ours("abort", "go back now")
-        if state in (State.UPDATING, State.STUCK):
+        if state in (ShownState.UPDATING, ShownState.STUCK):
             yield ours("pause", "stop the clock")
     if report.abort:
         yield ours("retry", "try again")
         yield ours("undo", "put the spec back")
-    if state is State.READY and any(each.role == "canary" for each in report.traffic):
+    if state is ShownState.READY and any(each.role == "canary" for each in report.traffic):
         yield ours("promote", "make the canary the default")
         yield ours("undo", "remove the canary")
 
 
-def _inspections(report: Report, flags: str) -> Iterator[Suggestion]:
+def _inspections(report: WorkloadReport, flags: str) -> Iterator[Suggestion]:
     blocker = next((each for each in report.blockers if each.stuck), None)
     if blocker is None:
         return

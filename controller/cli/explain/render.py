@@ -5,24 +5,24 @@ from datetime import UTC
 
 from controller.api.times import format_duration
 from controller.cli.explain.report import (
-    Blocker,
     Clock,
     Component,
-    Report,
     Serving,
-    State,
+    ShownState,
     Suggestion,
     Traffic,
+    WaitingUnit,
+    WorkloadReport,
 )
-from controller.cli.page import Page, plural
+from controller.cli.page import TextPage, plural
 from controller.cli.snapshot import reference
 from controller.planning.changes import summary
 
 _MOST_BLOCKERS = 2
 
 
-def in_full(report: Report, now: float) -> Page:
-    page = Page()
+def in_full(report: WorkloadReport, now: float) -> TextPage:
+    page = TextPage()
     cause = report.cause
     reason = f" ({cause.reason})" if cause else ""
     style = "bold red" if report.exit_code else "bold green"
@@ -55,12 +55,12 @@ def in_full(report: Report, now: float) -> Page:
     return page
 
 
-def in_brief(reports: Sequence[Report], now: float, *, namespaces: bool) -> Page:
-    def name(report: Report) -> str:
+def in_brief(reports: Sequence[WorkloadReport], now: float, *, namespaces: bool) -> TextPage:
+    def name(report: WorkloadReport) -> str:
         prefix = f"{report.namespace} " if namespaces else ""
         return prefix + reference(report.kind, report.name)
 
-    page = Page()
+    page = TextPage()
     page.table(
         (
             "NAMESPACE NAME" if namespaces else "NAME",
@@ -94,7 +94,7 @@ def in_brief(reports: Sequence[Report], now: float, *, namespaces: bool) -> Page
     return page
 
 
-def _serving(report: Report) -> str:
+def _serving(report: WorkloadReport) -> str:
     counts = ", ".join(
         f"{each.name} has {each.ready} ready of {each.wanted} wanted"
         for each in report.components
@@ -106,9 +106,9 @@ def _serving(report: Report) -> str:
     return word[report.serving] + (f": {counts}" if counts else "")
 
 
-def _revisions(report: Report, now: float) -> str:
+def _revisions(report: WorkloadReport, now: float) -> str:
     text = " -> ".join(filter(None, (report.from_revision, report.to_revision)))
-    if report.state is State.ABORTED:
+    if report.state is ShownState.ABORTED:
         return f"{text}, rolled back"
     if report.started_at is None:
         return text
@@ -131,9 +131,9 @@ def _surge(component: Component) -> str:
     return ", ".join(f"{count} {state}" for count, state in counts if count) or "-"
 
 
-def _blockers(page: Page, blockers: Sequence[Blocker], now: float) -> None:
+def _blockers(page: TextPage, blockers: Sequence[WaitingUnit], now: float) -> None:
     """Units that wait for the same reason are told of once."""
-    alike: dict[tuple[str, str], list[Blocker]] = {}
+    alike: dict[tuple[str, str], list[WaitingUnit]] = {}
     for each in blockers:
         alike.setdefault((each.component, each.reason), []).append(each)
     groups = list(alike.values())
@@ -157,7 +157,7 @@ def _clock(clock: Clock, now: float) -> str:
     return f"{spent} of {clock.timeout} used; {format_duration(left)} left, until {at}"
 
 
-def _suggestions(page: Page, suggestions: Sequence[Suggestion]) -> None:
+def _suggestions(page: TextPage, suggestions: Sequence[Suggestion]) -> None:
     if not suggestions:
         return
     page.blank()
@@ -177,7 +177,7 @@ def _fraction(components: Sequence[Component], count: str) -> str:
     return f"{have}/{sum(each.wanted for each in components)}"
 
 
-def _deadline(blockers: Sequence[Blocker], now: float) -> str:
+def _deadline(blockers: Sequence[WaitingUnit], now: float) -> str:
     timed = [
         (left, each.clock) for each in blockers if each.clock and (left := each.clock.left(now))
     ]

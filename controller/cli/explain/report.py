@@ -6,13 +6,13 @@ from enum import StrEnum
 import msgspec
 
 from controller.api.rollout import Clocks
-from controller.planning.changes import Change
+from controller.planning.changes import FieldChange
 from controller.planning.rollout.clocks import elapsed
 
 NEEDS_ATTENTION, NOT_SERVING = 3, 4
 
 
-class State(StrEnum):
+class ShownState(StrEnum):
     READY = "Ready"
     PENDING = "Pending"
     STARTING = "Starting"
@@ -28,7 +28,13 @@ class State(StrEnum):
 
     @property
     def healthy(self) -> bool:
-        return self in (State.READY, State.PENDING, State.STARTING, State.UPDATING, State.PAUSED)
+        return self in (
+            ShownState.READY,
+            ShownState.PENDING,
+            ShownState.STARTING,
+            ShownState.UPDATING,
+            ShownState.PAUSED,
+        )
 
 
 class Serving(StrEnum):
@@ -38,11 +44,11 @@ class Serving(StrEnum):
     NO = "no"
 
 
-class Facts(msgspec.Struct, rename="camel"):
+class JsonOutput(msgspec.Struct, rename="camel"):
     """Every field is written, so a script can count on it."""
 
 
-class Component(Facts):
+class Component(JsonOutput):
     name: str
     wanted: int
     floor: int
@@ -57,7 +63,7 @@ class Component(Facts):
         return self.old_ready + self.new_ready
 
 
-class Traffic(Facts):
+class Traffic(JsonOutput):
     revision: str
     role: str
     percent: int
@@ -65,7 +71,7 @@ class Traffic(Facts):
     ready_replicas: int
 
 
-class Clock(Facts):
+class Clock(JsonOutput):
     timeout: str  # the setting that limits it
     elapsed_seconds: int
     deadline: datetime | None  # None while it stands still
@@ -89,7 +95,7 @@ class Clock(Facts):
         return left is not None and left <= self.elapsed_seconds
 
 
-class Blocker(Facts):
+class WaitingUnit(JsonOutput):
     unit: str
     component: str
     reason: str
@@ -99,22 +105,22 @@ class Blocker(Facts):
     clock: Clock | None = None
 
 
-class Problem(Facts):
+class Problem(JsonOutput):
     reason: str
     message: str
     at: datetime | None = None
 
 
-class Suggestion(Facts):
+class Suggestion(JsonOutput):
     command: str
     purpose: str
 
 
-class Report(Facts):
+class WorkloadReport(JsonOutput):
     kind: str
     namespace: str
     name: str
-    state: State = State.PENDING
+    state: ShownState = ShownState.PENDING
     serving: Serving = Serving.NO
     paused: bool = False
     owner: str = ""  # the KFService of which this set is a revision
@@ -122,10 +128,10 @@ class Report(Facts):
     from_revision: str = ""
     to_revision: str = ""
     started_at: datetime | None = None  # of the rollout under way
-    changes: list[Change] = []
+    changes: list[FieldChange] = []
     components: list[Component] = []
     traffic: list[Traffic] = []
-    blockers: list[Blocker] = []  # the most urgent first
+    blockers: list[WaitingUnit] = []  # the most urgent first
     abort: Problem | None = None
     refusal: Problem | None = None  # why the spec is not in force
     warnings: list[str] = []
@@ -140,37 +146,39 @@ class Report(Facts):
         return 0 if fine else NEEDS_ATTENTION
 
     @property
-    def cause(self) -> Problem | Blocker | None:
+    def cause(self) -> Problem | WaitingUnit | None:
         """The one thing to know first."""
         stuck = next((each for each in self.blockers if each.stuck), None)
         return self.refusal or stuck or self.abort
 
 
-def by_urgency(blockers: list[Blocker]) -> list[Blocker]:
-    def urgency(blocker: Blocker) -> tuple[bool, float]:
+def by_urgency(blockers: list[WaitingUnit]) -> list[WaitingUnit]:
+    def urgency(blocker: WaitingUnit) -> tuple[bool, float]:
         deadline = blocker.clock.deadline if blocker.clock else None
         return not blocker.stuck, deadline.timestamp() if deadline else float("inf")
 
     return sorted(blockers, key=urgency)
 
 
-def state_of(report: Report, now: float, *, rolling: bool, rolling_back: bool) -> State:
+def state_of(
+    report: WorkloadReport, now: float, *, rolling: bool, rolling_back: bool
+) -> ShownState:
     stuck = [each for each in report.blockers if each.stuck]
     waiting = (each.clock for each in stuck if each.clock and each.clock.on_deadline == "Wait")
     lefts = (clock.left(now) for clock in waiting)
     overdue = any(left is not None and left <= 0 for left in lefts)
     if report.refusal:
-        return State.INVALID
+        return ShownState.INVALID
     if rolling and report.paused and report.from_revision:
-        return State.PAUSED
+        return ShownState.PAUSED
     if rolling_back:
-        return State.ROLLBACK_STUCK if overdue else State.ROLLING_BACK
+        return ShownState.ROLLBACK_STUCK if overdue else ShownState.ROLLING_BACK
     if rolling and stuck:
-        return State.STALLED if overdue else State.STUCK
+        return ShownState.STALLED if overdue else ShownState.STUCK
     if report.abort:
-        return State.ABORTED
+        return ShownState.ABORTED
     if rolling:
-        return State.UPDATING if report.from_revision else State.STARTING
+        return ShownState.UPDATING if report.from_revision else ShownState.STARTING
     if stuck:
-        return State.DEGRADED
-    return State.STARTING if report.blockers else State.READY
+        return ShownState.DEGRADED
+    return ShownState.STARTING if report.blockers else ShownState.READY

@@ -8,14 +8,14 @@ from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
 from controller.api.rollout import Clocks
 from controller.cli.explain.report import (
-    Blocker,
     Clock,
     Component,
     Problem,
-    Report,
     Serving,
-    State,
+    ShownState,
     Traffic,
+    WaitingUnit,
+    WorkloadReport,
     by_urgency,
     state_of,
 )
@@ -29,13 +29,13 @@ _STARTING = Cause(NOT_READY, "it is starting", expected=True)
 _Observed = Mapping[str, ObservedRevision]
 
 
-def report_service(service: KFService, snapshot: Snapshot, now: float) -> Report:
+def report_service(service: KFService, snapshot: Snapshot, now: float) -> WorkloadReport:
     metadata, status = service.metadata, service.status
-    report = Report(KFSERVICE.kind, metadata.namespace, metadata.name, url=status.url)
+    report = WorkloadReport(KFSERVICE.kind, metadata.namespace, metadata.name, url=status.url)
     report.paused = metadata.annotations.get(labels.PAUSED) == "true"
     stalled = conditions.find(status.conditions, conditions.STALLED)
     if stalled and stalled.reason == conditions.INVALID_SPEC:
-        report.refusal, report.state = Problem(stalled.reason, stalled.message), State.INVALID
+        report.refusal, report.state = Problem(stalled.reason, stalled.message), ShownState.INVALID
     intent = status.accepted
     if intent is None:
         return report
@@ -62,12 +62,12 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Report
         rolling=bool(status.rollouts or status.routing_pending_since),
         rolling_back=any(each.rollback for each in status.rollouts),
     )
-    if status.routing_pending_since and report.state is State.STARTING and status.default:
-        report.state = State.UPDATING if status.default.traffic else State.STARTING
+    if status.routing_pending_since and report.state is ShownState.STARTING and status.default:
+        report.state = ShownState.UPDATING if status.default.traffic else ShownState.STARTING
     return report
 
 
-def _name_revisions(report: Report, status: ServiceStatus, intent: AcceptedSpec) -> None:
+def _name_revisions(report: WorkloadReport, status: ServiceStatus, intent: AcceptedSpec) -> None:
     aborted = status.revision(status.aborted_revision)
     report.to_revision = intent.default.revision
     if status.rollouts:
@@ -130,7 +130,7 @@ def _traffic(status: ServiceStatus, intent: AcceptedSpec, observed: _Observed) -
             )
 
 
-def _serving(report: Report, status: ServiceStatus) -> Serving:
+def _serving(report: WorkloadReport, status: ServiceStatus) -> Serving:
     routed = [each for each in report.traffic if each.percent]
     if any(each.ready_replicas for each in routed):
         default = report.components[0]
@@ -148,7 +148,7 @@ def _serving(report: Report, status: ServiceStatus) -> Serving:
 
 def _blockers(
     status: ServiceStatus, intent: AcceptedSpec, observed: _Observed, now: float
-) -> Iterator[Blocker]:
+) -> Iterator[WaitingUnit]:
     canary = intent.canary.revision if intent.canary else ""
     for record in status.revisions:
         slot = "canary" if record.name == canary else "default"
@@ -178,8 +178,8 @@ def _blocker(
     now: float,
     *,
     fell: bool,
-) -> Blocker:
+) -> WaitingUnit:
     refused = not replica.placed and not cause.expected
     stuck = fell or replica.broken or refused or bool(clock and clock.half_spent(now))
     unit = f"replica {replica.index} of {revision}"
-    return Blocker(unit, slot, cause.reason, cause.message, stuck, clock=clock)
+    return WaitingUnit(unit, slot, cause.reason, cause.message, stuck, clock=clock)

@@ -6,13 +6,13 @@ from controller.api import conditions, labels
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
 from controller.cli.explain.report import (
-    Blocker,
     Clock,
     Component,
     Problem,
-    Report,
     Serving,
-    State,
+    ShownState,
+    WaitingUnit,
+    WorkloadReport,
     by_urgency,
     state_of,
 )
@@ -37,15 +37,15 @@ _NORMAL_WAITS = ("Creating", "Updating", "RollingBack", "ReplicasNotReady", NOT_
 _KUBELET_SECONDS = 10  # from a pod's binding to its first status
 
 
-def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> Report:
+def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> WorkloadReport:
     metadata, status = owner.metadata, owner.status
-    report = Report(POD_CLIQUE_SET.kind, metadata.namespace, metadata.name)
+    report = WorkloadReport(POD_CLIQUE_SET.kind, metadata.namespace, metadata.name)
     report.owner = serving_owner(owner)
     report.paused = metadata.annotations.get(labels.PAUSED) == "true"
     inputs = snapshot.plan_input(owner, now)
     stalled = conditions.find(status.conditions, conditions.STALLED)
     if stalled and (stalled.reason == conditions.INVALID_SPEC or inputs is None):
-        report.refusal, report.state = Problem(stalled.reason, stalled.message), State.INVALID
+        report.refusal, report.state = Problem(stalled.reason, stalled.message), ShownState.INVALID
     if inputs is None:
         if any(pod.ready for pod in snapshot.pods(metadata)):
             report.serving = Serving.YES
@@ -90,7 +90,7 @@ def _earlier_revision(desired: Desired) -> str:
     return next((each for each in candidates if each != revisions.spec.hash), "")
 
 
-def _count(report: Report, desired: Desired) -> None:
+def _count(report: WorkloadReport, desired: Desired) -> None:
     summaries = summarize(desired)
     report.components = [
         Component(
@@ -112,7 +112,7 @@ def _count(report: Report, desired: Desired) -> None:
         report.serving = Serving.IDLE
 
 
-def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Blocker]:
+def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[WaitingUnit]:
     timed = {each.key: each for each in desired.rollout.timed}
     for layout, _ in desired.layouts:
         for unit in layout.units:
@@ -129,7 +129,7 @@ def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Block
             cause = _cause(unit, layout.plan.view.index, status)
             noun = f"{'surge ' if unit.surge else ''}{'replica' if view.group else 'pod'}"
             named = (pod.metadata.name for pod in unit.pods if pod.metadata.name in cause.message)
-            yield Blocker(
+            yield WaitingUnit(
                 f"{noun} {unit.index} of {view.object_name}",
                 view.name,
                 cause.reason,

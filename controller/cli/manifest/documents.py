@@ -34,7 +34,7 @@ _SCALARS = {
 }
 
 
-class Document(NamedTuple):
+class ManifestObject(NamedTuple):
     source: str
     body: dict[str, Any]
 
@@ -66,7 +66,7 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
 
 
-def read(given: str) -> list[Document]:
+def read(given: str) -> list[ManifestObject]:
     """A file, the manifests directly in a folder, or `-` for standard input."""
     if not given:  # an unset shell variable, which Path would take for the current folder
         raise Failure("-f needs a file, a folder or -", exit_code=2)
@@ -83,12 +83,12 @@ def read(given: str) -> list[Document]:
         raise Failure(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def parse(source: str, data: bytes) -> list[Document]:
+def parse(source: str, data: bytes) -> list[ManifestObject]:
     try:
         text = _decode(data)
         values = _json_stream(text) or list(yaml.load_all(text, _Loader))
         plain = [_plain(value, iter(range(_MAX_VALUES))) for value in values]
-        return [Document(source, body) for value in plain for body in _objects(value)]
+        return [ManifestObject(source, body) for value in plain for body in _objects(value)]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise Failure(f"{source}{line}: {_in_plain_words(error, text)}", INVALID) from None

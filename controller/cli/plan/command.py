@@ -8,18 +8,18 @@ from typing import Annotated
 import typer
 
 from controller.cli import kubectl
-from controller.cli.explain.report import Facts
+from controller.cli.explain.report import JsonOutput
 from controller.cli.kubectl import Access, Format
 from controller.cli.manifest import documents
-from controller.cli.manifest.documents import INVALID, Document
-from controller.cli.page import Page, plural, print_json
+from controller.cli.manifest.documents import INVALID, ManifestObject
+from controller.cli.page import TextPage, plural, print_json
 from controller.cli.plan.outcome import ObjectPlan
 from controller.cli.plan.planner import Planner
-from controller.cli.plan.render import add_forecast
+from controller.cli.plan.render import add_plan
 from controller.failure import Failure
 
 
-class Plans(Facts):
+class Plans(JsonOutput):
     items: list[ObjectPlan] = []
     skipped: int = 0  # objects of other kinds
     offline: str = ""  # why no cluster was asked
@@ -58,7 +58,7 @@ def plan(
     raise typer.Exit(plans.exit_code)
 
 
-async def _plan(objects: Sequence[Document], access: Access, *, offline: bool) -> Plans:
+async def _plan(objects: Sequence[ManifestObject], access: Access, *, offline: bool) -> Plans:
     plans, client = Plans(offline="--offline was given" if offline else ""), None
     async with AsyncExitStack() as stack:
         try:
@@ -69,17 +69,17 @@ async def _plan(objects: Sequence[Document], access: Access, *, offline: bool) -
             plans.offline = str(failure)
         planner = Planner(client, access.namespace)
         for document in objects:
-            if forecast := await planner.forecast(document):
-                plans.items.append(forecast)
+            if outcome := await planner.plan(document):
+                plans.items.append(outcome)
             else:
                 plans.skipped += 1
     return plans
 
 
-def _page(plans: Plans) -> Page:
-    page = Page()
-    for forecast in plans.items:
-        add_forecast(page, forecast)
+def _page(plans: Plans) -> TextPage:
+    page = TextPage()
+    for each in plans.items:
+        add_plan(page, each)
     page.blank()
     if not plans.items:
         page.paragraph("There is no PodCliqueSet or KFService to plan.")

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import Protocol
 
-from controller.cli.explain.report import Facts
+from controller.cli.explain.report import JsonOutput
 from controller.cli.manifest.documents import INVALID
-from controller.planning.changes import Change
+from controller.planning.changes import FieldChange
 from controller.planning.simulation.ledger import ClusterState, Lowest, Simulated
 
 NO_ROOM = 4
@@ -21,12 +21,12 @@ class Action(StrEnum):
     NONE = "none"
 
 
-class Fit(Facts):
+class Fit(JsonOutput):
     fits: bool
     shortfall: str = ""
 
 
-class ObjectPlan(Facts):
+class ObjectPlan(JsonOutput):
     source: str
     kind: str
     namespace: str
@@ -35,8 +35,8 @@ class ObjectPlan(Facts):
     problems: list[str] = []
     from_revision: str = ""
     to_revision: str = ""
-    restarting_changes: list[Change] = []
-    other_changes: list[Change] = []
+    restarting_changes: list[FieldChange] = []
+    other_changes: list[FieldChange] = []
     steps: list[list[str]] = []
     steps_cut_short: bool = False
     peak_extra_accelerators: dict[str, int] = {}
@@ -64,7 +64,7 @@ class Simulation(Protocol):
 
 
 def simulate(
-    forecast: ObjectPlan,
+    plan: ObjectPlan,
     stage: Callable[[ClusterState | None], Simulation],
     capacity: ClusterState | None,
 ) -> None:
@@ -72,18 +72,18 @@ def simulate(
     played = stage(capacity)
     shown = update = played.update()
     if capacity and (update.steps or update.shortfall):
-        forecast.fit = _fit(update)
+        plan.fit = _fit(update)
         rollback = played.rollback()
-        forecast.rollback_fit = _fit(rollback) if rollback else None
+        plan.rollback_fit = _fit(rollback) if rollback else None
     if update.shortfall and not update.cut_short:
         shown = stage(None).update()
-    forecast.steps, forecast.steps_cut_short = shown.steps, shown.cut_short
-    forecast.peak_extra_accelerators = shown.extra_accelerators
-    if shown.steps and forecast.action is not Action.CREATE:
-        forecast.lowest_capacity = shown.lowest
+    plan.steps, plan.steps_cut_short = shown.steps, shown.cut_short
+    plan.peak_extra_accelerators = shown.extra_accelerators
+    if shown.steps and plan.action is not Action.CREATE:
+        plan.lowest_capacity = shown.lowest
     if shown.cut_short:
-        forecast.notes.append(
-            f"It is too long to rehearse in full. This covers its first {len(shown.steps)} steps."
+        plan.notes.append(
+            f"It is too long to simulate in full. This covers its first {len(shown.steps)} steps."
         )
 
 

@@ -16,7 +16,7 @@ from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFService
 from controller.api.schema import Crd
 from controller.cli.manifest import schema
-from controller.cli.manifest.documents import Document
+from controller.cli.manifest.documents import ManifestObject
 from controller.cli.plan.outcome import ObjectPlan
 from controller.cli.plan.services import check_service, plan_service_change
 from controller.cli.plan.sets import check_set, plan_set_change
@@ -40,25 +40,25 @@ class Planner:
         self._capacity: ClusterState | None = None
         self._capacity_note = ""
 
-    async def forecast(self, document: Document) -> ObjectPlan | None:
+    async def plan(self, document: ManifestObject) -> ObjectPlan | None:
         """None for another kind of object."""
         body = document.body
         metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
         default = self._client.namespace if self._client else self._namespace or ""
         key = Key(str(metadata.get("namespace") or default), str(metadata.get("name", "")))
-        forecast = ObjectPlan(document.source, str(body.get("kind", "Object")), *key)
-        crd = _CRDS.get(forecast.kind)
+        plan = ObjectPlan(document.source, str(body.get("kind", "Object")), *key)
+        crd = _CRDS.get(plan.kind)
         if problem := _identity_problem(body):
-            forecast.refuse(problem)
+            plan.refuse(problem)
         elif crd is None:
             return None
         elif self._namespace and key.namespace != self._namespace:
-            forecast.refuse(f"metadata.namespace: it is not {self._namespace}, which -n asks for")
+            plan.refuse(f"metadata.namespace: it is not {self._namespace}, which -n asks for")
         else:
-            await self._judge(forecast, crd, body, key)
-        return forecast
+            await self._judge(plan, crd, body, key)
+        return plan
 
-    async def _judge(self, forecast: ObjectPlan, crd: Crd, body: Json, key: Key) -> None:
+    async def _judge(self, plan: ObjectPlan, crd: Crd, body: Json, key: Key) -> None:
         filled, faults = schema.check(crd, body, None)
         live = None
         if self._client and not faults:
@@ -67,34 +67,32 @@ class Planner:
                 filled, faults = schema.check(crd, _keeping_scale(body, stored.body), stored.body)
                 live = crd.resource.decode(msgspec.json.encode(stored.body))
         if faults:
-            return forecast.refuse(*faults)
+            return plan.refuse(*faults)
         keys = {part: filled["metadata"].get(part, {}) for part in ("labels", "annotations")}
         filled["metadata"] = key._asdict() | keys
         written: Workload = crd.resource.decode(msgspec.json.encode(filled))
         if self._client:
-            await self._against_cluster(self._client, forecast, written, live)
+            await self._against_cluster(self._client, plan, written, live)
         elif isinstance(written, PodCliqueSet):
-            check_set(forecast, written, None)
+            check_set(plan, written, None)
         else:
-            check_service(forecast, written, self._shipped_catalog, {})
+            check_service(plan, written, self._shipped_catalog, {})
         return None
 
     async def _against_cluster(
-        self, client: Client, forecast: ObjectPlan, written: Workload, live: Workload | None
+        self, client: Client, plan: ObjectPlan, written: Workload, live: Workload | None
     ) -> None:
         snapshot = await read_one(client, live) if live else Snapshot({})
         await self._read_capacity(client)
         if isinstance(written, PodCliqueSet):
             assert not isinstance(live, KFService)
-            plan_set_change(forecast, written, live, snapshot, self._capacity, time.time())
+            plan_set_change(plan, written, live, snapshot, self._capacity, time.time())
         else:
             assert not isinstance(live, PodCliqueSet)
-            catalog = await self._catalog(client, forecast)
-            plan_service_change(
-                forecast, written, live, snapshot, catalog, self._capacity, time.time()
-            )
-        if self._capacity_note and forecast.steps:
-            forecast.notes.append(self._capacity_note)
+            catalog = await self._catalog(client, plan)
+            plan_service_change(plan, written, live, snapshot, catalog, self._capacity, time.time())
+        if self._capacity_note and plan.steps:
+            plan.notes.append(self._capacity_note)
 
     async def _read_capacity(self, client: Client) -> None:
         if self._capacity or self._capacity_note:
@@ -111,13 +109,13 @@ class Planner:
                 "the pods of all namespaces."
             )
 
-    async def _catalog(self, client: Client, forecast: ObjectPlan) -> Catalog:
+    async def _catalog(self, client: Client, plan: ObjectPlan) -> Catalog:
         try:
             catalog = await get_or_none(client, CATALOG, Key(SYSTEM_NAMESPACE, CATALOG_NAME))
         except Forbidden:
             catalog = None
         if catalog is None:
-            forecast.notes.append("The runtime catalog can't be read, so the shipped one is used.")
+            plan.notes.append("The runtime catalog can't be read, so the shipped one is used.")
         return catalog or self._shipped_catalog
 
     @cached_property

@@ -1,10 +1,10 @@
-"""Forecasts as text."""
+"""Plans as text."""
 
 from collections.abc import Sequence
 
-from controller.cli.page import Page
+from controller.cli.page import TextPage
 from controller.cli.plan.outcome import Action, Fit, ObjectPlan
-from controller.planning.changes import Change
+from controller.planning.changes import FieldChange
 
 _FIRST_STEPS, _LAST_STEPS = 8, 2
 _MOST_CHANGES = 12
@@ -19,47 +19,43 @@ _HEADLINES = {
 }
 
 
-def add_forecast(page: Page, forecast: ObjectPlan) -> None:
-    name = "/".join(filter(None, (forecast.namespace, forecast.name or "(no name)")))
-    headline = _HEADLINES[forecast.action]
-    if forecast.exit_code and not forecast.problems:
-        what = "it" if forecast.fit and not forecast.fit.fits else "its rollback"
+def add_plan(page: TextPage, plan: ObjectPlan) -> None:
+    name = "/".join(filter(None, (plan.namespace, plan.name or "(no name)")))
+    headline = _HEADLINES[plan.action]
+    if plan.exit_code and not plan.problems:
+        what = "it" if plan.fit and not plan.fit.fits else "its rollback"
         headline += f", but {what} does not fit"
     page.blank()
-    page.paragraph(
-        f"{forecast.kind} {name}: {headline}", "bold red" if forecast.exit_code else "bold"
-    )
-    if forecast.problems:
-        page.paragraph(f"in {forecast.source}", first="  ")
-        for problem in forecast.problems:
+    page.paragraph(f"{plan.kind} {name}: {headline}", "bold red" if plan.exit_code else "bold")
+    if plan.problems:
+        page.paragraph(f"in {plan.source}", first="  ")
+        for problem in plan.problems:
             page.paragraph(problem, first="  - ")
         return
-    if forecast.action not in (Action.VALID, Action.NONE) or forecast.steps:
+    if plan.action not in (Action.VALID, Action.NONE) or plan.steps:
         page.blank()
-        _details(page, forecast)
-    page.field("Note", *forecast.notes)
+        _details(page, plan)
+    page.field("Note", *plan.notes)
 
 
-def _details(page: Page, forecast: ObjectPlan) -> None:
-    page.field(
-        "Revision", " -> ".join(filter(None, (forecast.from_revision, forecast.to_revision)))
-    )
-    _changes(page, "New pods", forecast.restarting_changes)
-    _changes(page, "In place", forecast.other_changes)
-    if not forecast.steps:
+def _details(page: TextPage, plan: ObjectPlan) -> None:
+    page.field("Revision", " -> ".join(filter(None, (plan.from_revision, plan.to_revision))))
+    _changes(page, "New pods", plan.restarting_changes)
+    _changes(page, "In place", plan.other_changes)
+    if not plan.steps:
         return
-    _steps(page, forecast.steps)
-    extra = ", ".join(f"{count} {name}" for name, count in forecast.peak_extra_accelerators.items())
+    _steps(page, plan.steps)
+    extra = ", ".join(f"{count} {name}" for name, count in plan.peak_extra_accelerators.items())
     page.field("Peak", f"{extra} more than now" if extra else "no more accelerators than now")
     page.field(
         "Lowest",
         *(
             f"{each.component} has {each.ready} ready of {each.wanted} wanted"
-            for each in forecast.lowest_capacity
+            for each in plan.lowest_capacity
         ),
     )
-    page.field("Rollout", _fit(forecast.fit))
-    page.field("Rollback", _fit(forecast.rollback_fit))
+    page.field("Rollout", _fit(plan.fit))
+    page.field("Rollback", _fit(plan.rollback_fit))
 
 
 def _fit(fit: Fit | None) -> str:
@@ -68,7 +64,7 @@ def _fit(fit: Fit | None) -> str:
     return "fits in the room that is free now" if fit.fits else f"NO ROOM for {fit.shortfall}"
 
 
-def _changes(page: Page, label: str, found: Sequence[Change]) -> None:
+def _changes(page: TextPage, label: str, found: Sequence[FieldChange]) -> None:
     for position, change in enumerate(found[:_MOST_CHANGES]):
         if len(str(change)) <= page.width - _MARGIN:
             page.field("" if position else label, str(change))
@@ -79,7 +75,7 @@ def _changes(page: Page, label: str, found: Sequence[Change]) -> None:
         page.field("", f"and {len(found) - _MOST_CHANGES} more, which -o json lists")
 
 
-def _steps(page: Page, steps: Sequence[Sequence[str]]) -> None:
+def _steps(page: TextPage, steps: Sequence[Sequence[str]]) -> None:
     hidden = range(_FIRST_STEPS, len(steps) - _LAST_STEPS)
     for position, actions in enumerate(steps):
         if len(hidden) > 1 and position in hidden:

@@ -12,7 +12,7 @@ from controller.api.kfservice.status import ServiceStatus
 from controller.api.kfservice.validation import InvalidField, check_inherited, validate
 from controller.cli.plan.outcome import Action, ObjectPlan, simulate, with_steering
 from controller.cli.snapshot import Snapshot
-from controller.planning.changes import Change, changes
+from controller.planning.changes import FieldChange, changes
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import Credentials
@@ -25,7 +25,7 @@ from controller.planning.simulation.services import ServiceSimulation, one_repli
 
 
 def check_service(
-    forecast: ObjectPlan, written: KFService, catalog: Catalog, known: dict[str, Template]
+    plan: ObjectPlan, written: KFService, catalog: Catalog, known: dict[str, Template]
 ) -> dict[str, Template]:
     """Returns one replica's template for each revision. Those `known` keep what they pinned."""
     templates = dict(known)
@@ -36,14 +36,14 @@ def check_service(
             name = revision_name(written.metadata, model)
             if name not in templates:
                 templates[name] = _template(written, slot, name, catalog)
-        forecast.to_revision = revision_name(written.metadata, written.spec.default)
+        plan.to_revision = revision_name(written.metadata, written.spec.default)
     except (InvalidField, CatalogError) as error:
-        forecast.refuse(str(error))
+        plan.refuse(str(error))
     return templates
 
 
 def plan_service_change(
-    forecast: ObjectPlan,
+    plan: ObjectPlan,
     written: KFService,
     live: KFService | None,
     snapshot: Snapshot,
@@ -57,19 +57,19 @@ def plan_service_change(
         name: one_replica_of(each.spec.template, gang=observed[name].serving.gang)
         for name, each in sets.items()
     }
-    templates = check_service(forecast, written, catalog, known)
-    if forecast.problems:
+    templates = check_service(plan, written, catalog, known)
+    if plan.problems:
         return
     annotations = with_steering(
         written.metadata.annotations, live.metadata.annotations if live else {}
     )
     status = live.status if live else ServiceStatus()
     inputs = ServicePlanInput(intent_of(written), status, observed, now, Steering.of(annotations))
-    forecast.action = Action.CREATE
+    plan.action = Action.CREATE
     if live and status.accepted:
-        _compare(forecast, written, live, inputs)
+        _compare(plan, written, live, inputs)
     pods = {name: snapshot.pods(each.metadata) for name, each in sets.items()}
-    simulate(forecast, partial(ServiceSimulation, inputs, templates, pods), capacity)
+    simulate(plan, partial(ServiceSimulation, inputs, templates, pods), capacity)
 
 
 def _template(service: KFService, slot: str, name: str, catalog: Catalog) -> Template:
@@ -83,39 +83,39 @@ def _template(service: KFService, slot: str, name: str, catalog: Catalog) -> Tem
 
 
 def _compare(
-    forecast: ObjectPlan, written: KFService, live: KFService, inputs: ServicePlanInput
+    plan: ObjectPlan, written: KFService, live: KFService, inputs: ServicePlanInput
 ) -> None:
     intent, status = inputs.intent, inputs.previous
     named = {revision_name(live.metadata, model) for model in live.spec.slots.values()}
     for slot, model in written.spec.slots.items():
         old, name = live.spec.slots.get(slot), revision_name(written.metadata, model)
         if name not in named:
-            forecast.restarting_changes += changes(
+            plan.restarting_changes += changes(
                 slot, _content(old or live.spec.default), _content(model)
             )
         elif old is None or revision_name(live.metadata, old) != name:
             earlier = revision_name(live.metadata, old) if old else None
-            forecast.other_changes.append(Change(slot, earlier, name))
+            plan.other_changes.append(FieldChange(slot, earlier, name))
         if old:
-            forecast.other_changes += changes(slot, _bounds(old), _bounds(model))
+            plan.other_changes += changes(slot, _bounds(old), _bounds(model))
     if live.spec.canary and not written.spec.canary:
         canary = revision_name(live.metadata, live.spec.canary)
-        forecast.other_changes.append(Change("canary", canary, None))
+        plan.other_changes.append(FieldChange("canary", canary, None))
     accelerators = (accelerator_of(each.metadata) or None for each in (live, written))
-    forecast.restarting_changes += changes("accelerator", *accelerators)
-    forecast.other_changes += changes("", _settings(live), _settings(written))
+    plan.restarting_changes += changes("accelerator", *accelerators)
+    plan.other_changes += changes("", _settings(live), _settings(written))
 
     moves = status.completed_revision not in ("", intent.default.revision)
-    forecast.from_revision = status.completed_revision if moves else ""
-    if forecast.restarting_changes or (moves and forecast.other_changes):
-        forecast.action = Action.UPDATE
+    plan.from_revision = status.completed_revision if moves else ""
+    if plan.restarting_changes or (moves and plan.other_changes):
+        plan.action = Action.UPDATE
     else:
-        forecast.action = Action.ADJUST if forecast.other_changes else Action.NONE
+        plan.action = Action.ADJUST if plan.other_changes else Action.NONE
     wanted = (each.revision for each in (intent.default, intent.canary) if each)
     if status.aborted_revision in wanted and live.spec.rollout == written.spec.rollout:
-        forecast.notes.append(f"{status.aborted_revision} stays aborted until `tidegate retry`.")
+        plan.notes.append(f"{status.aborted_revision} stays aborted until `tidegate retry`.")
     if inputs.steering.paused:
-        forecast.notes.append("It is paused, so a rollout waits for `tidegate resume`.")
+        plan.notes.append("It is paused, so a rollout waits for `tidegate resume`.")
 
 
 def _content(model: ModelSpec) -> ModelSpec:

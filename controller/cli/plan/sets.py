@@ -16,19 +16,19 @@ from controller.planning.simulation.sets import SetSimulation
 from controller.planning.workload.inputs import SetPlanInput
 
 
-def check_set(forecast: ObjectPlan, written: PodCliqueSet, before: SetPlanInput | None) -> SetSpec:
+def check_set(plan: ObjectPlan, written: PodCliqueSet, before: SetPlanInput | None) -> SetSpec:
     spec = with_defaults(written.spec, before.status.accepted if before else None)
     if found := list(problems(written.metadata, spec, before.spec if before else None)):
-        forecast.refuse(*found)
+        plan.refuse(*found)
     else:
-        forecast.to_revision = Revision.of(spec.template).hash
+        plan.to_revision = Revision.of(spec.template).hash
     if not spec.replicas:
-        forecast.notes.append("spec.replicas is 0 or absent, so no pod runs.")
+        plan.notes.append("spec.replicas is 0 or absent, so no pod runs.")
     return spec
 
 
 def plan_set_change(
-    forecast: ObjectPlan,
+    plan: ObjectPlan,
     written: PodCliqueSet,
     live: PodCliqueSet | None,
     snapshot: Snapshot,
@@ -36,8 +36,8 @@ def plan_set_change(
     now: float,
 ) -> None:
     before = snapshot.plan_input(live, now) if live else None
-    spec = check_set(forecast, written, before)
-    if forecast.problems:
+    spec = check_set(plan, written, before)
+    if plan.problems:
         return
     revision, owner = Revision.of(spec.template), written.metadata
     if live:
@@ -46,32 +46,32 @@ def plan_set_change(
     history = snapshot.history(owner) | {revision.hash: revision}
     status = live.status if live else SetStatus()
     after = SetPlanInput(owner, spec, revision, status, history, snapshot.children(owner), now)
-    forecast.action = Action.CREATE
+    plan.action = Action.CREATE
     if before:
-        _compare(forecast, before, after)
+        _compare(plan, before, after)
     if live and (service := serving_owner(live)):
-        forecast.notes.append(f"It is a revision of KFService {service}: edit that instead.")
-    simulate(forecast, partial(SetSimulation, after), capacity)
+        plan.notes.append(f"It is a revision of KFService {service}: edit that instead.")
+    simulate(plan, partial(SetSimulation, after), capacity)
 
 
-def _compare(forecast: ObjectPlan, before: SetPlanInput, after: SetPlanInput) -> None:
-    forecast.restarting_changes = revision_changes(before.revision, after.revision)
+def _compare(plan: ObjectPlan, before: SetPlanInput, after: SetPlanInput) -> None:
+    plan.restarting_changes = revision_changes(before.revision, after.revision)
     skeletons = (accept(each.spec, each.revision).spec for each in (before, after))
-    forecast.other_changes = [
+    plan.other_changes = [
         each for each in changes("", *skeletons) if each.path != "template.priorityClassName"
     ]
-    if forecast.restarting_changes:
-        forecast.action, forecast.from_revision = Action.UPDATE, before.revision.hash
+    if plan.restarting_changes:
+        plan.action, plan.from_revision = Action.UPDATE, before.revision.hash
     else:
-        forecast.action = Action.ADJUST if forecast.other_changes else Action.NONE
+        plan.action = Action.ADJUST if plan.other_changes else Action.NONE
     rollout = follow_spec(after).rollout
     if rollout.abort:
-        forecast.notes.append("This revision is aborted, and stays so until `tidegate retry`.")
-    elif after.status.abort and not forecast.restarting_changes:
-        forecast.notes.append("The new settings end the abort, so this revision is tried again.")
-    elif after.status.update and not forecast.restarting_changes:
-        forecast.notes.append("An update is under way; the steps include what is left of it.")
+        plan.notes.append("This revision is aborted, and stays so until `tidegate retry`.")
+    elif after.status.abort and not plan.restarting_changes:
+        plan.notes.append("The new settings end the abort, so this revision is tried again.")
+    elif after.status.update and not plan.restarting_changes:
+        plan.notes.append("An update is under way; the steps include what is left of it.")
     if rollout.frozen:
-        forecast.notes.append("It is paused, so an update waits for `tidegate resume`.")
-    if after.spec.on_delete and forecast.restarting_changes:
-        forecast.notes.append("Under OnDelete, a pod is updated only when you delete it.")
+        plan.notes.append("It is paused, so an update waits for `tidegate resume`.")
+    if after.spec.on_delete and plan.restarting_changes:
+        plan.notes.append("Under OnDelete, a pod is updated only when you delete it.")

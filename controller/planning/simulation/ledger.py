@@ -65,7 +65,7 @@ class Ledger:
         return {name: amount // 1000 for name, amount in sorted(self._peak.items())}
 
     def new_pod(self, demand: Demand, metadata: ObjectMeta) -> Pod:
-        return Pod(replace(metadata, uid=f"rehearsed-{next(self._serial)}"), demand)
+        return Pod(replace(metadata, uid=f"simulated-{next(self._serial)}"), demand)
 
     def place(self, groups: Mapping[str, Sequence[Pod]]) -> list[Pod] | str:
         """All the pods, placed and ready, or else why they don't fit together."""

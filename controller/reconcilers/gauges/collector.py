@@ -13,7 +13,7 @@ from controller.kube.informer import Informer
 from controller.kube.objects import Key
 from controller.planning.placement.queue import Entry, Queue
 from controller.reconcilers.cluster import Cluster
-from controller.reconcilers.gauges.families import Family, Sheet, Subject
+from controller.reconcilers.gauges.families import Family, Labelled, Sheet
 from controller.reconcilers.gauges.services import note_service
 from controller.reconcilers.gauges.sets import note_set
 
@@ -66,7 +66,7 @@ def _service_of(owner: PodCliqueSet) -> Key | None:
     return Key(owner.metadata.namespace, reference.name) if reference and owned else None
 
 
-def _note_waiting(workload: Subject, entries: Iterable[Entry]) -> None:
+def _note_waiting(workload: Labelled, entries: Iterable[Entry]) -> None:
     gangs: Counter[str] = Counter()
     needed: Counter[str] = Counter()
     for entry in entries:

@@ -11,12 +11,12 @@ from controller.api.rollout import Stopwatch
 from controller.planning.diagnosis import has_lasting_error
 from controller.planning.rollout.report import State
 from controller.planning.workload.summary import ComponentSummary
-from controller.reconcilers.gauges.families import Family, Subject
+from controller.reconcilers.gauges.families import Family, Labelled
 
 PodsOf = Callable[[PodCliqueSet], Sequence[Pod]]
 
 
-def note_state(workload: Subject, status: SetStatus | ServiceStatus) -> None:
+def note_state(workload: Labelled, status: SetStatus | ServiceStatus) -> None:
     ready, available = (
         conditions.find(status.conditions, each)
         for each in (conditions.READY, conditions.AVAILABLE)
@@ -32,7 +32,7 @@ def note_state(workload: Subject, status: SetStatus | ServiceStatus) -> None:
         workload.set(Family.PROBATION_END_TIMESTAMP_SECONDS, ends_at.timestamp())
 
 
-def note_units(component: Subject, units: ComponentSummary, *, updating: bool) -> None:
+def note_units(component: Labelled, units: ComponentSummary, *, updating: bool) -> None:
     """A settled component has four series, which is what keeps a large cluster's scrape small."""
     component.set(Family.UNITS_WANTED, units.wanted)
     component.set(Family.UNITS_FLOOR, units.floor)
@@ -48,11 +48,11 @@ def note_units(component: Subject, units: ComponentSummary, *, updating: bool) -
         component.set(Family.COMPONENT_BELOW_FLOOR, units.replicas_below_floor)
 
 
-def note_progress(component: Subject, done: int, wanted: int) -> None:
+def note_progress(component: Labelled, done: int, wanted: int) -> None:
     component.set(Family.UPDATE_PROGRESS_RATIO, min(1, max(0, done) / wanted) if wanted else 1)
 
 
-def note_failing(workload: Subject, new_pods: Iterable[Pod]) -> None:
+def note_failing(workload: Labelled, new_pods: Iterable[Pod]) -> None:
     """A failing probe doesn't count: that is also how a model that is still loading looks."""
     failing = sum(
         pod.trouble.exit_code is not None or has_lasting_error(pod)
@@ -64,7 +64,7 @@ def note_failing(workload: Subject, new_pods: Iterable[Pod]) -> None:
 
 
 def note_clock(
-    component: Subject, clock: str, watch: Stopwatch, deadline: datetime, action: str
+    component: Labelled, clock: str, watch: Stopwatch, deadline: datetime, action: str
 ) -> None:
     for family, at in (
         (Family.UPDATE_CLOCK_START_TIMESTAMP_SECONDS, watch.started_at),

@@ -41,8 +41,8 @@ class Sheet:
     def __init__(self) -> None:
         self.rows: defaultdict[Family, list[tuple[dict[str, str], float]]] = defaultdict(list)
 
-    def about(self, kind: str, key: Key) -> "Subject":
-        return Subject(self, {"kind": kind, "namespace": key.namespace, "name": key.name})
+    def about(self, kind: str, key: Key) -> "Labelled":
+        return Labelled(self, {"kind": kind, "namespace": key.namespace, "name": key.name})
 
     def families(self) -> Iterator[GaugeMetricFamily]:
         for family in Family:
@@ -52,14 +52,14 @@ class Sheet:
             yield built
 
 
-class Subject:
+class Labelled:
     """A workload or one of its components, as the labels that its samples share."""
 
     def __init__(self, sheet: Sheet, labels: dict[str, str]) -> None:
         self._sheet, self._labels = sheet, labels
 
-    def component(self, name: str) -> "Subject":
-        return Subject(self._sheet, self._labels | {"component": name})
+    def component(self, name: str) -> "Labelled":
+        return Labelled(self._sheet, self._labels | {"component": name})
 
     def set(self, family: Family, value: float, **labels: str) -> None:
         self._sheet.rows[family].append((self._labels | labels, value))

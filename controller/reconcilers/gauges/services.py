@@ -24,11 +24,11 @@ from controller.reconcilers.gauges.common import (
     note_state,
     note_units,
 )
-from controller.reconcilers.gauges.families import Family, Subject
+from controller.reconcilers.gauges.families import Family, Labelled
 
 
 def note_service(
-    workload: Subject, status: ServiceStatus, sets: Sequence[PodCliqueSet], pods_of: PodsOf
+    workload: Labelled, status: ServiceStatus, sets: Sequence[PodCliqueSet], pods_of: PodsOf
 ) -> None:
     targets = {each.to_revision for each in status.rollouts}
     incoming = [each for each in sets if each.metadata.name in targets]
@@ -57,7 +57,7 @@ def _placed_replicas(owner: PodCliqueSet, pods_of: PodsOf) -> int:
     return sum(placed.values())
 
 
-def _note_traffic(workload: Subject, status: ServiceStatus, intent: AcceptedSpec) -> None:
+def _note_traffic(workload: Labelled, status: ServiceStatus, intent: AcceptedSpec) -> None:
     requested = {intent.default.revision: 100}
     if intent.canary and intent.canary.revision not in requested:
         percent = intent.canary_traffic_percent
@@ -69,7 +69,7 @@ def _note_traffic(workload: Subject, status: ServiceStatus, intent: AcceptedSpec
 
 
 def _note_slot(
-    workload: Subject,
+    workload: Labelled,
     slot: Slot,
     status: ServiceStatus,
     intent: AcceptedSpec,
@@ -124,7 +124,7 @@ def _count_surge(
         units.surge_ready = surge - unready
 
 
-def _note_blocker(component: Subject, rollout: Move) -> None:
+def _note_blocker(component: Labelled, rollout: Move) -> None:
     blocker = rollout.blocker
     if blocker is None or blocker.deadline is None:
         return

@@ -17,11 +17,11 @@ from controller.reconcilers.gauges.common import (
     note_state,
     note_units,
 )
-from controller.reconcilers.gauges.families import Family, Subject
+from controller.reconcilers.gauges.families import Family, Labelled
 
 
 def note_set(
-    workload: Subject,
+    workload: Labelled,
     owner: PodCliqueSet,
     components: Mapping[str, ComponentSummary],
     pods_of: PodsOf,
@@ -47,13 +47,13 @@ def note_set(
         note_failing(workload, new)
 
 
-def _note_progress_clock(component: Subject, progress: SetProgress, limit: float) -> None:
+def _note_progress_clock(component: Labelled, progress: SetProgress, limit: float) -> None:
     if since := progress.last_progressed_at:
         deadline = since + timedelta(seconds=limit)
         note_clock(component, "progress", Stopwatch(since), deadline, "Report")
 
 
-def _note_clocks(workload: Subject, timed: Iterable[TimedUnit]) -> None:
+def _note_clocks(workload: Labelled, timed: Iterable[TimedUnit]) -> None:
     """Of a component's units, the one whose deadline comes first stands for each clock."""
     noted = set()
     for unit in sorted(timed, key=lambda each: to_seconds(each.deadline)):
