@@ -77,9 +77,18 @@ def _now(built: Dashboard) -> None:
         ),
         listing(
             "Aborted updates",
-            "These stay on their last completed revision until a fix or `tidegate retry`.",
+            "These stay on their stable revision until a new revision or `tidegate retry`.",
             f"tidegate_update_aborted{{{SELECTED}}}",
             ("namespace", "name", "kind", "reason"),
+        ),
+        listing(
+            "On probation",
+            "Until the time runs out, a crash loop or `tidegate abort` returns to the previous "
+            "revision. At zero replicas probation stands still, and is not shown.",
+            f"tidegate_probation_end_timestamp_seconds{{{SELECTED}}} - time()",
+            ("namespace", "name", "kind"),
+            value="time left",
+            unit="s",
         ),
     ):
         built.with_panel(panel)

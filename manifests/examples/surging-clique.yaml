@@ -14,6 +14,8 @@ spec:
           # With no spare GPU after 5 minutes, replace the pods one by one instead.
           scheduleTimeout: 5m
           onScheduleTimeout: ContinueWithoutSurge
+          # For 30 minutes after an update, a crash loop still brings the previous revision back.
+          probation: 30m
         spec:
           replicas: 3
           minAvailable: 2

@@ -113,6 +113,57 @@ tests:
         eval_time: 30m
         exp_samples: []
 
+  - name: a crash loop on probation
+    interval: 1m
+    input_series:
+      - *leader
+      - series: 'tidegate_probation_end_timestamp_seconds{kind="KFService",namespace="ml",name="llm"}'
+        values: 600x4 stale
+      - series: 'tidegate_update_aborted{kind="KFService",namespace="ml",name="llm",reason="CrashLooping"}'
+        values: _x5 1x10
+    promql_expr_test:
+      - {expr: *firing , eval_time: 4m, exp_samples: []}
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="TidegateUpdateAborted",name="llm",severity="warning"}', value: 1}
+
+  - name: an update behind a paused one, which is then resumed
+    interval: 1m
+    input_series:
+      - *leader
+      - series: 'tidegate_update_queued{kind="KFService",namespace="ml",name="llm",behind="other/first"}'
+        values: 1x30
+      - series: 'tidegate_update_clock_start_timestamp_seconds{kind="KFService",namespace="ml",name="llm",component="default",clock="schedule",action="Wait"}'
+        values: 0x19 stale
+      - series: 'tidegate_update_deadline_timestamp_seconds{kind="KFService",namespace="ml",name="llm",component="default",clock="schedule",action="Wait"}'
+        values: 600x19 stale
+      - series: 'tidegate_workload_state{kind="KFService",namespace="ml",name="llm",state="Overdue",reason="Unschedulable"}'
+        values: _x10 1x9 stale
+    promql_expr_test:
+      - {expr: *firing , eval_time: 9m, exp_samples: []}
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="TidegateUpdateBlocked",name="llm",severity="warning"}', value: 1}
+      - {expr: *firing , eval_time: 21m, exp_samples: []}
+
+  - name: a write that is refused for long, of either kind
+    interval: 1m
+    input_series:
+      - *leader
+      - series: 'tidegate_write_refused_timestamp_seconds{kind="PodCliqueSet",namespace="ml",name="llm",code="PodCreateFailed"}'
+        values: 0x9 stale
+      - series: 'tidegate_write_refused_timestamp_seconds{kind="KFService",namespace="ml",name="llm",code="ServiceCreateFailed"}'
+        values: 0x9 stale
+    promql_expr_test:
+      - {expr: *firing , eval_time: 5m, exp_samples: []}
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="TidegateWriteRefused",name="llm",severity="warning"}', value: 2}
+      - {expr: *firing , eval_time: 11m, exp_samples: []}
+
   - name: a unit that runs and never gets ready
     interval: 1m
     input_series:

@@ -75,6 +75,7 @@ async def stick_then_finish(world, seen):
             seen.pages[f"{program.command} mid-update"] = await response.text()
     await world.nodes.add(1, gpus=8)
     await until_ready(world)
+    await scraped(world, seen, 'tidegate_probation_end_timestamp_seconds{name="llm"}')
     await world.until(lambda: not seen.prometheus.firing(UNSCHEDULED, "llm"))
 
 

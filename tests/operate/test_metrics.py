@@ -1,5 +1,6 @@
 """The controller's gauges, against what is really in the cluster."""
 
+import asyncio
 import re
 import time
 
@@ -8,6 +9,7 @@ import pytest
 from controller.reconcilers.gauges.families import Family
 from tests.harness.objects import images
 from tests.harness.serving import custom, serve
+from tests.harness.workloads import ServiceWorkload, SetWorkload
 from tests.operate import shipped
 from tests.sets.manifests import (
     GPU,
@@ -110,14 +112,16 @@ async def test_a_set_is_followed_from_its_surge_to_its_deletion(world):
 
     held.release()
     await until_ready(world)
-    assert await shows(world, "llm", settled) == settled
+    found = await shows(world, "llm", settled)
+    ends_at = found.pop("probation_end_timestamp_seconds")
+    assert found == settled and ends_at == pytest.approx(time.time() + 600, abs=60)
 
     await world.delete("pcs", "llm")
     await shows(world, "llm", {"units_wanted main": None})
     assert await gauges(world, "llm") == {}
 
 
-async def test_an_update_in_line_has_no_deadline(world):
+async def test_a_queued_update_has_no_deadline_until_the_one_ahead_is_paused(world):
     await world.start(nodes=3, gpus=8)
     for name in ("first", "second"):
         await roll_out(world, standalone(name=name, replicas=1))
@@ -128,7 +132,42 @@ async def test_an_update_in_line_has_no_deadline(world):
     await world.apply(standalone("model:v2", name="second", replicas=1))
 
     deadline = "update_deadline_timestamp_seconds main Abort schedule"
-    await shows(world, "second", {"gangs_waiting InLine": 1, deadline: None})
+    queued = {f"update_queued {world.namespace}/first": 1}
+    await shows(world, "second", queued | {"gangs_waiting InLine": 1, deadline: None})
+
+    await world.annotate("pcs", "first", {"tidegate.io/paused": "true"})
+    await shows(world, "first", {"workload_state Paused Paused": 1})
+    update = SURGE_ONE | {"scheduleTimeout": "1s"}
+    await world.apply(standalone("model:v2", name="second", replicas=1, update=update))
+    await shows(world, "second", queued | {"workload_state Unschedulable Overdue": 1})
+
+
+async def test_a_crash_abort_and_a_refused_write_show_for_both_kinds(world):
+    await world.start(routers=1)
+    apps = [SetWorkload(world, "set", replicas=1), ServiceWorkload(world, "service", replicas=1)]
+    for image in ("model:v1", "model:v2"):
+        await asyncio.gather(*(app.roll_out(image) for app in apps))
+
+    world.nodes.override(is_new, "crash")
+    for app in apps:
+        crashed = {"update_aborted CrashLooping": 1, "probation_end_timestamp_seconds": None}
+        await shows(world, app.name, crashed)
+        await app.until_rolled_back("model:v1", "CrashLooping")
+
+    await world.watch("resourcequota")
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}}
+    await world.apply(quota | {"spec": {"hard": {"pods": "0"}}})
+    await world.until(lambda: world.get("resourcequota", "none")["status"]["used"])
+    refused = "write_refused_timestamp_seconds PodCreateFailed"
+    for app in apps:
+        await app.apply(replicas=2)
+        await world.delete("pod", app.pods()[0]["metadata"]["name"])
+
+        async def since(name=app.name):
+            return (await gauges(world, name))[refused]
+
+        assert await world.until(since) == pytest.approx(time.time(), abs=60)
+        assert "A write is refused" in (await world.tidegate("status", app.name)).stdout
 
 
 async def test_an_abort_still_shows_after_a_restart(world):

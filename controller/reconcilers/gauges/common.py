@@ -7,8 +7,10 @@ from controller.api import conditions
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import PodCliqueSet, SetStatus
 from controller.api.kfservice.status import ServiceStatus
-from controller.api.rollout import Stopwatch
+from controller.api.rollout import Rollout, Stopwatch, TimedUnit
+from controller.api.times import to_seconds
 from controller.planning.diagnosis import has_lasting_error
+from controller.planning.rollout.clocks import watch_of
 from controller.planning.rollout.report import State
 from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.families import Family, Labelled
@@ -28,8 +30,25 @@ def note_state(workload: Labelled, status: SetStatus | ServiceStatus) -> None:
     expected = status.completed_revision and available and available.reason != "ScaledToZero"
     if expected and available and available.status != "Unknown":
         workload.set(Family.WORKLOAD_SERVING, available.status == "True")
-    if status.rollout and (ends_at := status.rollout.probation_ends_at):
-        workload.set(Family.PROBATION_END_TIMESTAMP_SECONDS, ends_at.timestamp())
+
+
+def note_rollouts(workload: Labelled, rollouts: Sequence[Rollout]) -> None:
+    """The main one comes first. A canary has no end to its probation, and joins no queue."""
+    main = rollouts[0]
+    if main.probation_ends_at:
+        workload.set(Family.PROBATION_END_TIMESTAMP_SECONDS, main.probation_ends_at.timestamp())
+    if main.waiting_for:
+        workload.set(Family.UPDATE_QUEUED, 1, behind=main.waiting_for)
+    for reason in {each.abort.reason for each in rollouts if each.abort}:
+        workload.set(Family.UPDATE_ABORTED, 1, reason=reason)
+    _note_clocks(workload, (unit for each in rollouts for unit in each.timed))
+
+
+def note_refused_writes(workload: Labelled, errors: Iterable[conditions.LastError]) -> None:
+    """Several errors can share a code, and then the oldest stands for them."""
+    errors = sorted(errors, key=lambda each: -to_seconds(each.observed_at))
+    for code, since in {each.code: to_seconds(each.observed_at) for each in errors}.items():
+        workload.set(Family.WRITE_REFUSED_TIMESTAMP_SECONDS, since, code=code)
 
 
 def note_units(component: Labelled, units: ComponentSummary, *, updating: bool) -> None:
@@ -71,3 +90,14 @@ def note_clock(
         (Family.UPDATE_DEADLINE_TIMESTAMP_SECONDS, deadline),
     ):
         component.set(family, at.timestamp(), clock=clock, action=action)
+
+
+def _note_clocks(workload: Labelled, timed: Iterable[TimedUnit]) -> None:
+    """Of a component's units, the one whose deadline comes first stands for each clock."""
+    noted = set()
+    for unit in sorted(timed, key=lambda each: to_seconds(each.deadline)):
+        clock = unit.clock or "schedule"
+        watch = watch_of(unit.clocks, clock)
+        if unit.deadline and watch and (unit.component, clock) not in noted:
+            noted.add((unit.component, clock))
+            note_clock(workload.component(unit.component), clock, watch, unit.deadline, unit.policy)

@@ -27,6 +27,8 @@ class Family(Enum):
     UPDATE_PODS_FAILING = "Unready new pods that have crashed or can't be pulled or configured."
     UPDATE_ABORTED = "1 while a revision in the spec is aborted."
     PROBATION_END_TIMESTAMP_SECONDS = "Until when a crash loop returns to the previous revision."
+    UPDATE_QUEUED = "1 while the update waits for room that another workload's update holds."
+    WRITE_REFUSED_TIMESTAMP_SECONDS = "Since when the API server has refused a write."
     GANGS_WAITING = "Gangs that are held until they fit."
     GANGS_WAITING_ACCELERATORS = "Extended resources that the held gangs need."
     TRAFFIC_REQUESTED_RATIO = "Share of shared traffic that the spec asks for."

@@ -11,16 +11,16 @@ from controller.api.kfservice.status import (
     ServiceStatus,
     Slot,
 )
-from controller.api.rollout import ClockName
-from controller.planning.rollout.clocks import watch_of
+from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.serving.observed import serving_of
 from controller.planning.serving.state import slot_budget
 from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.common import (
     PodsOf,
-    note_clock,
     note_failing,
     note_progress,
+    note_refused_writes,
+    note_rollouts,
     note_state,
     note_units,
 )
@@ -33,10 +33,10 @@ def note_service(
     targets = {each.to_revision for each in status.rollouts}
     incoming = [each for each in sets if each.metadata.name in targets]
     placed = {each.metadata.name: _placed_replicas(each, pods_of) for each in incoming}
-    aborts = {each.abort.reason for each in status.revisions if each.abort}
     note_state(workload, status)
-    for reason in aborts:
-        workload.set(Family.UPDATE_ABORTED, 1, reason=reason)
+    of_sets = (error for each in sets for error in each.status.last_errors)
+    note_refused_writes(workload, (*status.last_errors, *of_sets))
+    note_rollouts(workload, list(stored_rollouts(status).values()))
     note_failing(workload, (pod for each in incoming for pod in pods_of(each)))
     if status.rollouts:
         began = min(each.started_at for each in status.rollouts)
@@ -92,7 +92,6 @@ def _note_slot(
     if rollout:
         _count_surge(units, members, rollout, placed.get(rollout.to_revision, 0))
         note_progress(component, units.new_ready, rollout.replicas)
-        _note_blocker(component, rollout)
     note_units(component, units, updating=rollout is not None)
 
 
@@ -122,14 +121,3 @@ def _count_surge(
         units.surge_pending = min(unready, max(0, incoming.replicas - placed))
         units.surge_placed = unready - units.surge_pending
         units.surge_ready = surge - unready
-
-
-def _note_blocker(component: Labelled, rollout: Move) -> None:
-    blocker = rollout.blocker
-    if blocker is None or blocker.deadline is None:
-        return
-    clock: ClockName = "ready" if blocker.clock == "Ready" else "schedule"
-    for each in rollout.timed:
-        watch = watch_of(each.clocks, clock)
-        if each.index == blocker.replica and watch:
-            note_clock(component, clock, watch, blocker.deadline, blocker.on_deadline)

@@ -10,7 +10,7 @@ metadata:
 spec:
   groups:
     # The two stuck alerts read the supervisor's clocks in place of a `for`. So they follow each
-    # workload's own timeouts, and are silent while an update is paused or in line behind another.
+    # workload's own timeouts, and are silent while an update is paused or queued behind another.
     - name: tidegate-updates
       rules:
         - alert: TidegateUpdateStuckUnscheduled
@@ -20,6 +20,7 @@ spec:
               / (tidegate_update_deadline_timestamp_seconds - tidegate_update_clock_start_timestamp_seconds)
             ) > 0.5
             unless on (kind, namespace, name) tidegate_workload_state{state="RollbackStuck"}
+            unless on (kind, namespace, name) tidegate_update_queued
           labels:
             severity: warning
           annotations:
@@ -49,6 +50,20 @@ spec:
               `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the pod.
             runbook: docs/runbook.md#tidegateupdatestuckunready
 
+        # A queued update is Overdue only if the one ahead is paused or stalled.
+        - alert: TidegateUpdateBlocked
+          expr: |
+            max by (kind, namespace, name, behind) (tidegate_update_queued)
+            and on (kind, namespace, name) tidegate_workload_state{state="Overdue"}
+          labels:
+            severity: warning
+          annotations:
+            summary: "The update of {{ $labels.namespace }}/{{ $labels.name }} is stalled behind {{ $labels.behind }}"
+            description: >-
+              The update of {{ $labels.behind }} is paused or stalled, and holds the room that this one needs.
+              Resume or abort that update, or add nodes.
+            runbook: docs/runbook.md#tidegateupdateblocked
+
         # The gauge outlives a restart. The counter catches an abort that ended between two scrapes.
         - alert: TidegateUpdateAborted
           expr: |
@@ -61,7 +76,7 @@ spec:
           annotations:
             summary: "The update of {{ $labels.namespace }}/{{ $labels.name }} was aborted: {{ $labels.reason }}"
             description: >-
-              The last completed revision runs in place of the spec's.
+              Tidegate returns to the stable revision in place of the spec's.
               `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` gives the cause.
             runbook: docs/runbook.md#tidegateupdateaborted
 
@@ -75,6 +90,17 @@ spec:
               Neither the new revision nor the old one comes up, and Tidegate now only waits.
               `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` gives the cause.
             runbook: docs/runbook.md#tidegaterollbackstuck
+
+        - alert: TidegateWriteRefused
+          expr: max by (kind, namespace, name, code) (time() - tidegate_write_refused_timestamp_seconds) > 300
+          labels:
+            severity: warning
+          annotations:
+            summary: "The API server refuses a write for {{ $labels.namespace }}/{{ $labels.name }}: {{ $labels.code }}"
+            description: >-
+              It has been refused for over 5 minutes, and whatever depends on it waits.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` quotes the answer.
+            runbook: docs/runbook.md#tidegatewriterefused
 
     - name: tidegate-serving
       rules:
