@@ -18,6 +18,12 @@ from controller.planning.rollout.transition import transition
 from controller.planning.serving.revisions import intent_of
 
 
+def what_ends_abort(kind: AbortKind | None) -> str:
+    if kind is AbortKind.TIMED_OUT:
+        return "you retry, apply a new revision or edit the update settings"
+    return "you retry or apply a new revision"
+
+
 def is_untried(rollout: Rollout) -> bool:
     """Its revision was applied at zero replicas, so no pod has run it."""
     idle = Hold.SCALED_TO_ZERO in rollout.holds

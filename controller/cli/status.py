@@ -44,10 +44,7 @@ class Query:
             workloads = [await find(client, self.name)]
             snapshot = await read_one(client, workloads[0])
         now = self.read_at = time.time()
-        reports = [
-            explain(each, snapshot, self.access.flags(each.metadata.namespace), now)
-            for each in workloads
-        ]
+        reports = [explain(each, snapshot, self.access, now) for each in workloads]
         if warning := await controller_warning(client, now):
             for report in reports:
                 report.warnings.insert(0, warning)

@@ -3,6 +3,7 @@
 import dataclasses
 
 import msgspec
+import pytest
 
 from controller.api.core.builtin import Node, NodeStatus
 from controller.api.grove.podcliqueset import SetSpec, SetStatus
@@ -51,6 +52,15 @@ def test_with_no_surge_it_needs_no_room_and_dips_by_one():
     assert update.steps == [[f"replace pod {index} of llm-0-main"] for index in range(3)]
     assert (update.shortfall, update.extra_accelerators) == ("", {})
     assert update.lowest == [Lowest("main", 2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("replicas", "update", "outages"),
+    [(1, IN_PLACE, ["main"]), (1, SURGE_ONE, []), (2, IN_PLACE, [])],
+)
+def test_an_update_that_leaves_nothing_ready_is_found(replicas, update, outages):
+    before = standalone(replicas=replicas, update=update)
+    assert stage(before, with_image(before, "model:v2"), nodes=3).update().outages == outages
 
 
 def test_a_surge_with_no_room_is_no_obstacle_if_the_budget_has_another_way():

@@ -3,8 +3,9 @@
 import yaml
 
 from tests.cli.support import Cli, reader
-from tests.harness.objects import images, uids
+from tests.harness.objects import images, is_ready, uids
 from tests.harness.serving import custom, gang, kfservice, serve
+from tests.harness.workloads import ServiceWorkload
 from tests.sets.manifests import GPU, standalone
 
 
@@ -30,13 +31,13 @@ async def test_a_canary_is_planned_shown_promoted_and_undone(world):
 
     warm = uids(service.pods("model:v2"))
     await cli("promote", "model")
-    await world.until(lambda: service.sets() == {new})
+    await world.until(lambda: not service.pods("model:v1"))
     await service.settled()
     assert len(service.pods()) == 2 and set(warm) <= set(uids(service.pods()))
 
     assert "model:v1 -> model:v2" in await cli("history", "model")
     assert f"back to {old}" in await cli("undo", "model")
-    await world.until(lambda: service.sets() == {old})
+    await world.until(lambda: images(service.pods()) == {"model:v1"})
 
     await service.apply(v1, custom("model:v3-crash"), 10)
     await service.until("ContainersHealthy", "False")
@@ -73,12 +74,14 @@ async def test_a_rollout_with_no_room_is_foretold_explained_aborted_and_retried(
     screen = await looking("status", "kfservice/model", code=3)
     for fact in ("Stuck (Unschedulable)", "Serving Yes", "default 2 2 2 0 2 not placed", "aborted"):
         assert fact in screen
+    assert "set maxSurge: 1" in screen
     await cli("pause", "model")
     await world.controller.restart()
     await service.until("Ready", "False", "Paused")
     await cli("abort", "model")
     await service.until("Stalled", "True", "AbortRequested")
-    assert "Aborted (AbortRequested)" in await looking("status", "model", code=3)
+    screen = await looking("status", "model", code=3)
+    assert "Aborted (AbortRequested)" in screen and "maxSurge" not in screen
 
     await world.nodes.add(1, gpus=8)
     await cli("retry", "model")
@@ -112,3 +115,23 @@ async def test_history_keeps_ten_defaults_and_the_one_that_serves(world):
     await world.until(lambda: numbers() == [1, *range(4, 14)])
     assert f"back to {serving}" in await Cli(world)("undo", "model")
     await world.until(lambda: numbers() == [*range(5, 15)])
+
+
+async def test_plan_hands_over_to_a_promoted_canary_that_has_no_room_for_a_second_copy(world):
+    app = ServiceWorkload(world, "llm", replicas=3, pool="gpu")
+    await world.start(nodes=0, routers=1)
+    await app.add_nodes(4)
+    await app.roll_out("model:v1")
+    await app.apply_canary("model:v2")
+    await app.until(lambda: is_ready(app.object) and app.status["canary"]["ready"])
+    old, new = (app.status[slot]["name"] for slot in ("default", "canary"))
+
+    app.image, app.canary, app.canary_percent = "model:v2", "", 0
+    plan = await Cli(world).plan(app.manifest())
+
+    assert plan["fit"]["fits"] and plan["rollbackFit"]["fits"]
+    assert plan["peakExtraAccelerators"] == {}
+    assert plan["lowestCapacity"] == [{"component": "service", "ready": 3, "wanted": 3}]
+    steps = [action for step in plan["steps"] for action in step]
+    assert steps.count(f"drain and stop 1 replica of {old}") == 3
+    assert f"send 100% to {new}" in steps

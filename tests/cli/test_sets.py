@@ -112,15 +112,18 @@ async def test_pause_abort_retry_history_and_undo(world):
     await world.annotate("pcs", "llm", {"tidegate.io/paused": "true"})
     assert "The pause is lifted" in await cli("abort", "llm")
     await world.until(lambda: sets.stalled(world) and sets.serves_only(world, "model:v1"))
-    assert f"It stays on {old} until you retry" in await cli("status", "llm", code=3)
+    assert f"It stays on {old} until you retry or apply a new revision." in await cli(
+        "status", "llm", code=3
+    )
 
     await cli("retry", "llm")
     await world.until(lambda: sets.surge_pods(world))
     await cli("abort", "llm")
     await world.until(lambda: sets.stalled(world) and not sets.surge_pods(world))
-    # New settings end the abort and leave its annotation behind, spent.
     settings = SURGE_ONE | {"readyTimeout": "1h"}
     await world.apply(standalone("model:v2-never-ready", replicas=2, update=settings))
+    # A retry by annotation ends the abort, and leaves the abort's annotation behind, consumed.
+    await world.annotate("pcs", "llm", {"tidegate.io/retry": "by hand"})
     await world.until(lambda: sets.surge_pods(world))
     await cli("abort", "llm")
     await world.until(lambda: sets.stalled(world) and not sets.surge_pods(world))

@@ -2,24 +2,31 @@
 
 from collections.abc import Iterator
 
+from controller.api.conditions import INVALID_SPEC
 from controller.api.kfservice.service import KFService
+from controller.api.rollout import Hold, Phase
 from controller.api.times import format_duration
+from controller.cli.aborts import latest_change, what_ends_abort
 from controller.cli.explain.report import ShownState, Suggestion, WaitingUnit, WorkloadReport
+from controller.cli.explain.rollout import add_rollout
 from controller.cli.explain.services import report_service
 from controller.cli.explain.sets import report_set
-from controller.cli.snapshot import Snapshot, Workload, reference
-from controller.planning.diagnosis import NOT_READY
+from controller.cli.kubectl import Access
+from controller.cli.snapshot import Snapshot, Workload, is_paused, reference, rollouts_of
+from controller.planning.diagnosis import GANG_INCOMPLETE, NOT_READY, UNSCHEDULABLE
+from controller.planning.serving.state import slot_budget
 
 # Allows for a busy controller, and for this machine's clock being a little ahead.
 _LATE_SECONDS = 15
 
 
-def explain(workload: Workload, snapshot: Snapshot, flags: str, now: float) -> WorkloadReport:
-    """`flags` take a suggested command to the workload's cluster and namespace."""
+def explain(workload: Workload, snapshot: Snapshot, access: Access, now: float) -> WorkloadReport:
     if isinstance(workload, KFService):
         report = report_service(workload, snapshot, now)
     else:
         report = report_set(workload, snapshot, now)
+    report.paused = is_paused(workload)
+    add_rollout(report, workload, snapshot)
     if workload.status.observed_generation != workload.metadata.generation:
         report.warnings.append(
             "The controller has not seen the latest spec, so this is about the one before."
@@ -29,10 +36,13 @@ def explain(workload: Workload, snapshot: Snapshot, flags: str, now: float) -> W
         report.state = ShownState.PENDING if report.state is ShownState.READY else report.state
     if report.paused and report.state is not ShownState.PAUSED:
         report.warnings.append("It is paused, so the next update will wait for a resume.")
+    if Hold.ON_DELETE in report.holds and report.from_revision and not report.abort:
+        report.warnings.append("Under OnDelete, a pod is updated only when you delete it.")
+    report.warnings += [f"A write is refused: {each.message}" for each in report.refused_writes]
     if any(_is_late(each, now) for each in report.blockers):
         report.warnings.append("A deadline passed and nothing happened. Is the controller running?")
     report.next = _next(report, now)
-    report.suggestions = list(_suggestions(report, flags, workload.status.completed_revision))
+    report.suggestions = list(_suggestions(report, workload, access))
     return report
 
 
@@ -47,21 +57,42 @@ def _next(report: WorkloadReport, now: float) -> str:
     match report.state:
         case ShownState.INVALID:
             running = "What is running stays as it is" if new else "Nothing starts"
-            return f"{running} until the spec is fixed."
+            in_spec = report.refusal and report.refusal.reason == INVALID_SPEC
+            return f"{running} until {'the spec' if in_spec else 'that'} is fixed."
         case ShownState.PENDING:
             return "Nothing changes until the controller sees the spec."
         case ShownState.PAUSED:
             what = "The rollback" if report.abort else "The update"
             return f"{what} and its clocks stand still until you resume it."
         case ShownState.ABORTED:
-            return f"It stays on {old} until you retry, or change the pods or the update settings."
-        case ShownState.DEGRADED:
+            return _after_abort(report)
+        case ShownState.DEGRADED if not report.refused_writes:
             return "No update is under way, so no deadline applies. It recovers with its pods."
         case ShownState.ROLLING_BACK:
             return f"Updated units return to {old}, within the same budget."
         case ShownState.READY:
-            return ""
-    return _at_deadline(report, now) or (f"It goes on until {new} is ready." if new else "")
+            untried = f"{new} is tried once there are replicas. If it fails, {old} comes back."
+            return untried if report.untried else ""
+    return _at_deadline(report, now) or _without_deadline(report)
+
+
+def _after_abort(report: WorkloadReport) -> str:
+    old, until = report.from_revision, what_ends_abort(report.abort_kind)
+    if Hold.ON_DELETE in report.holds and report.aborted_units:
+        return (
+            f"Under OnDelete, a unit returns to {old} only when you delete its pod. "
+            f"The abort lasts until {until}."
+        )
+    return f"It stays on {old} until {until}."
+
+
+def _without_deadline(report: WorkloadReport) -> str:
+    if report.refused_writes:
+        return "The controller keeps trying the write, and goes on once it is accepted."
+    if Hold.REVISION_LOST in report.holds and report.abort:
+        return f"{report.from_revision} can't be made again, so it waits for a spec that works."
+    heading = report.from_revision if report.phase is Phase.ROLLBACK_STUCK else report.to_revision
+    return f"It goes on until {heading} is ready." if heading else ""
 
 
 def _at_deadline(report: WorkloadReport, now: float) -> str:
@@ -82,8 +113,11 @@ def _at_deadline(report: WorkloadReport, now: float) -> str:
     return f"Unless it is {until} within {format_duration(left)}, {outcome}."
 
 
-def _suggestions(report: WorkloadReport, flags: str, completed: str) -> Iterator[Suggestion]:
+def _suggestions(
+    report: WorkloadReport, workload: Workload, access: Access
+) -> Iterator[Suggestion]:
     target, state = reference(report.kind, report.name), report.state
+    flags, rollouts = access.flags(report.namespace), rollouts_of(workload)
 
     def ours(verb: str, purpose: str) -> Suggestion:
         return Suggestion(f"tidegate {verb} {target} {flags}", purpose)
@@ -93,34 +127,55 @@ def _suggestions(report: WorkloadReport, flags: str, completed: str) -> Iterator
         return
     if report.paused:
         yield ours("resume", "go on")
-    if state is ShownState.INVALID:
+    if report.refusal and report.refusal.reason == INVALID_SPEC:
         yield Suggestion(f"kubectl edit {target} {flags}", "fix the field")
-    yield from _inspections(report, flags)
-    under_way = state in (
-        ShownState.UPDATING,
-        ShownState.STUCK,
-        ShownState.STALLED,
-        ShownState.PAUSED,
-    )
-    if under_way and report.from_revision and not report.abort:
-        if completed not in ("", report.to_revision):  # an abort leads only there
-            yield ours("abort", "go back now")
-        if state in (ShownState.UPDATING, ShownState.STUCK):
-            yield ours("pause", "stop the clock")
+    yield from _inspections(report, access)
+    if isinstance(workload, KFService) and _would_fit_one_at_a_time(report, workload):
+        patch = '{"spec":{"rollout":{"maxSurge":1}}}'
+        command = f"kubectl patch {target} --type merge -p '{patch}' {flags}"
+        yield Suggestion(command, "set maxSurge: 1, which needs room for only one more replica")
+    for slot, rollout in rollouts.items():
+        # A canary that serves can be aborted too, but `undo` is the way to remove it.
+        if rollout.can_abort and (rollout.moving or slot == "default"):
+            verb = f"abort --{slot}" if len(rollouts) > 1 else "abort"
+            yield ours(verb, "go back now")
+    if state in (ShownState.UPDATING, ShownState.STUCK) and report.from_revision:
+        yield ours("pause", "stop the clock")
     if report.abort:
         yield ours("retry", "try again")
         yield ours("undo", "put the spec back")
-    if state is ShownState.READY and any(each.role == "canary" for each in report.traffic):
+    if state is ShownState.READY and "canary" in rollouts:
         yield ours("promote", "make the canary the default")
-        yield ours("undo", "remove the canary")
+        if latest_change(rollouts) == "canary":
+            yield ours("undo", "remove the canary")
 
 
-def _inspections(report: WorkloadReport, flags: str) -> Iterator[Suggestion]:
+def _would_fit_one_at_a_time(report: WorkloadReport, service: KFService) -> bool:
+    """Whether a blue-green of several replicas is stuck for room, or was aborted for it."""
+    accepted, rollout = service.status.accepted, rollouts_of(service)["default"]
+    if accepted is None or rollout.without_surge:
+        return False
+    count = report.components[0].wanted
+    reasons = {
+        each.reason for each in report.blockers if each.stuck and each.component == "default"
+    }
+    move = service.status.move("default")
+    if not (move and move.strategy == "BlueGreen"):
+        reasons = {rollout.abort.reason} if rollout.abort else set()
+    blue_green = slot_budget(accepted, count, without_surge=False).surge >= count > 1
+    return blue_green and not reasons.isdisjoint((UNSCHEDULABLE, GANG_INCOMPLETE))
+
+
+def _inspections(report: WorkloadReport, access: Access) -> Iterator[Suggestion]:
+    flags = access.flags(report.namespace)
+    if report.waiting_for:
+        namespace, _, name = report.waiting_for.partition("/")
+        yield Suggestion(f"tidegate status {name} {access.flags(namespace)}", "see the one ahead")
     blocker = next((each for each in report.blockers if each.stuck), None)
     if blocker is None:
         return
     if blocker.reason == NOT_READY and blocker.pod:
         yield Suggestion(f"kubectl describe pod {blocker.pod} {flags}", "see its events")
         yield Suggestion(f"kubectl logs {blocker.pod} --all-containers {flags}", "read its logs")
-    elif blocker.reason != NOT_READY:
+    elif blocker.reason != NOT_READY and not report.waiting_for:
         yield Suggestion(f"kubectl describe nodes {flags}", "see what holds the room")

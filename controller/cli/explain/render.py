@@ -1,7 +1,6 @@
 """Reports as text: one in full on a screen, or many in a table."""
 
 from collections.abc import Sequence
-from datetime import UTC
 
 from controller.api.times import format_duration
 from controller.cli.explain.report import (
@@ -13,6 +12,7 @@ from controller.cli.explain.report import (
     Traffic,
     WaitingUnit,
     WorkloadReport,
+    time_of_day,
 )
 from controller.cli.page import TextPage, plural
 from controller.cli.snapshot import reference
@@ -33,6 +33,7 @@ def in_full(report: WorkloadReport, now: float) -> TextPage:
     page.field("Serving", _serving(report))
     page.field("Address", report.url)
     page.field("Revision", _revisions(report, now), summary(report.changes))
+    page.field("Probation", _probation(report, now))
     page.field("Traffic", *map(_share, report.traffic))
     if report.components:
         page.blank()
@@ -49,6 +50,8 @@ def in_full(report: WorkloadReport, now: float) -> TextPage:
     if report.abort and report.abort.at:
         ago = format_duration(now - report.abort.at.timestamp())
         page.field("Aborted", f"{ago} ago: {report.abort.message}")
+    if report.waiting_for:
+        page.field("Queued", f"behind {report.waiting_for}, whose update holds the room")
     _blockers(page, report.blockers, now)
     page.field("Next", report.next)
     _suggestions(page, report.suggestions)
@@ -86,6 +89,9 @@ def in_brief(reports: Sequence[WorkloadReport], now: float, *, namespaces: bool)
         if cause := report.cause:
             page.blank()
             page.paragraph(f"{name(report)}: {cause.reason}: {cause.message}", rest="  ")
+        elif report.waiting_for:
+            page.blank()
+            page.paragraph(f"{name(report)}: queued behind {report.waiting_for}", rest="  ")
     for warning in dict.fromkeys(each for report in reports for each in report.warnings):
         concerned = [name(report) for report in reports if warning in report.warnings]
         subject = "Warning" if len(concerned) == len(reports) else ", ".join(concerned)
@@ -108,12 +114,26 @@ def _serving(report: WorkloadReport) -> str:
 
 def _revisions(report: WorkloadReport, now: float) -> str:
     text = " -> ".join(filter(None, (report.from_revision, report.to_revision)))
+    if report.state is ShownState.ABORTED and report.aborted_units:
+        return f"{text}, aborted, but it still runs in {plural(report.aborted_units, 'unit')}"
     if report.state is ShownState.ABORTED:
         return f"{text}, rolled back"
+    if report.untried:
+        return f"{text}, untried: no pod has run it"
     if report.started_at is None:
         return text
     what = "rolling back for" if report.abort else "under way for"
     return f"{text}, {what} {format_duration(now - report.started_at.timestamp())}"
+
+
+def _probation(report: WorkloadReport, now: float) -> str:
+    if report.probation is None:
+        return ""
+    until, ends_at = "Stands still at zero replicas", report.probation.ends_at
+    if ends_at:
+        left = format_duration(max(0, ends_at.timestamp() - now))
+        until = f"{left} left, until {time_of_day(ends_at)}"
+    return f"{until}. A crash loop or an abort returns it to {report.probation.returns_to}."
 
 
 def _share(traffic: Traffic) -> str:
@@ -151,7 +171,7 @@ def _clock(clock: Clock, now: float) -> str:
     spent, left = format_duration(clock.elapsed_seconds), clock.left(now)
     if clock.deadline is None or left is None:
         return f"{clock.timeout} stands still at {spent}"
-    at = f"{clock.deadline.astimezone(UTC):%H:%M:%S} UTC"
+    at = time_of_day(clock.deadline)
     if left <= 0:
         return f"{clock.timeout} ran out {format_duration(-left)} ago, at {at}"
     return f"{spent} of {clock.timeout} used; {format_duration(left)} left, until {at}"

@@ -1,13 +1,13 @@
 """The facts about one workload. With `-o json` these are printed as they are."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 
 import msgspec
 
-from controller.api.rollout import Clocks
+from controller.api.rollout import AbortKind, Clocks, Hold, Phase
 from controller.planning.changes import FieldChange
-from controller.planning.rollout.clocks import elapsed
+from controller.planning.rollout.clocks import elapsed, watch_of
 
 NEEDS_ATTENTION, NOT_SERVING = 3, 4
 
@@ -81,7 +81,7 @@ class Clock(JsonOutput):
     def of(
         cls, clocks: Clocks, deadline: datetime | None, policy: str, now: float, *, placed: bool
     ) -> "Clock | None":
-        watch = clocks.ready if placed else clocks.schedule
+        watch = watch_of(clocks, "ready" if placed else "schedule")
         if watch is None:
             return None
         timeout = "readyTimeout" if placed else "scheduleTimeout"
@@ -104,11 +104,25 @@ class WaitingUnit(JsonOutput):
     pod: str = ""
     clock: Clock | None = None
 
+    @classmethod
+    def restarted(cls, unit: str, component: str, counts_at: float) -> "WaitingUnit":
+        message = (
+            "it is Ready, but a container restarted, so it counts only if it stays up until "
+            + time_of_day(datetime.fromtimestamp(counts_at, UTC))
+        )
+        return cls(unit, component, "Restarted", message, stuck=False)
+
 
 class Problem(JsonOutput):
     reason: str
     message: str
     at: datetime | None = None
+
+
+class Probation(JsonOutput):
+    revision: str
+    returns_to: str
+    ends_at: datetime | None  # None at zero replicas, where it stands still
 
 
 class Suggestion(JsonOutput):
@@ -133,7 +147,15 @@ class WorkloadReport(JsonOutput):
     traffic: list[Traffic] = []
     blockers: list[WaitingUnit] = []  # the most urgent first
     abort: Problem | None = None
+    abort_kind: AbortKind | None = None
+    aborted_units: int = 0  # those that still run the aborted revision
     refusal: Problem | None = None  # why the spec is not in force
+    refused_writes: list[Problem] = []
+    phase: Phase | None = None  # of a KFService, its default's
+    holds: list[Hold] = []
+    probation: Probation | None = None
+    untried: bool = False  # the revision was applied at zero replicas
+    waiting_for: str = ""  # NAMESPACE/NAME of the workload that holds the room
     warnings: list[str] = []
     next: str = ""
     suggestions: list[Suggestion] = []
@@ -149,7 +171,7 @@ class WorkloadReport(JsonOutput):
     def cause(self) -> Problem | WaitingUnit | None:
         """The one thing to know first."""
         stuck = next((each for each in self.blockers if each.stuck), None)
-        return self.refusal or stuck or self.abort
+        return self.refusal or stuck or self.abort or next(iter(self.refused_writes), None)
 
 
 def by_urgency(blockers: list[WaitingUnit]) -> list[WaitingUnit]:
@@ -160,25 +182,5 @@ def by_urgency(blockers: list[WaitingUnit]) -> list[WaitingUnit]:
     return sorted(blockers, key=urgency)
 
 
-def state_of(
-    report: WorkloadReport, now: float, *, rolling: bool, rolling_back: bool
-) -> ShownState:
-    stuck = [each for each in report.blockers if each.stuck]
-    waiting = (each.clock for each in stuck if each.clock and each.clock.on_deadline == "Wait")
-    lefts = (clock.left(now) for clock in waiting)
-    overdue = any(left is not None and left <= 0 for left in lefts)
-    if report.refusal:
-        return ShownState.INVALID
-    if rolling and report.paused and report.from_revision:
-        return ShownState.PAUSED
-    if rolling_back:
-        return ShownState.ROLLBACK_STUCK if overdue else ShownState.ROLLING_BACK
-    if rolling and stuck:
-        return ShownState.STALLED if overdue else ShownState.STUCK
-    if report.abort:
-        return ShownState.ABORTED
-    if rolling:
-        return ShownState.UPDATING if report.from_revision else ShownState.STARTING
-    if stuck:
-        return ShownState.DEGRADED
-    return ShownState.STARTING if report.blockers else ShownState.READY
+def time_of_day(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%H:%M:%S} UTC"

@@ -2,26 +2,24 @@
 
 from collections.abc import Iterator, Mapping
 
-from controller.api import conditions, labels
+from controller.api import conditions
 from controller.api.grove.revision import Revision as Templates
 from controller.api.kfservice.service import KFSERVICE, KFService
-from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
+from controller.api.kfservice.status import AcceptedSpec, Move, ServiceStatus
 from controller.api.rollout import Clocks
 from controller.cli.explain.report import (
     Clock,
     Component,
-    Problem,
     Serving,
-    ShownState,
     Traffic,
     WaitingUnit,
     WorkloadReport,
     by_urgency,
-    state_of,
 )
 from controller.cli.snapshot import Snapshot
 from controller.planning.changes import revision_changes
 from controller.planning.diagnosis import NOT_READY, Cause
+from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.rollout.budget import budget_for
 from controller.planning.serving.observed import ObservedRevision, Replica
 
@@ -32,16 +30,12 @@ _Observed = Mapping[str, ObservedRevision]
 def report_service(service: KFService, snapshot: Snapshot, now: float) -> WorkloadReport:
     metadata, status = service.metadata, service.status
     report = WorkloadReport(KFSERVICE.kind, metadata.namespace, metadata.name, url=status.url)
-    report.paused = metadata.annotations.get(labels.PAUSED) == "true"
-    stalled = conditions.find(status.conditions, conditions.STALLED)
-    if stalled and stalled.reason == conditions.INVALID_SPEC:
-        report.refusal, report.state = Problem(stalled.reason, stalled.message), ShownState.INVALID
     intent = status.accepted
     if intent is None:
         return report
 
     observed = snapshot.served_revisions(service)
-    _name_revisions(report, status, intent)
+    _name_revisions(report, status)
     sets = snapshot.sets_of(service)
     if report.from_revision in sets and report.to_revision in sets:
         ends = (sets[name].spec.template for name in (report.from_revision, report.to_revision))
@@ -56,28 +50,23 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Worklo
     ready = conditions.find(status.conditions, conditions.READY)
     if ready and ready.reason == "ServiceConflict":
         report.warnings.append(ready.message)
-    report.state = state_of(
-        report,
-        now,
-        rolling=bool(status.rollouts or status.routing_pending_since),
-        rolling_back=any(each.rollback for each in status.rollouts),
+    # A blue-green's aborted revision serves until the routers have the new split.
+    still_routed = (each for each in report.traffic if each.percent)
+    report.aborted_units = sum(
+        each.ready_replicas for each in still_routed if each.revision == status.aborted_revision
     )
-    if status.routing_pending_since and report.state is ShownState.STARTING and status.default:
-        report.state = ShownState.UPDATING if status.default.traffic else ShownState.STARTING
     return report
 
 
-def _name_revisions(report: WorkloadReport, status: ServiceStatus, intent: AcceptedSpec) -> None:
-    aborted = status.revision(status.aborted_revision)
-    report.to_revision = intent.default.revision
-    if status.rollouts:
-        rollout = status.rollouts[0]
-        report.from_revision, report.to_revision = rollout.from_revision, rollout.to_revision
-        report.started_at = rollout.started_at
-    if aborted and aborted.abort:
-        report.abort = Problem(aborted.abort.reason, aborted.abort.message, aborted.abort.at)
-        if not status.rollouts or status.rollouts[0].rollback:
-            report.from_revision, report.to_revision = status.completed_revision, aborted.name
+def _name_revisions(report: WorkloadReport, status: ServiceStatus) -> None:
+    """Those of the slot that is aborted, else of the one that is moving."""
+    rollouts, move = stored_rollouts(status), next(iter(status.rollouts), None)
+    report.to_revision = rollouts["default"].target
+    if move:
+        report.from_revision, report.to_revision = move.from_revision, move.to_revision
+        report.started_at = move.started_at
+    if aborted := next((each for each in rollouts.values() if each.abort), None):
+        report.from_revision, report.to_revision = status.completed_revision, aborted.target
 
 
 def _ready(observed: _Observed, name: str) -> int:
@@ -152,34 +141,31 @@ def _blockers(
     canary = intent.canary.revision if intent.canary else ""
     for record in status.revisions:
         slot = "canary" if record.name == canary else "default"
-        rollout = next((each for each in status.rollouts if each.to_revision == record.name), None)
-        stored = rollout.blocker if rollout else None
-        timed = {each.index: each.clocks for each in rollout.timed} if rollout else {}
-        for replica in observed.get(record.name, ObservedRevision()).best(record.replicas):
-            if replica.ready:
-                continue
-            cause, clock = replica.cause, None
-            if stored and stored.replica == replica.index:
-                clocks = timed.get(replica.index, Clocks())
-                placed = stored.clock == "Ready"
-                clock = Clock.of(clocks, stored.deadline, stored.on_deadline, now, placed=placed)
-                if cause is None and stored.reason:  # what keeps its set from being made
-                    cause = Cause(stored.reason, stored.message)
-            fell = record.failing or record.lost_replicas > 0
-            yield _blocker(record.name, slot, replica, cause or _STARTING, clock, now, fell=fell)
+        move = next((each for each in status.rollouts if each.to_revision == record.name), None)
+        replicas = observed.get(record.name, ObservedRevision()).best(record.replicas)
+        if move and move.waiting_for and not replicas:
+            replicas = (Replica(0),)  # its first replica is not made until it has its turn
+        for replica in replicas:
+            unit = f"replica {replica.index} of {record.name}"
+            if not replica.ready:
+                cause, clock = _cause_and_clock(replica, move, now)
+                refused = not replica.placed and not cause.expected
+                stuck = record.failing or record.lost_replicas > 0 or replica.broken or refused
+                stuck = stuck or bool(clock and clock.half_spent(now))
+                yield WaitingUnit(unit, slot, cause.reason, cause.message, stuck, clock=clock)
+            elif move and now < replica.counts_at(0):
+                yield WaitingUnit.restarted(unit, slot, replica.counts_at(0))
 
 
-def _blocker(
-    revision: str,
-    slot: str,
-    replica: Replica,
-    cause: Cause,
-    clock: Clock | None,
-    now: float,
-    *,
-    fell: bool,
-) -> WaitingUnit:
-    refused = not replica.placed and not cause.expected
-    stuck = fell or replica.broken or refused or bool(clock and clock.half_spent(now))
-    unit = f"replica {replica.index} of {revision}"
-    return WaitingUnit(unit, slot, cause.reason, cause.message, stuck, clock=clock)
+def _cause_and_clock(replica: Replica, move: Move | None, now: float) -> tuple[Cause, Clock | None]:
+    stored = move.blocker if move else None
+    if move is None or stored is None or stored.replica != replica.index:
+        return replica.cause or _STARTING, None
+    clocks = next((each.clocks for each in move.timed if each.index == replica.index), Clocks())
+    placed = stored.clock == "Ready"
+    clock = Clock.of(clocks, stored.deadline, stored.on_deadline, now, placed=placed)
+    # Only the controller knows whom it is queued behind, or what keeps its set from being made.
+    queued = bool(move.waiting_for) and not placed
+    if stored.reason and (queued or replica.cause is None):
+        return Cause(stored.reason, stored.message, expected=queued), clock
+    return replica.cause or _STARTING, clock

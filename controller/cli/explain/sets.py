@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from controller.api import conditions, labels
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
+from controller.api.rollout import Rollout
 from controller.cli.explain.report import (
     Clock,
     Component,
-    Problem,
     Serving,
-    ShownState,
     WaitingUnit,
     WorkloadReport,
     by_urgency,
-    state_of,
 )
 from controller.cli.snapshot import Snapshot, serving_owner
 from controller.planning.changes import revision_changes
@@ -26,6 +24,7 @@ from controller.planning.diagnosis import (
     why_unplaced,
     why_unready,
 )
+from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.rollout.budget import READY_TIMEOUT
 from controller.planning.workload.desired import Desired, desired_state
 from controller.planning.workload.layout import PlannedUnit
@@ -41,53 +40,36 @@ def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> WorkloadR
     metadata, status = owner.metadata, owner.status
     report = WorkloadReport(POD_CLIQUE_SET.kind, metadata.namespace, metadata.name)
     report.owner = serving_owner(owner)
-    report.paused = metadata.annotations.get(labels.PAUSED) == "true"
     inputs = snapshot.plan_input(owner, now)
-    stalled = conditions.find(status.conditions, conditions.STALLED)
-    if stalled and (stalled.reason == conditions.INVALID_SPEC or inputs is None):
-        report.refusal, report.state = Problem(stalled.reason, stalled.message), ShownState.INVALID
     if inputs is None:
         if any(pod.ready for pod in snapshot.pods(metadata)):
             report.serving = Serving.YES
         return report
 
-    desired = desired_state(inputs)
-    revisions, update = desired.revisions, desired.turns.update
-    report.to_revision = revisions.spec.hash
-    if revisions.stable and revisions.stable.hash != revisions.spec.hash:
-        report.from_revision = revisions.stable.hash
-    earlier = _earlier_revision(desired) if update or report.from_revision else ""
-    if earlier in inputs.history:
-        report.from_revision = earlier
-        report.changes = revision_changes(inputs.history[earlier], revisions.spec)
-    report.started_at = update.started_at if update else None
-    if revisions.rollout.abort:
-        report.abort = Problem(
-            revisions.rollout.abort.reason,
-            revisions.rollout.abort.message,
-            revisions.rollout.abort.at,
-        )
+    desired, rollout = desired_state(inputs), stored_rollout(status)
+    report.from_revision, report.to_revision = _earlier_revision(desired, rollout), rollout.target
+    if {report.from_revision, report.to_revision} <= inputs.history.keys():
+        ends = (inputs.history[name] for name in (report.from_revision, report.to_revision))
+        report.changes = revision_changes(*ends)
+    report.started_at = status.update.started_at if status.update else None
     _count(report, desired)
+    if inputs.revision.hash != rollout.target:  # its revision could not be stored, so none is new
+        for each in report.components:
+            each.old_ready, each.new_ready = each.ready, 0
+    if rollout.abort:
+        components = (each for replica in desired.turns.replicas for each in replica.components)
+        report.aborted_units = sum(not unit.updated for each in components for unit in each.units)
     report.blockers = by_urgency(list(_blockers(desired, status, now)))
-    report.warnings += [f"A write is refused: {each.description}" for each in status.last_errors]
-    if inputs.spec.on_delete and report.from_revision:
-        report.warnings.append("Under OnDelete, a pod is updated only when you delete it.")
-    rolling = update is not None
-    report.state = state_of(
-        report, now, rolling=rolling, rolling_back=rolling and bool(revisions.rollout.abort)
-    )
     return report
 
 
-def _earlier_revision(desired: Desired) -> str:
-    """The completed one, or after an undo, the one that pods are coming back from."""
-    revisions = desired.revisions
-    running = (pod for each in desired.view.replicas for pod in each.pods())
-    candidates = [revisions.stable.hash] if revisions.stable else []
-    candidates += (pod.metadata.labels.get(labels.REVISION, "") for pod in running)
-    if desired.turns.update and desired.turns.update.creation:
+def _earlier_revision(desired: Desired, rollout: Rollout) -> str:
+    """The stable one, or after an undo, the one that pods are coming back from."""
+    if not (rollout.stable and (rollout.moving or rollout.abort)):
         return ""
-    return next((each for each in candidates if each != revisions.spec.hash), "")
+    pods = (pod for each in desired.view.replicas for pod in each.pods())
+    running = (pod.metadata.labels.get(labels.REVISION, "") for pod in pods)
+    return next((each for each in (rollout.stable, *running) if each != rollout.target), "")
 
 
 def _count(report: WorkloadReport, desired: Desired) -> None:
@@ -113,11 +95,16 @@ def _count(report: WorkloadReport, desired: Desired) -> None:
 
 
 def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[WaitingUnit]:
-    timed = {each.key: each for each in desired.rollout.timed}
+    timed = {each.key: each for each in stored_rollout(status).timed}
     for layout, _ in desired.layouts:
         for unit in layout.units:
             view = unit.component.view
-            # A unit that this draft would replace is not yet in anyone's way.
+            noun = f"{'surge ' if unit.surge else ''}{'replica' if view.group else 'pod'}"
+            name = f"{noun} {unit.index} of {view.object_name}"
+            awaited = status.update and unit.index in unit.component.steps.awaited
+            if awaited and unit.view.ready and now < unit.view.steady_at:
+                yield WaitingUnit.restarted(name, view.name, unit.view.steady_at)
+            # A unit that the next step would replace is not yet in anyone's way.
             if unit.view.ready or (unit.view.pods and not unit.pods):
                 continue
             entry = timed.get((layout.plan.view.index, view.name, unit.index))
@@ -127,10 +114,9 @@ def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Waiti
                     entry.clocks, entry.deadline, entry.policy, now, placed=unit.placed
                 )
             cause = _cause(unit, layout.plan.view.index, status)
-            noun = f"{'surge ' if unit.surge else ''}{'replica' if view.group else 'pod'}"
             named = (pod.metadata.name for pod in unit.pods if pod.metadata.name in cause.message)
             yield WaitingUnit(
-                f"{noun} {unit.index} of {view.object_name}",
+                name,
                 view.name,
                 cause.reason,
                 cause.message,

@@ -1,9 +1,12 @@
 """The plan for one object. With `-o json` it is printed as it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from enum import StrEnum
 from typing import Protocol
 
+from controller.api.grove.template import Template
+from controller.api.rollout import Phase, Rollout
+from controller.cli.aborts import what_ends_abort
 from controller.cli.explain.report import JsonOutput
 from controller.cli.manifest.documents import INVALID
 from controller.planning.changes import FieldChange
@@ -43,6 +46,8 @@ class ObjectPlan(JsonOutput):
     lowest_capacity: list[Lowest] = []
     fit: Fit | None = None  # None where it was not checked
     rollback_fit: Fit | None = None
+    probation_seconds: float | None = None  # None where no revision would be put on probation
+    warnings: list[str] = []
     notes: list[str] = []
 
     @property
@@ -81,9 +86,47 @@ def simulate(
     plan.peak_extra_accelerators = shown.extra_accelerators
     if shown.steps and plan.action is not Action.CREATE:
         plan.lowest_capacity = shown.lowest
+    plan.warnings += [
+        f"The update leaves {name} with nothing ready until a new unit has started. "
+        "Set maxSurge: 1 and maxUnavailable: 0 to keep it serving."
+        for name in shown.outages
+    ]
     if shown.cut_short:
         plan.notes.append(
             f"It is too long to simulate in full. This covers its first {len(shown.steps)} steps."
+        )
+
+
+def warn_of_missing_probes(plan: ObjectPlan, template: Template, where: str = "") -> None:
+    unprobed = [
+        f"{container.get('name')} in clique {clique.name}"
+        for clique in template.cliques
+        for container in clique.spec.pod_spec.get("containers") or ()
+        if not container.get("readinessProbe")
+    ]
+    if unprobed:
+        plan.warnings.append(
+            f"{where}No readinessProbe on container {', '.join(unprobed)}. A container without "
+            "one is Ready as soon as it starts, so an update goes on before its model has loaded."
+        )
+
+
+def note_rollouts(
+    plan: ObjectPlan, before: Collection[Rollout], after: Collection[Rollout]
+) -> None:
+    """Says what the manifest does to an abort or a probation."""
+    following = {each.target: each for each in after}
+    for old in before:
+        new = following.get(old.target)
+        if old.abort and new and new.abort:
+            until = what_ends_abort(new.abort.kind)
+            plan.notes.append(f"{old.target} stays aborted until {until}.")
+        elif old.abort and new:
+            plan.notes.append(f"This ends the abort, so {old.target} is tried again.")
+    old, new = next(iter(before)), next(iter(after))
+    if old.phase is Phase.PROBATION and new.target != old.target:
+        plan.notes.append(
+            f"This ends the probation of {old.target}. An abort would return to {new.stable}."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from controller.api.times import format_duration
 from controller.cli.page import TextPage
 from controller.cli.plan.outcome import Action, Fit, ObjectPlan
 from controller.planning.changes import FieldChange
@@ -35,6 +36,7 @@ def add_plan(page: TextPage, plan: ObjectPlan) -> None:
     if plan.action not in (Action.VALID, Action.NONE) or plan.steps:
         page.blank()
         _details(page, plan)
+    page.field("Warning", *plan.warnings, style="yellow")
     page.field("Note", *plan.notes)
 
 
@@ -56,6 +58,13 @@ def _details(page: TextPage, plan: ObjectPlan) -> None:
     )
     page.field("Rollout", _fit(plan.fit))
     page.field("Rollback", _fit(plan.rollback_fit))
+    page.field("Probation", _probation(plan.probation_seconds))
+
+
+def _probation(seconds: float | None) -> str:
+    if not seconds:
+        return "" if seconds is None else "off: once it completes, there is no abort"
+    return f"{format_duration(seconds)} after it completes, in which it can still be aborted"
 
 
 def _fit(fit: Fit | None) -> str:

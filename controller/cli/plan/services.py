@@ -10,12 +10,24 @@ from controller.api.kfservice.catalog import Catalog, CatalogError
 from controller.api.kfservice.service import KFService, ModelSpec
 from controller.api.kfservice.status import ServiceStatus
 from controller.api.kfservice.validation import InvalidField, check_inherited, validate
-from controller.cli.plan.outcome import Action, ObjectPlan, simulate, with_steering
+from controller.cli.plan.outcome import (
+    Action,
+    ObjectPlan,
+    note_rollouts,
+    simulate,
+    warn_of_missing_probes,
+    with_steering,
+)
 from controller.cli.snapshot import Snapshot
 from controller.planning.changes import FieldChange, changes
+from controller.planning.kinds.kfservice import stored_rollouts
+from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.queue import Queue
+from controller.planning.rollout.budget import probation_for
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import Credentials
+from controller.planning.serving.plan import plan_service
 from controller.planning.serving.refusals import check_set
 from controller.planning.serving.revisions import accelerator_of, intent_of, revision_name
 from controller.planning.serving.state import ServicePlanInput
@@ -36,6 +48,7 @@ def check_service(
             name = revision_name(written.metadata, model)
             if name not in templates:
                 templates[name] = _template(written, slot, name, catalog)
+            warn_of_missing_probes(plan, templates[name], f"spec.{slot}: ")
         plan.to_revision = revision_name(written.metadata, written.spec.default)
     except (InvalidField, CatalogError) as error:
         plan.refuse(str(error))
@@ -111,9 +124,10 @@ def _compare(
         plan.action = Action.UPDATE
     else:
         plan.action = Action.ADJUST if plan.other_changes else Action.NONE
-    wanted = (each.revision for each in (intent.default, intent.canary) if each)
-    if status.aborted_revision in wanted and live.spec.rollout == written.spec.rollout:
-        plan.notes.append(f"{status.aborted_revision} stays aborted until `tidegate retry`.")
+    after = stored_rollouts(plan_service(inputs, Queue(Capacity())).status)
+    note_rollouts(plan, stored_rollouts(status).values(), after.values())
+    if moves and after["default"].can_abort:
+        plan.probation_seconds = probation_for(intent.rollout)
     if inputs.steering.paused:
         plan.notes.append("It is paused, so a rollout waits for `tidegate resume`.")
 

@@ -7,12 +7,23 @@ from msgspec.structs import replace
 from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import Revision, accept, with_defaults
 from controller.api.grove.validation import problems
-from controller.cli.plan.outcome import Action, ObjectPlan, simulate, with_steering
+from controller.cli.aborts import is_untried
+from controller.cli.plan.outcome import (
+    Action,
+    ObjectPlan,
+    note_rollouts,
+    simulate,
+    warn_of_missing_probes,
+    with_steering,
+)
 from controller.cli.snapshot import Snapshot, serving_owner
 from controller.planning.changes import changes, revision_changes
-from controller.planning.kinds.podcliqueset import follow_spec
+from controller.planning.kinds.podcliqueset import stored_rollout
+from controller.planning.rollout.budget import probation_for
+from controller.planning.rollout.lifecycle import Steering
 from controller.planning.simulation.ledger import ClusterState
 from controller.planning.simulation.sets import SetSimulation
+from controller.planning.workload.desired import desired_state
 from controller.planning.workload.inputs import SetPlanInput
 
 
@@ -22,6 +33,7 @@ def check_set(plan: ObjectPlan, written: PodCliqueSet, before: SetPlanInput | No
         plan.refuse(*found)
     else:
         plan.to_revision = Revision.of(spec.template).hash
+        warn_of_missing_probes(plan, spec.template)
     if not spec.replicas:
         plan.notes.append("spec.replicas is 0 or absent, so no pod runs.")
     return spec
@@ -64,14 +76,17 @@ def _compare(plan: ObjectPlan, before: SetPlanInput, after: SetPlanInput) -> Non
         plan.action, plan.from_revision = Action.UPDATE, before.revision.hash
     else:
         plan.action = Action.ADJUST if plan.other_changes else Action.NONE
-    rollout = follow_spec(after).rollout
-    if rollout.abort:
-        plan.notes.append("This revision is aborted, and stays so until `tidegate retry`.")
-    elif after.status.abort and not plan.restarting_changes:
-        plan.notes.append("The new settings end the abort, so this revision is tried again.")
-    elif after.status.update and not plan.restarting_changes:
+    desired = desired_state(after)
+    rollout = desired.rollout
+    note_rollouts(plan, [stored_rollout(before.status)], [rollout])
+    changed = [each for one in desired.turns.replicas for each in one.components if each.changed]
+    if is_untried(rollout):
+        plan.notes.append(f"No pod would run {rollout.target}, so it stays untried until one does.")
+    elif changed and rollout.can_abort and rollout.moving:
+        plan.probation_seconds = max(probation_for(each.view.settings) for each in changed)
+    if after.status.update and not plan.restarting_changes:
         plan.notes.append("An update is under way; the steps include what is left of it.")
-    if rollout.frozen:
+    if Steering.of(after.owner.annotations).paused:
         plan.notes.append("It is paused, so an update waits for `tidegate resume`.")
     if after.spec.on_delete and plan.restarting_changes:
         plan.notes.append("Under OnDelete, a pod is updated only when you delete it.")

@@ -45,6 +45,7 @@ class Lowest(msgspec.Struct, frozen=True):
 class Simulated:
     steps: list[list[str]] = field(default_factory=list)  # each ends once its new units are ready
     lowest: list[Lowest] = field(default_factory=list)
+    outages: list[str] = field(default_factory=list)  # components left with nothing ready
     extra_accelerators: dict[str, int] = field(default_factory=dict)  # at the peak
     shortfall: str = ""  # why it could not go on
     cut_short: bool = False  # it is too long to simulate to its end
@@ -102,7 +103,7 @@ class Ledger:
 
 
 def as_ready(pod: Pod) -> Pod:
-    """Since the dawn of time, so that no `minReadySeconds` has to be waited out."""
+    """Ready since long ago, so that no `minReadySeconds` has to be waited out."""
     return Pod(pod.metadata, pod.demand, pod.node, pod.ip, ready=True, ready_changed_at=1.0)
 
 

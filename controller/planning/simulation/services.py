@@ -12,8 +12,10 @@ from controller.api.grove.template import Template
 from controller.api.kfservice.status import ServiceStatus
 from controller.kube.objects import ObjectMeta
 from controller.planning.diagnosis import UNSCHEDULABLE, Cause
+from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.placement.capacity import Capacity
 from controller.planning.placement.queue import Queue
+from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.observed import ObservedRevision, Replica
 from controller.planning.serving.plan import ServicePlan, plan_service
 from controller.planning.serving.state import ServicePlanInput
@@ -54,6 +56,9 @@ class ServiceSimulation:
         result = Simulated(cut_short=True)
         serving: list[int] = []
         wanted_before = _routed_replicas(self._inputs.previous)
+        served = any(
+            each.ready_replicas and each.traffic for each in self._inputs.previous.revisions
+        )
         for _ in range(rounds_for(len(self._pods))):
             before = self._inputs.previous, dict(self._revisions)
             plan = plan_service(self._inputs, Queue(Capacity()))
@@ -66,14 +71,26 @@ class ServiceSimulation:
                 break
         wanted = min(wanted_before, _routed_replicas(self._inputs.previous))
         result.lowest = [Lowest("service", min(serving), wanted)]
+        result.outages = ["the service"] if served and wanted and not min(serving) else []
         result.extra_accelerators = self._ledger.extra_accelerators
         return result
 
     def rollback(self) -> Simulated | None:
-        """The default that serves today, applied again. None if that is no change."""
+        """An abort on probation or, with that turned off, today's default applied again.
+
+        None if the default stays the same.
+        """
         earlier, intent = self._earlier, self._inputs.intent
         if earlier is None or self._completed in ("", intent.default.revision):
             return None
+        status = self._inputs.previous
+        if stored_rollouts(status)["default"].can_abort:
+            self._inputs = dataclasses.replace(
+                self._inputs,
+                previous=replace(status, observed_abort=""),
+                steering=Steering(abort=intent.default.revision),
+            )
+            return self.update()
         default = replace(earlier.default, revision=self._completed)
         back = replace(intent, default=default, canary=None, canary_traffic_percent=0)
         self._inputs = dataclasses.replace(self._inputs, intent=back)

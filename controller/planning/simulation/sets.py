@@ -44,9 +44,13 @@ class SetSimulation:
     def update(self) -> Simulated:
         result = Simulated(cut_short=True)
         lowest: dict[str, Lowest] = {}
+        served: set[str] = set()
         running = sum(map(len, self._pods.values()))
         for _ in range(rounds_for(max(running, pod_count(self.inputs.spec)))):
             desired = desired_state(self.inputs)
+            if not lowest:
+                views = (each for one in desired.view.replicas for each in one.components)
+                served = {each.name for each in views if each.ready_units}
             for each in _capacity(desired):
                 lowest[each.component] = min(each, lowest.get(each.component, each), key=_ready)
             if actions := list(_actions(desired)):
@@ -56,6 +60,8 @@ class SetSimulation:
                 result.cut_short = False
                 break
         result.lowest = list(lowest.values())
+        down = (each.component for each in result.lowest if each.wanted and not each.ready)
+        result.outages = [name for name in down if name in served]
         result.extra_accelerators = self._ledger.extra_accelerators
         return result
 
