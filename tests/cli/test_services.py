@@ -31,13 +31,12 @@ async def test_a_canary_is_planned_shown_promoted_and_undone(world):
 
     warm = uids(service.pods("model:v2"))
     await cli("promote", "model")
-    await world.until(lambda: not service.pods("model:v1"))
-    await service.settled()
+    await world.until(lambda: is_ready(service.object) and not service.pods("model:v1"))
     assert len(service.pods()) == 2 and set(warm) <= set(uids(service.pods()))
 
     assert "model:v1 -> model:v2" in await cli("history", "model")
     assert f"back to {old}" in await cli("undo", "model")
-    await world.until(lambda: images(service.pods()) == {"model:v1"})
+    await world.until(lambda: is_ready(service.object) and images(service.pods()) == {"model:v1"})
 
     await service.apply(v1, custom("model:v3-crash"), 10)
     await service.until("ContainersHealthy", "False")
@@ -45,8 +44,7 @@ async def test_a_canary_is_planned_shown_promoted_and_undone(world):
     await cli("abort", "model")
     await service.until("Stalled", "True", "AbortRequested")
     assert "the canary is removed" in await cli("undo", "model")
-    await service.settled()
-    assert images(service.pods()) == {"model:v1"}
+    await world.until(lambda: is_ready(service.object) and images(service.pods()) == {"model:v1"})
 
     await service.apply(v1, custom("model:v4-crash"), 10)
     await service.until("ContainersHealthy", "False")
@@ -85,8 +83,7 @@ async def test_a_rollout_with_no_room_is_foretold_explained_aborted_and_retried(
 
     await world.nodes.add(1, gpus=8)
     await cli("retry", "model")
-    await world.until(lambda: images(service.pods()) == {"model:v2"})
-    await service.settled()
+    await world.until(lambda: is_ready(service.object) and images(service.pods()) == {"model:v2"})
 
 
 async def test_a_gang_is_planned_whole_and_a_shared_name_needs_its_kind(world):
