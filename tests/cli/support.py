@@ -15,6 +15,7 @@ NAMESPACED = [
     {"apiGroups": ["grove.io", "serving.kubeflow.org"], "resources": ["*"], "verbs": READ},
     {"apiGroups": ["", "apps"], "resources": ["pods", "controllerrevisions"], "verbs": READ},
 ]
+STEER = [NAMESPACED[0] | {"verbs": ["patch"]}]
 ROOM = [
     {"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list"]},
     {"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": ["list"]},
@@ -61,13 +62,16 @@ class Cli:
         return done
 
 
-async def reader(world, *, sees_room=True):
-    """The CLI under an account that has only the read rights that docs/cli.md lists."""
+async def reader(world, *, sees_room=True, steers=False):
+    """The CLI under an account that has only the rights that docs/cli.md lists."""
     name = f"{world.namespace}-{'planner' if sees_room else 'reader'}"
     await world.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}})
     head = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
     subject = {"kind": "ServiceAccount", "name": name, "namespace": world.namespace}
-    for kind, rules in [("Role", NAMESPACED), *[("ClusterRole", ROOM)] * sees_room]:
+    for kind, rules in [
+        ("Role", NAMESPACED + STEER * steers),
+        *[("ClusterRole", ROOM)] * sees_room,
+    ]:
         role = {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name}
         await world.create(head | {"kind": kind, "rules": rules})
         await world.create(

@@ -5,7 +5,7 @@ import yaml
 from tests.cli.support import Cli, reader
 from tests.harness.objects import images, is_ready, uids
 from tests.harness.serving import custom, gang, kfservice, serve
-from tests.harness.workloads import ServiceWorkload
+from tests.harness.workloads import ServiceWorkload, SetWorkload
 from tests.sets.manifests import GPU, standalone
 
 
@@ -132,3 +132,30 @@ async def test_plan_hands_over_to_a_promoted_canary_that_has_no_room_for_a_secon
     steps = [action for step in plan["steps"] for action in step]
     assert steps.count(f"drain and stop 1 replica of {old}") == 3
     assert f"send 100% to {new}" in steps
+
+
+async def test_a_user_of_one_namespace_sees_who_waits_for_whom(world):
+    await world.start(nodes=0, routers=1)
+    first = SetWorkload(world, "first", replicas=1, pool="gpu", rollout={"maxSurge": 1})
+    second = ServiceWorkload(world, "second", replicas=1, pool="gpu")
+    await first.add_nodes(3)
+    for app in (first, second):
+        await app.roll_out("model:v1")
+    first.hold("model:v2")
+    await first.apply("model:v2")
+    await first.until(lambda: first.ready_clock)
+    await second.apply("model:v2")
+    await second.until(lambda: second.status["rollout"]["waitingFor"])
+    cli, namespace = await reader(world, sees_room=False, steers=True), world.namespace
+
+    screen = await cli("status", "second")
+    assert f"Queued behind {namespace}/first" in screen and "It waits its turn" in screen
+    assert f"tidegate status first -n {namespace}" in screen
+    said = await cli("pause", "first")
+    assert f"Waiting for it now: kfservice/second in {namespace}." in said
+    assert "namespaces that you can't list" in said
+
+    await second.apply(scheduleTimeout="1s")
+    await second.until_stalled("Unschedulable")
+    screen = await cli("status", "second", code=3)
+    assert "Stalled (Unschedulable)" in screen and "goes on by itself" in screen

@@ -75,7 +75,8 @@ async def stick_then_finish(world, seen):
             seen.pages[f"{program.command} mid-update"] = await response.text()
     await world.nodes.add(1, gpus=8)
     await until_ready(world)
-    await scraped(world, seen, 'tidegate_probation_end_timestamp_seconds{name="llm"}')
+    # The run may end right after this, and a range query needs the series at one of its steps.
+    await scraped(world, seen, 'tidegate_probation_end_timestamp_seconds{name="llm"} offset 2s')
     await world.until(lambda: not seen.prometheus.firing(UNSCHEDULED, "llm"))
 
 
