@@ -85,7 +85,7 @@ class _History:
         total, age = 0.0, _BUCKET_SECONDS
         for bucket in reversed(self.buckets):
             if now - bucket.end > window:
-                # RouterLoad just before the window shows that the window is not young.
+                # Load just before the window shows that the window is not young.
                 age = window if now - bucket.end < window + max(window, quiet) else age
                 break
             total += bucket.request_seconds
@@ -190,7 +190,7 @@ class Routers:
     def average(self, revision: Key, window: float, quiet: float = 0.0) -> float:
         """Requests in flight, held ones included, averaged over the last `window` seconds.
 
-        RouterLoad that began within the window, after `quiet` idle seconds, is averaged over its own age.
+        Load that began within the window, after `quiet` idle seconds, is averaged over its own age.
         """
         history = self._histories.get(revision)
         return history.average(window, self._clock(), quiet) if history else 0.0

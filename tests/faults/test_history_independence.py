@@ -1,5 +1,6 @@
 """P8: what runs depends on the spec alone, not on earlier specs."""
 
+import copy
 import re
 from functools import partial
 
@@ -10,7 +11,9 @@ from tests.harness.serving import custom, gang, kfservice
 from tests.sets.manifests import clique, group, pcs
 
 # These record the past on purpose.
-HISTORY = re.compile(r"controllerrevision/|[^:]*\.status\.(updateProgress|previousRevision)")
+HISTORY = re.compile(
+    r"controllerrevision/|[^:]*\.status\.(updateProgress|previousRevision|rollout\.previous)"
+)
 
 
 def mixed(image, *, replicas, pods, shards, **metadata):
@@ -41,9 +44,22 @@ JOURNEYS = {
 }
 
 
+def with_short_probation(manifest):
+    """Until it ends, the earlier revision is remembered on purpose."""
+    spec = (manifest := copy.deepcopy(manifest))["spec"]
+    if manifest["kind"] == "KFService":
+        spec.setdefault("rollout", {})["probation"] = "1s"
+        return manifest
+    groups = spec["template"].get("podCliqueScalingGroups", [])
+    members = {name for each in groups for name in each["cliqueNames"]}
+    for each in groups + [c for c in spec["template"]["cliques"] if c["name"] not in members]:
+        each.setdefault("rollingUpdate", {})["probation"] = "1s"
+    return manifest
+
+
 async def test_a_then_b_ends_as_a_fresh_b_does(world, tmp_path):
     async def reach(lane, manifest):
-        await lane.apply(manifest)
+        await lane.apply(with_short_probation(manifest))
         await lane.until(lambda: is_complete(lane.get(manifest["kind"], _name(manifest))))
 
     async def compare(a, b, lane):
