@@ -111,9 +111,13 @@ class Rollout(Model, frozen=True):
     watched_since: Annotated[
         datetime | None, doc("From when the target's crash loops are evidence against it.")
     ] = None
-    probation: Annotated[Stopwatch | None, doc("Time that the target has served on probation.")] = (
-        None
-    )
+    stable_watched_since: Annotated[
+        datetime | None,
+        doc("Set if a new revision cut the stable one's probation short: when that began."),
+    ] = None
+    probation: Annotated[
+        Stopwatch | None, doc("Time that the serving revision has had on probation.")
+    ] = None
     probation_ends_at: Annotated[
         datetime | None, doc("Absent at zero replicas, where probation stands still.")
     ] = None
@@ -135,6 +139,11 @@ class Rollout(Model, frozen=True):
     @property
     def completed_before(self) -> str:
         return self.stable if self.phase is Phase.PROBATION else self.previous
+
+    @property
+    def ways_back(self) -> tuple[str, ...]:
+        """The revisions that it may yet return to, which must therefore be kept."""
+        return (self.stable, self.previous) if self.stable_watched_since else (self.stable,)
 
     @property
     def moving(self) -> bool:

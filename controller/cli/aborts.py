@@ -41,7 +41,7 @@ def rollouts_for_spec(workload: Workload) -> dict[Slot, Rollout]:
     for slot, revision in targets.items():
         rollout = stored.get(slot, Rollout(Phase.STABLE, targets["default"], targets["default"]))
         if rollout.target != revision:
-            rollout = transition(rollout, NewRevision(revision, target_is_failing=False), now)
+            rollout = transition(rollout, NewRevision(revision), now)
         rollouts[slot] = rollout
     return rollouts
 

@@ -14,7 +14,7 @@ from controller.planning.placement.claims import Needs, Owner
 from controller.planning.placement.queue import Queue
 from controller.reconcilers.cluster import Cluster
 
-_THE_QUEUE = Key("", "line")
+_THE_QUEUE = Key("", "queue")
 _SLICE = 0.005  # seconds of judging between turns of the event loop
 _REST_FACTOR = 3  # reviews of a long queue take at most a quarter of the time
 

@@ -1589,9 +1589,14 @@ spec:
                     type: string
                     format: date-time
                     description: From when the target's crash loops are evidence against it.
+                  stableWatchedSince:
+                    type: string
+                    format: date-time
+                    description: 'Set if a new revision cut the stable one''s probation short: when that
+                      began.'
                   probation:
                     type: object
-                    description: Time that the target has served on probation.
+                    description: Time that the serving revision has had on probation.
                     properties:
                       startedAt:
                         type: string
@@ -1823,9 +1828,14 @@ spec:
                     type: string
                     format: date-time
                     description: From when the target's crash loops are evidence against it.
+                  stableWatchedSince:
+                    type: string
+                    format: date-time
+                    description: 'Set if a new revision cut the stable one''s probation short: when that
+                      began.'
                   probation:
                     type: object
-                    description: Time that the target has served on probation.
+                    description: Time that the serving revision has had on probation.
                     properties:
                       startedAt:
                         type: string

@@ -669,9 +669,14 @@ spec:
                     type: string
                     format: date-time
                     description: From when the target's crash loops are evidence against it.
+                  stableWatchedSince:
+                    type: string
+                    format: date-time
+                    description: 'Set if a new revision cut the stable one''s probation short: when that
+                      began.'
                   probation:
                     type: object
-                    description: Time that the target has served on probation.
+                    description: Time that the serving revision has had on probation.
                     properties:
                       startedAt:
                         type: string
@@ -925,26 +930,28 @@ spec:
               previousRevision:
                 type: string
                 description: The revision that completed before that one.
-              previousMembers:
-                type: array
-                items:
-                  type: object
-                  description: The counts of a clique that is a member of a scaling group.
-                  properties:
-                    name:
-                      type: string
-                      description: The clique.
-                    replicas:
-                      type: integer
-                      description: Its replicas.
-                    minAvailable:
-                      type: integer
-                      description: Its minAvailable.
-                  required:
-                  - name
-                  - replicas
-                  - minAvailable
-                description: On probation, the size of a group replica on that revision.
+              earlierMembers:
+                type: object
+                additionalProperties:
+                  type: array
+                  items:
+                    type: object
+                    description: The counts of a clique that is a member of a scaling group.
+                    properties:
+                      name:
+                        type: string
+                        description: The clique.
+                      replicas:
+                        type: integer
+                        description: Its replicas.
+                      minAvailable:
+                        type: integer
+                        description: Its minAvailable.
+                    required:
+                    - name
+                    - replicas
+                    - minAvailable
+                description: Group replicas' sizes on the other ways back.
               abortedRevision:
                 type: string
                 description: Set while the spec's revision is aborted.

@@ -126,10 +126,17 @@ class Served:
         return [pod for pod in pods if image is None or image in images([pod])]
 
     async def settled(self, timeout=60):
-        """Ready for its current spec, with no revision left over."""
+        """Ready for its current spec, with nothing left over but the empty sets of its ways back."""
+
+        def only_the_slots_have_pods():
+            slots = {self.status[slot]["name"] for slot in ("default", "canary") if slot in self.status}
+            rollout = self.status.get("rollout", {})
+            ways_back = {rollout.get("stable"), "stableWatchedSince" in rollout and rollout["previous"]}
+            running = {pod["metadata"]["labels"][labels.PART_OF] for pod in self.pods(terminating=True)}
+            return running <= slots <= self.sets() <= slots | ways_back
+
         await self.world.until(lambda: is_ready(self.object), timeout)
-        slots = [self.status.get(slot) for slot in ("default", "canary")]
-        await self.world.until(lambda: self.sets() == {slot["name"] for slot in slots if slot})
+        await self.world.until(only_the_slots_have_pods)
 
     async def until(self, type, status, reason=None, timeout=30):
         """Waits for a condition of the current spec, and returns its message."""

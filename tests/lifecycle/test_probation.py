@@ -74,3 +74,19 @@ async def test_without_probation_a_completed_update_stays(world, kind, probation
     assert not is_aborted(app)
     assert images(app.pods()) == {V2}
     assert (await world.tidegate("abort", "llm")).returncode == 1
+
+
+@both_kinds
+async def test_a_new_revision_on_top_of_one_on_probation_keeps_the_way_back(world, kind):
+    app = await serving_v1(world, kind)
+    first = app.status["completedRevision"]
+    await app.roll_out(V2)
+    await app.apply("model:v3-never-ready")
+    await app.until(lambda: app.pods("model:v3-never-ready"))
+
+    world.nodes.override(app.runs(V2), "crash-after-2s")
+    await app.abort()
+
+    await app.until(lambda: app.status["rollout"]["stable"] == first, timeout=60)
+    await app.until_rolled_back(V1, "AbortRequested")
+    await app.until(lambda: "ProbationFailed" in {each["reason"] for each in world.list("event")})

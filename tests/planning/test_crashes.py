@@ -129,5 +129,5 @@ def test_only_loops_that_alone_break_the_floor_abort(pods, replicas, settings, a
     )
     assert (abort is not None) == aborts
     if aborts:
-        assert "1m40s into its probation" in abort.message
+        assert "1m40s after revision v2 took over" in abort.message
         assert "container main crashed 2 times, last after 3s with exit code 1" in abort.message

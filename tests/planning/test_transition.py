@@ -65,7 +65,15 @@ def time_is_up(step):
 CONDITIONS = {
     "": lambda step: True,
     "nothing has served": lambda step: not step.before.stable,
-    "the old target is not crash-looping": lambda step: not step.event.target_is_failing,
+    "no person has aborted it": lambda step: (
+        not step.before.abort or step.before.abort.kind is not AbortKind.VETOED
+    ),
+    "it can fall back": lambda step: (
+        step.before.stable_watched_since and step.before.previous != step.before.target
+    ),
+    "the target is the stable revision, whose probation was cut short": lambda step: (
+        step.before.target == step.before.stable and step.before.stable_watched_since
+    ),
     "a timeout caused the abort": lambda step: step.before.abort.kind is AbortKind.TIMED_OUT,
     "there is a way back": lambda step: has_way_back(step.before),
     "the stable revision is lost": lambda step: is_lost(step.before),
@@ -97,7 +105,7 @@ ROWS = [
 
 def any_event(chance, rollout, now):
     others = [each for each in ("v1", "v2", "v3") if each != rollout.target]
-    new = e.NewRevision(chance.choice(others), target_is_failing=chance.random() < 0.5)
+    new = e.NewRevision(chance.choice(others))
     if not rollout.target:  # the first pass always begins with the spec's revision
         return new
     unit = TimedUnit("worker", 0, Clocks(), reason=chance.choice(["", "NotReady"]))
@@ -109,6 +117,7 @@ def any_event(chance, rollout, now):
         e.SettingsEdited(): 1,
         e.GivenUp(abort): 4,
         e.StableLost(): 0.5,
+        e.StableCrashed("why"): 1.5,
         e.Served(): 1,
         e.Progressed(chance.randint(1, 3)): 1,
         e.Verified(): 1,
@@ -127,7 +136,7 @@ def any_event(chance, rollout, now):
 def histories():
     """Events come in any order, also those that no pass would send in that phase."""
     found = []
-    for seed in range(400):
+    for seed in range(800):
         chance, rollout, now, history = random.Random(seed), UNSEEN, 1_000_000.0, []
         for _ in range(60):
             now += chance.choice([0, 1, 30])
@@ -170,6 +179,7 @@ def test_each_row_of_the_table_holds(row):
             "none": "",
             "the target": before.target,
             "the old target": before.target,
+            "the previous one": before.previous,
         }[row.stable]
         assert (step.after.phase, step.after.stable) == (phase, stable), step
 
@@ -221,11 +231,11 @@ def test_an_abort_ends_only_as_its_kind_allows():
         if before.abort and not after.abort:
             ended_by[before.abort.kind].add(type(event))
         elif before.abort and before.abort.kind is AbortKind.VETOED:
-            assert after.abort == before.abort
+            assert (after.abort.kind, after.abort.at) == (AbortKind.VETOED, before.abort.at)
     # With the stable revision gone for good, the aborted one is all that could still serve.
     always = {e.NewRevision, e.Retried, e.StableLost}
     assert ended_by == {
-        AbortKind.VETOED: always,
+        AbortKind.VETOED: {e.NewRevision, e.Retried},
         AbortKind.CRASHED: always,
         AbortKind.TIMED_OUT: always | {e.SettingsEdited},
     }
@@ -235,7 +245,8 @@ def test_the_fields_agree_with_the_phase():
     for step in steps():
         after, phase = step.after, step.after.phase
         assert (after.abort is not None) == (phase in AFTER_AN_ABORT), step
-        assert (after.probation is not None) == (phase is Phase.PROBATION), step
+        resumed = phase is Phase.ABORTED and after.stable_watched_since is not None
+        assert (after.probation is not None) == (phase is Phase.PROBATION or resumed), step
         assert (Hold.QUEUED in after.holds) == bool(after.waiting_for), step
         if phase in (*AFTER_AN_ABORT, Phase.PROBATION):
             assert after.stable not in ("", after.target), step

@@ -132,7 +132,7 @@ async def test_rollouts_with_room_for_one_take_turns(world, model, spare, budget
 
     def the_others_wait_in_one_line_with_no_pods_and_no_clock():
         rollouts = [each.status["rollouts"][0] for each in services[1:]]
-        assert len({rollout["waitingFor"] for rollout in rollouts}) == 2
+        assert {rollout["waitingFor"] for rollout in rollouts} == {f"{world.namespace}/model-0"}
         assert not any("deadline" in rollout["blocker"] for rollout in rollouts)
         return not any(each.pods(V2) for each in services[1:])
 

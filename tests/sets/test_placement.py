@@ -364,7 +364,7 @@ async def test_a_lone_pod_is_not_held_unless_it_would_take_promised_room(world):
 
     await world.scale("pclq", "other-0-main", 2)
 
-    assert "promised to others" in await world.until(lambda: stuck(world, "Unschedulable", "other"))
+    assert "reserved for others" in await world.until(lambda: stuck(world, "Unschedulable", "other"))
     assert [gates(pod) for pod in pods_of(world, "other") if name(pod) != name(extra)] == [
         [OUR_GATE]
     ]

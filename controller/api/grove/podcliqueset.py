@@ -150,9 +150,9 @@ class SetStatus(Model, frozen=True):
         tuple[MemberSize, ...], doc("The size of a group replica on that revision.")
     ] = ()
     previous_revision: Annotated[str, doc("The revision that completed before that one.")] = ""
-    previous_members: Annotated[
-        tuple[MemberSize, ...], doc("On probation, the size of a group replica on that revision.")
-    ] = ()
+    earlier_members: Annotated[
+        dict[str, tuple[MemberSize, ...]], doc("Group replicas' sizes on the other ways back.")
+    ] = {}
     aborted_revision: Annotated[str, doc("Set while the spec's revision is aborted.")] = ""
     abort: Abort | None = None
     update: Update | None = None

@@ -29,13 +29,8 @@ def add_rollout(report: WorkloadReport, workload: Workload, snapshot: Snapshot) 
     if abort := next((each.abort for each in rollouts if each.abort), None):
         report.abort = Problem(abort.reason, abort.message, abort.at)
         report.abort_kind = abort.kind
-    # A KFService's pods are written through its sets, so those hold the errors about pods.
-    sets = snapshot.owned(POD_CLIQUE_SET, workload.metadata)
-    writers: list[Workload] = [workload, *sets]
     report.refused_writes = [
-        Problem(each.code, each.description, each.observed_at)
-        for writer in writers
-        for each in writer.status.last_errors
+        Problem(each.code, each.description, each.observed_at) for each in workload.status.last_errors
     ]
     symptoms = _symptoms(report, workload)
     if symptoms.refusal:

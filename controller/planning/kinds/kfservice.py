@@ -7,10 +7,9 @@ import msgspec
 
 from controller.api.hashing import content_hash
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus, Slot
-from controller.api.rollout import Phase, Rollout
+from controller.api.rollout import AbortKind, Phase, Rollout
 from controller.planning.kinds.format1 import rollouts_of_service
 from controller.planning.rollout import events
-from controller.planning.rollout.crashes import looping_pod
 from controller.planning.rollout.lifecycle import Intent, Steering, consumed_abort, follow_intent
 from controller.planning.rollout.transition import transition
 from controller.planning.serving.state import ServicePlanInput, ServiceState
@@ -69,9 +68,13 @@ def _follow(
     state: ServiceState, slot: Slot, revision: str, steering: Steering, stored: dict[Slot, Rollout]
 ) -> None:
     before, now = state.rollouts[slot], state.now
-    replicas = state.observed(before.target).replicas if before.target != revision else ()
-    failing = any(looping_pod(before, each.pods, now) for each in replicas)
-    intent = Intent(revision, settings_hash(state.intent), steering, target_is_failing=failing)
+    gone = slot == "default" and before.stable and not state.observed(before.stable).uid
+    # Only a person's abort outlasts the loss of the way back.
+    vetoed = before.abort is not None and before.abort.kind is AbortKind.VETOED
+    stuck = gone and vetoed and before.target == revision and not steering.retry
+    intent = Intent(
+        revision, settings_hash(state.intent), steering, lost=[before.stable] if stuck else []
+    )
     rollout = follow_intent(before, intent, now)
     for other in stored.values() if before.target != revision and not steering.retry else ():
         if other.target == revision and other.abort:  # an abort follows its revision to any slot

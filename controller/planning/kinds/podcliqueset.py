@@ -3,13 +3,11 @@
 import msgspec
 from msgspec.structs import replace
 
-from controller.api import labels
 from controller.api.grove.podcliqueset import MemberSize, SetSpec, SetStatus, Update
 from controller.api.grove.revision import Revision
 from controller.api.hashing import content_hash
-from controller.api.rollout import Hold, Phase, Rollout
+from controller.api.rollout import Hold, Rollout
 from controller.planning.kinds.format1 import rollout_of_set
-from controller.planning.rollout.crashes import looping_pod
 from controller.planning.rollout.lifecycle import Intent, Steering, consumed_abort, follow_intent
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.revisions import Revisions
@@ -35,11 +33,10 @@ def follow_spec(inputs: SetPlanInput) -> Revisions:
         settings_hash(inputs.spec),
         steering.unconsumed(status.overruled_abort, status.observed_retry),
         holds=[hold for hold, held in holds.items() if held],
-        target_is_failing=stored.target != revision and _is_failing(stored, inputs),
-        lost={stored.stable, stored.completed} - {"", revision} - inputs.history.keys(),
+        lost={*stored.ways_back, stored.completed} - {"", revision} - inputs.history.keys(),
     )
     rollout = follow_intent(stored, intent, now)
-    return Revisions(rollout, inputs.revision, inputs.history, _members(rollout.stable, status))
+    return Revisions(rollout, inputs.revision, inputs.history, _member_sizes(status))
 
 
 def settings_hash(spec: SetSpec) -> str:
@@ -62,18 +59,21 @@ def with_rollout(inputs: SetPlanInput, rollout: Rollout, update: Update | None) 
         steering.abort, before.overruled_abort, (stored_rollout(before), rollout)
     )
     completed: Revision | None = inputs.history.get(rollout.completed)
-    sizes = _members(rollout.completed, before)
-    on_probation = rollout.phase is Phase.PROBATION
+    sizes = _member_sizes(before)
+    others = {*rollout.ways_back} - {rollout.completed}
     return replace(
         before,
         rollout=rollout,
         current_generation_hash=rollout.target,
         completed_revision=rollout.completed,
         completed_members=completed_members(
-            inputs.spec.template, inputs.revision, completed, sizes
+            inputs.spec.template,
+            inputs.revision,
+            completed,
+            sizes.get(rollout.completed, before.completed_members),
         ),
         previous_revision=rollout.completed_before,
-        previous_members=_members(rollout.stable, before) if on_probation else (),
+        earlier_members={each: sizes[each] for each in sorted(others) if sizes.get(each)},
         aborted_revision=rollout.target if rollout.abort else "",
         abort=rollout.abort,
         update=_with_clocks(update, rollout) if update else None,
@@ -82,18 +82,8 @@ def with_rollout(inputs: SetPlanInput, rollout: Rollout, update: Update | None) 
     )
 
 
-def _members(revision: str, status: SetStatus) -> tuple[MemberSize, ...]:
-    was_on_probation = status.previous_members and revision == status.previous_revision
-    return status.previous_members if was_on_probation else status.completed_members
-
-
-def _is_failing(rollout: Rollout, inputs: SetPlanInput) -> bool:
-    return any(
-        pod.metadata.labels.get(labels.REVISION) == rollout.target
-        and looping_pod(rollout, [pod], inputs.now)
-        for pods in inputs.children.pods.values()
-        for pod in pods
-    )
+def _member_sizes(status: SetStatus) -> dict[str, tuple[MemberSize, ...]]:
+    return status.earlier_members | {status.completed_revision: status.completed_members}
 
 
 def _with_clocks(update: Update, rollout: Rollout) -> Update:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from controller.api.conditions import CRASH_LOOPING
 from controller.api.core.pod import Pod
 from controller.api.rolling_update import RollingUpdate
-from controller.api.rollout import Abort, AbortKind, Phase, Rollout
-from controller.api.times import format_duration, to_seconds
+from controller.api.rollout import Abort, AbortKind, Phase, Rollout, Stopwatch
+from controller.api.times import format_duration, to_datetime, to_seconds
 from controller.planning.diagnosis import describe_crash
 from controller.planning.rollout.budget import Budget, probation_for
 from controller.planning.rollout.clocks import elapsed
@@ -53,13 +53,28 @@ def crash_abort(
         return None
     when = "during the update"
     if rollout.probation:
-        when = f"{format_duration(elapsed(rollout.probation, now))} into its probation"
+        since = format_duration(now - to_seconds(rollout.watched_since))
+        when = f"{since} after revision {rollout.target} took over"
     message = (
         f"crash loops took {component} below its floor of {floor}, {when}: "
         f"{describe_crash(looping[0])}"
     )
     kind = AbortKind.CRASHED
     return abort_now(kind, CRASH_LOOPING, message, now, settings="", component=component)
+
+
+def stable_on_probation(rollout: Rollout, now: float) -> Rollout | None:
+    """To judge a stable revision whose probation was cut short as if that had gone on."""
+    if rollout.stable_watched_since is None:
+        return None
+    watch = rollout.probation if rollout.abort else None
+    return Rollout(
+        Phase.PROBATION,
+        rollout.stable,
+        rollout.previous,
+        watched_since=rollout.stable_watched_since,
+        probation=watch or Stopwatch(to_datetime(now)),
+    )
 
 
 def _is_watched(rollout: Rollout, settings: RollingUpdate, now: float) -> bool:

@@ -8,7 +8,6 @@ from controller.api.rollout import Abort, DroppedSurge, Hold, TimedUnit
 @dataclass(frozen=True, slots=True)
 class NewRevision:
     revision: str
-    target_is_failing: bool  # the revision that it supersedes has a crash loop now
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +71,13 @@ class StableLost:
 
 
 @dataclass(frozen=True, slots=True)
+class StableCrashed:
+    """The stable revision is crash-looping, and had not finished its probation."""
+
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
 class Timed:
     units: tuple[TimedUnit, ...]
     waiting_for: str
@@ -82,7 +88,7 @@ class SurgeDropped:
     dropped: DroppedSurge
 
 
-Request = NewRevision | Retried | SettingsEdited | GivenUp | StableLost
+Request = NewRevision | Retried | SettingsEdited | GivenUp | StableLost | StableCrashed
 Observation = Served | Progressed | Verified | Drifted | Completed | ProbationTimed
 Wait = Held | Released | Timed | SurgeDropped
 Event = Request | Observation | Wait

@@ -46,7 +46,6 @@ class Intent:
     settings: str  # a hash of all that could let a revision that timed out succeed
     steering: Steering  # less what has been consumed
     holds: Collection[Hold] = ()
-    target_is_failing: bool = False
     lost: Collection[str] = ()  # revisions that can't be made for now
 
 
@@ -62,6 +61,7 @@ class Facts:
     at_floor: bool = False
     complete: bool = False
     crash: Abort | None = None
+    stable_crash: Abort | None = None
 
 
 def follow_intent(rollout: Rollout, intent: Intent, now: float) -> Rollout:
@@ -69,7 +69,7 @@ def follow_intent(rollout: Rollout, intent: Intent, now: float) -> Rollout:
     # One request can't both end an abort and renew it.
     vetoed = steering.abort == intent.revision and not (steering.retry and rollout.abort)
     if intent.revision != rollout.target:
-        rollout = transition(rollout, e.NewRevision(intent.revision, intent.target_is_failing), now)
+        rollout = transition(rollout, e.NewRevision(intent.revision), now)
     elif steering.retry:
         rollout = transition(rollout, e.Retried(), now)
     elif rollout.abort and rollout.abort.settings != intent.settings:
@@ -87,6 +87,10 @@ def follow_intent(rollout: Rollout, intent: Intent, now: float) -> Rollout:
 
 def follow_facts(rollout: Rollout, facts: Facts, now: float) -> Rollout:
     rollout = _fold(rollout, _hold_changes(rollout, {Hold.SCALED_TO_ZERO: facts.idle}), now)
+    if facts.stable_crash:
+        fallen_back = transition(rollout, e.StableCrashed(facts.stable_crash.message), now)
+        if fallen_back.stable != rollout.stable:
+            return fallen_back
     if facts.crash and rollout.can_abort:
         # The other facts are about the revision that is given up.
         return transition(rollout, e.GivenUp(facts.crash), now)

@@ -12,6 +12,7 @@ from controller.planning.diagnosis import Cause
 
 PROGRESSING = "Progressing"
 PROBATION_PASSED = "ProbationPassed"
+PROBATION_FAILED = "ProbationFailed"
 DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
 
 
@@ -101,6 +102,15 @@ def passed_probation(before: Rollout | None, after: Rollout | None) -> str:
     return ""
 
 
+def fell_back(before: Rollout | None, after: Rollout | None) -> str:
+    """The message for an Event, if that happened between two statuses."""
+    if not (before and after and before.stable_watched_since):
+        return ""
+    if before.stable != after.target and after.stable == before.previous != before.target:
+        return f"revision {before.stable} is crash-looping; the way back is now {after.stable}"
+    return ""
+
+
 def _at_rest(rollout: Rollout) -> State:
     return State.DEGRADED if rollout.stable else State.CREATING
 
@@ -110,7 +120,7 @@ def _stall(rollouts: Sequence[Rollout], symptoms: Symptoms) -> tuple[State, Caus
         return State.REFUSED, symptoms.refusal
     for rollout in rollouts:
         if rollout.abort and Hold.REVISION_LOST in rollout.holds:
-            lost = f"the ControllerRevision of {rollout.stable} is gone; apply a spec that works"
+            lost = f"the stored copy of revision {rollout.stable} is gone; apply a spec that works"
             return State.ROLLBACK_STUCK, Cause(conditions.ROLLBACK_STUCK, lost)
         if (unit := rollout.overdue) and rollout.abort:
             message = f"{unit.reason}: {unit.message}"

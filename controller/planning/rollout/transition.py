@@ -19,8 +19,9 @@ def transition(rollout: Rollout, event: e.Event, now: float) -> Rollout:  # noqa
     abort, moment = rollout.abort, to_datetime(now)
     match rollout.phase, event:
         # The spec, and people.
-        case Phase.PROBATION, e.NewRevision(revision, target_is_failing=False):
-            after = _update_to(revision, _trust(rollout), now)
+        case Phase.PROBATION, e.NewRevision(revision):
+            watched = replace(_trust(rollout), stable_watched_since=rollout.watched_since)
+            after = _update_to(revision, watched, now)
         case Phase.CREATING, e.NewRevision(revision) if not rollout.stable:
             after = replace(_update_to(revision, rollout, now), phase=Phase.CREATING)
         case _, e.NewRevision(revision):
@@ -39,8 +40,14 @@ def transition(rollout: Rollout, event: e.Event, now: float) -> Rollout:  # noqa
             after = replace(rollout, abort=replace(abort, kind=AbortKind.VETOED))
         case Phase.PROBATION, e.StableLost():
             after = _trust(rollout)
-        case _, e.StableLost():
+        case _, e.StableLost() if not (abort and abort.kind is AbortKind.VETOED):
             after = replace(_begin(Phase.CREATING, rollout, now), stable="", abort=None)
+            after = replace(after, stable_watched_since=None)
+        case _, e.StableCrashed(message) if _may_fall_back(rollout) and abort:
+            after = _begin(Phase.ROLLING_BACK, _fall_back(rollout), now)
+            after = replace(after, abort=replace(abort, message=f"{abort.message}; then {message}"))
+        case _, e.StableCrashed() if _may_fall_back(rollout):
+            after = _fall_back(rollout)
 
         # What the units show.
         case Phase.CREATING | Phase.PROGRESSING, e.Served() if not rollout.stable:
@@ -56,16 +63,18 @@ def transition(rollout: Rollout, event: e.Event, now: float) -> Rollout:  # noqa
 
         # Arriving. Only a revision that has been seen to serve, unpaused, earns trust.
         case Phase.ROLLING_BACK | Phase.ROLLBACK_STUCK, e.Completed() if _has_way_back(rollout):
-            after = _end(Phase.ABORTED, rollout)
+            watch = Stopwatch(moment) if rollout.stable_watched_since else None
+            after = replace(_end(Phase.ABORTED, rollout), probation=watch)
         case Phase.PROGRESSING, e.Completed() if rollout.target == rollout.stable:
-            after = _trust(rollout)
+            unfinished = rollout.stable_watched_since is not None
+            after = _put_on_probation(_fall_back(rollout), now) if unfinished else _trust(rollout)
         case _, e.Completed() if Hold.SCALED_TO_ZERO in rollout.holds:
             after = rollout
         case Phase.CREATING, e.Completed():
             after = _trust(rollout)
         case Phase.PROGRESSING, e.Completed() if not rollout.frozen:
             after = _put_on_probation(rollout, now) if rollout.can_abort else _trust(rollout)
-        case Phase.PROBATION, e.ProbationTimed(allowed):
+        case _, e.ProbationTimed(allowed) if rollout.probation:
             after = _time_probation(rollout, allowed, now)
 
         # Waiting.
@@ -101,6 +110,7 @@ def _end(phase: Phase, rollout: Rollout) -> Rollout:
         rollout.holds,
         abort=rollout.abort,
         started_at=rollout.started_at,
+        stable_watched_since=rollout.stable_watched_since,
         without_surge=rollout.without_surge,
     )
 
@@ -113,7 +123,19 @@ def _update_to(revision: str, rollout: Rollout, now: float) -> Rollout:
 def _trust(rollout: Rollout) -> Rollout:
     previous = rollout.previous if rollout.stable == rollout.target else rollout.stable
     ended = _end(Phase.STABLE, rollout)
-    return replace(ended, stable=rollout.target, previous=previous, without_surge=())
+    return replace(
+        ended, stable=rollout.target, previous=previous, stable_watched_since=None, without_surge=()
+    )
+
+
+def _may_fall_back(rollout: Rollout) -> bool:
+    """After an undo, the previous revision is the target, and so no way back."""
+    return rollout.stable_watched_since is not None and rollout.previous != rollout.target
+
+
+def _fall_back(rollout: Rollout) -> Rollout:
+    found = _with_hold(rollout, Hold.REVISION_LOST, held=False)  # that was about the other one
+    return replace(found, stable=rollout.previous, previous="", stable_watched_since=None)
 
 
 def _put_on_probation(rollout: Rollout, now: float) -> Rollout:
@@ -126,6 +148,8 @@ def _put_on_probation(rollout: Rollout, now: float) -> Rollout:
 def _time_probation(rollout: Rollout, allowed: float, now: float) -> Rollout:
     watch = rollout.probation
     if watch is None or not allowed or elapsed(watch, now) >= allowed:
+        if rollout.abort:  # it was the stable revision's, which serves again
+            return replace(_end(rollout.phase, rollout), stable_watched_since=None)
         return _trust(rollout)
     if watch.stopped_at or allowed == math.inf:
         return replace(rollout, probation_ends_at=None)

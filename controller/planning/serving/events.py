@@ -5,7 +5,12 @@ from typing import NamedTuple
 
 from controller.api.conditions import STALLED, find
 from controller.api.kfservice.status import RevisionStatus, ServiceStatus
-from controller.planning.rollout.report import PROBATION_PASSED, passed_probation
+from controller.planning.rollout.report import (
+    PROBATION_FAILED,
+    PROBATION_PASSED,
+    fell_back,
+    passed_probation,
+)
 
 ABORTED = "RolloutAborted"
 
@@ -34,9 +39,15 @@ def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Even
 
 def new_aborts(before: ServiceStatus, after: ServiceStatus) -> list[str]:
     """The reason of each."""
-    known = {record.name: record.abort for record in before.revisions}
+    known = {
+        each.name: (each.abort.at, each.abort.reason) for each in before.revisions if each.abort
+    }
     aborts = ((each.name, each.abort) for each in after.revisions)
-    return [abort.reason for name, abort in aborts if abort and abort != known.get(name)]
+    return [
+        abort.reason
+        for name, abort in aborts
+        if abort and (abort.at, abort.reason) != known.get(name)
+    ]
 
 
 def _rollout_events(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:
@@ -53,6 +64,8 @@ def _rollout_events(before: ServiceStatus, after: ServiceStatus) -> Iterator[Eve
         yield Event("RolloutCompleted", f"{after.completed_revision} is the default")
     if passed := passed_probation(before.rollout, after.rollout):
         yield Event(PROBATION_PASSED, passed)
+    if message := fell_back(before.rollout, after.rollout):
+        yield Event(PROBATION_FAILED, message, warning=True)
 
 
 def _revision_events(before: RevisionStatus | None, after: RevisionStatus) -> Iterator[Event]:

@@ -46,7 +46,7 @@ def hand_over(state: ServiceState) -> None:
 
 
 def _slot_size(state: ServiceState) -> int:
-    """The old bounds hold until the new revision is proven, as it may never be."""
+    """The old bounds hold until a new replica has counted, as none ever may."""
     destination, move = state.destination, state.moves.get("default")
     if move and move.strategy == "HandOver":
         current = move.replicas
@@ -121,7 +121,7 @@ def _line_up(state: ServiceState, budget: Budget) -> dict[int, _Member]:
         _Member(name, each) for name in state.default_members for each in state.replicas(name)
     ]
     members.sort(key=place)
-    # An unproven surge stays outside the row, so that scale-out doesn't make it an ordinary unit.
+    # Until one counts, the surge stays outside the row, or scale-out would make it ordinary.
     destination = state.records[state.destination]
     on_trial = not destination.verified and any(
         replica.ready and name != destination.name for name, replica in members
@@ -132,7 +132,7 @@ def _line_up(state: ServiceState, budget: Budget) -> dict[int, _Member]:
 
 
 def _gaps_for_new(state: ServiceState, budget: Budget, units: list[Unit]) -> range:
-    """Gaps that the budget opened are the new revision's, even while it is unproven."""
+    """Gaps that the budget opened are the new revision's, even before one has counted."""
     ordinary = [unit for unit in units if unit.index < budget.replicas]
     allowed = budget.replicas - budget.floor - sum(unit.updated for unit in ordinary)
     return range(len(ordinary), len(ordinary) + (0 if state.paused else allowed))

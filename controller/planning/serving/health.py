@@ -12,7 +12,6 @@ from controller.api.conditions import (
     Finding,
     LastError,
 )
-from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.kfservice.status import CONTAINERS_HEALTHY, RESOURCES_PROVISIONED, Move
 from controller.api.rollout import Abort
 from controller.api.times import parse_duration
@@ -29,6 +28,8 @@ from controller.planning.serving import gateway
 from controller.planning.serving.observed import Replica
 from controller.planning.serving.state import ServiceState
 
+_HOLD_UP_A_ROLLOUT = ("PodCliqueSet", "PodDelete", "PodUpdate")
+
 
 def never_valid(problem: str) -> list[Finding]:
     return [
@@ -43,13 +44,14 @@ def findings(
 ) -> tuple[State, list[Finding]]:
     inputs, rollout = state.inputs, state.rollouts["default"]
     progress = gateway.refusal(routes) or _progress(state)
-    # Only the writes to its sets can hold up a rollout.
-    blocking = [each for each in inputs.errors if each.code.startswith(POD_CLIQUE_SET.kind)]
+    # A refused pod has a subject, and shows as its replica's cause.
+    errors = [each for each in inputs.errors if not each.subject]
+    blocking = [each for each in errors if each.code.startswith(_HOLD_UP_A_ROLLOUT)]
     patience = state.timeouts(state.destination).schedule
     symptoms = Symptoms(
         "Serving",
         moving=bool(state.moves or state.routing_pending_since) and not gateway.refusal(routes),
-        unready=_first(blocking) or progress or _shortcoming(state) or _first(inputs.errors),
+        unready=_first(blocking) or progress or _shortcoming(state) or _first(errors),
         reconciling=progress,
         refusal=Cause(INVALID_SPEC, inputs.invalid) if inputs.invalid else None,
         lasting_error=lasting_error(rollout, blocking, patience, state.now),

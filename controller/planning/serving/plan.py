@@ -123,7 +123,7 @@ def _sets(
             replicas = observed.replicas  # the routing in force may still send it requests
         if name in being_left and len(replicas) < len(observed.replicas):
             replicas = observed.replicas  # so may a gateway, and it can't hold one
-        in_use = record.routed or name in being_left or name == state.kept
+        in_use = record.routed or name in being_left or name in state.kept
         if leaving and not (observed.replicas or observed.has_pods or in_use):
             delete += [name] if observed.uid else []
         elif observed.uid or not leaving:

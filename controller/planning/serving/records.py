@@ -57,8 +57,8 @@ def retire_the_rest(state: ServiceState) -> None:
     for name, record in list(state.records.items()):
         if name in active:
             continue
-        if record.abort or record.routed or name == state.kept or state.observed(name).uid:
-            bounds = (record.min_replicas, record.max_replicas) if name == state.kept else (0, 0)
+        if record.abort or record.routed or name in state.kept or state.observed(name).uid:
+            bounds = (record.min_replicas, record.max_replicas) if name in state.kept else (0, 0)
             state.records[name] = RevisionStatus(
                 name,
                 *bounds,
@@ -98,7 +98,7 @@ def follow_bounds(state: ServiceState) -> None:
 def remake_failed_sets(state: ServiceState) -> None:
     """On a retry, what never got ready is made anew, with today's catalog and credentials."""
     for name, record in state.records.items():
-        failed = not record.verified and not state.ready(name) and name != state.kept
+        failed = not record.verified and not state.ready(name) and name not in state.kept
         if failed and state.observed(name).uid:
             state.set(name, remake=True)
 

@@ -20,7 +20,7 @@ from controller.api.kfservice.status import (
     Strategy,
 )
 from controller.api.limits import MAX_REPLICAS
-from controller.api.rollout import Phase, Rollout
+from controller.api.rollout import Rollout
 from controller.api.times import to_datetime, to_seconds
 from controller.kube.objects import Key
 from controller.planning.rollout.budget import (
@@ -97,10 +97,9 @@ class ServiceState:
         return self.rollouts["default"].frozen
 
     @property
-    def kept(self) -> str:
-        """The previous default, whose set stays at zero replicas as the way back."""
-        rollout = self.rollouts["default"]
-        return rollout.stable if rollout.phase is Phase.PROBATION else ""
+    def kept(self) -> frozenset[str]:
+        """Earlier defaults, whose sets stay at zero replicas as the way back."""
+        return frozenset(self.rollouts["default"].ways_back) - {"", self.completed}
 
     @property
     def routing_is_overdue(self) -> bool:
@@ -206,7 +205,8 @@ class ServiceState:
         """Gives the slot's rollout these `Facts`. Returns whether it has ended."""
         rollout = self.rollouts[slot]
         probation = probation_for(self.intent.rollout) if slot == "default" else math.inf
-        idle = slot == "default" and bool(self.kept) and not self.records[rollout.target].replicas
+        timed = slot == "default" and rollout.probation is not None
+        idle = timed and not self.records[rollout.completed].replicas
         # The default that a canary would return to may have been replaced since.
         available = self.available(rollout.heading) if rollout.heading in self.records else 0
         facts = Facts(probation, idle, available=available, **observed)

@@ -75,7 +75,7 @@ class SetSimulation:
             inputs.status,
             rollout=Rollout(Phase.PROGRESSING, revision, completed),
             completed_members=self._before.completed_members,
-            previous_members=(),
+            completed_revision=completed,
             overruled_abort="",
         )
         self.inputs = dataclasses.replace(inputs, status=status, queued=())

@@ -10,7 +10,7 @@ from controller.api.grove.podcliqueset import Update
 from controller.api.rollout import Abort, Phase
 from controller.api.times import parse_duration
 from controller.planning.rollout.budget import Budget, budget_for, probation_for
-from controller.planning.rollout.crashes import crash_abort
+from controller.planning.rollout.crashes import crash_abort, stable_on_probation
 from controller.planning.rollout.lifecycle import Facts
 from controller.planning.rollout.steps import Steps, Unit, is_done
 from controller.planning.workload.observed import ComponentView, ReplicaView, SetView
@@ -117,10 +117,12 @@ def facts_of(
 ) -> Facts:
     rollout, components = revisions.rollout, list(wanted_components(replicas))
     outdated = any(each.outdated for each in components)
-    if rollout.phase in (Phase.STABLE, Phase.ABORTED) and not outdated:
+    if not (rollout.moving or rollout.probation or outdated):
         return Facts(probation=0.0)
-    changed = [each for each in components if each.changed]
-    idle = rollout.heading != rollout.stable and not any(each.view.wanted for each in changed)
+    suspects = _changed_by_stable(components, revisions)
+    changed = suspects if rollout.phase is Phase.ABORTED else [c for c in components if c.changed]
+    trying = rollout.heading != rollout.stable or rollout.probation is not None
+    idle = trying and not any(each.view.wanted for each in changed)
     names = concerned(replicas, stored)
     done = all(each.done for each in components if each.view.name in names)
     return Facts(
@@ -132,6 +134,7 @@ def facts_of(
         at_floor=any(each.new_available for each in changed) and all(map(_is_at_floor, changed)),
         complete=done and not untried(replicas),
         crash=_crash(replicas, revisions, stored, now) if rollout.watched_since else None,
+        stable_crash=_stable_crash(suspects, revisions, now),
     )
 
 
@@ -194,4 +197,40 @@ def _crash(
             )
             if abort:
                 return abort
+    return None
+
+
+def _changed_by_stable(
+    components: list[ComponentPlan], revisions: Revisions
+) -> list[ComponentPlan]:
+    """Empty unless the stable revision has yet to finish its probation."""
+    rollout, stable = revisions.rollout, revisions.stable
+    previous = revisions.history.get(rollout.previous)
+    if not (rollout.stable_watched_since and stable and previous):
+        return []
+    return [
+        each
+        for each in components
+        if stable.unit_hash(each.view.clique_names) != previous.unit_hash(each.view.clique_names)
+    ]
+
+
+def _stable_crash(suspects: list[ComponentPlan], revisions: Revisions, now: float) -> Abort | None:
+    judged, stable = stable_on_probation(revisions.rollout, now), revisions.stable
+    if judged is None or stable is None:
+        return None
+    for each in suspects:
+        view, its_hash = each.view, stable.unit_hash(each.view.clique_names)
+        units = (unit for unit in view.units.values() if unit.label(labels.UNIT_HASH) == its_hash)
+        abort = crash_abort(
+            judged,
+            view.name,
+            (unit.pods for unit in units if unit.placed),
+            settings=view.settings,
+            budget=each.budget,
+            planned=each.budget.replicas,
+            now=now,
+        )
+        if abort:
+            return abort
     return None

@@ -68,12 +68,13 @@ def desired_state(inputs: SetPlanInput) -> Desired:
     owner, spec, status, now = inputs.owner, inputs.spec, inputs.status, inputs.now
     revisions = follow_spec(inputs)
     view = observe(owner, spec, revisions, inputs.children, now)
-    replicas = assess(view, revisions, status.update, now)
-    before = revisions.rollout
-    rollout = follow_facts(before, facts_of(replicas, revisions, status.update, now), now)
-    revisions = replace(revisions, rollout=rollout)
-    if has_new_goal(before, rollout):
-        replicas = assess(view, revisions, status.update, now)
+    while True:
+        replicas, before = assess(view, revisions, status.update, now), revisions.rollout
+        rollout = follow_facts(before, facts_of(replicas, revisions, status.update, now), now)
+        revisions = replace(revisions, rollout=rollout)
+        # The units were compared with the old heading and the old way back.
+        if not has_new_goal(before, rollout) and rollout.stable in (before.stable, before.target):
+            break
     turns = take_turns(replicas, revisions, status.update, spec, queued=inputs.queued, now=now)
     same_move = rollout.started_at == stored_rollout(status).started_at
     backoffs = {each.name: each for each in status.backoffs if same_move}

@@ -13,7 +13,11 @@ class Revisions:
     rollout: Rollout
     spec: Revision
     history: Mapping[str, Revision]
-    stable_members: tuple[MemberSize, ...]
+    member_sizes: Mapping[str, tuple[MemberSize, ...]]  # by revision
+
+    @property
+    def stable_members(self) -> tuple[MemberSize, ...]:
+        return self.member_sizes.get(self.rollout.stable, ())
 
     @property
     def stable(self) -> Revision | None:

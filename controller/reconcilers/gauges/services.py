@@ -34,8 +34,7 @@ def note_service(
     incoming = [each for each in sets if each.metadata.name in targets]
     placed = {each.metadata.name: _placed_replicas(each, pods_of) for each in incoming}
     note_state(workload, status)
-    of_sets = (error for each in sets for error in each.status.last_errors)
-    note_refused_writes(workload, (*status.last_errors, *of_sets))
+    note_refused_writes(workload, status.last_errors)
     note_rollouts(workload, list(stored_rollouts(status).values()))
     note_failing(workload, (pod for each in incoming for pod in pods_of(each)))
     if status.rollouts:

@@ -135,6 +135,8 @@ class ServiceReconciler:
         if memory.conflict:
             refused.note("ServiceCreateFailed", memory.conflict)
         sets = self._sets(metadata)
+        for error in (error for each in sets.values() for error in each.status.last_errors):
+            refused.note(error.code, error.description, error.subject)
         plan = plan_service(self._inputs(service, intent, sets, memory), self._placement.queue)
         self._placement.heard(_claimant(metadata.key))
         memory.panics = plan.panics

@@ -7,7 +7,12 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetStatus
 from controller.api.rollout import Phase
 from controller.kube.objects import ObjectMeta
 from controller.planning.kinds.podcliqueset import stored_rollout
-from controller.planning.rollout.report import PROBATION_PASSED, passed_probation
+from controller.planning.rollout.report import (
+    PROBATION_FAILED,
+    PROBATION_PASSED,
+    fell_back,
+    passed_probation,
+)
 from controller.planning.workload.status import UNKNOWN_SCHEDULER
 from controller.reconcilers.cluster import Cluster
 
@@ -50,6 +55,8 @@ def _news(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
 def _warnings(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
     if after.abort and _is_new_abort(before, after):
         yield "UpdateAborted", f"aborted revision {after.aborted_revision}: {after.abort.message}"
+    if message := fell_back(before.rollout, after.rollout):
+        yield PROBATION_FAILED, message
     for name in sorted(_without_surge(after) - _without_surge(before)):
         yield "ContinuingWithoutSurge", f"the surge of {name} timed out; replacing units in place"
     tries = {each.name: each.tries for each in before.backoffs}

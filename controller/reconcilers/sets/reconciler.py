@@ -165,7 +165,7 @@ class SetReconciler:
         assert valid is not None
         status = replace(memory.unsaved or owner.status, accepted=valid.accepted)
         rollout = stored_rollout(status)
-        in_use = {rollout.stable, rollout.completed, *revisions_running(children)}
+        in_use = {*rollout.ways_back, rollout.completed, *revisions_running(children)}
         memory.history.load(metadata, valid.revision, in_use)
         scheduler, missing_crd = gang_scheduler(cluster, owner)
         return SetPlanInput(
