@@ -74,6 +74,7 @@ class Cluster:
         self.gangs = self._watch(POD_GANG)
         # Everyone's pods, as they all take room.
         self.pods = self._watch(POD)
+        self._pods_by_clique_name = self.pods.add_index(_clique_name)
         self.services = self._watch(SERVICE, labels.MANAGED_SELECTOR)
         self.autoscalers = self._watch(AUTOSCALER, labels.MANAGED_SELECTOR)
         self.revisions = self._watch(CONTROLLER_REVISION, labels.MANAGED_SELECTOR)
@@ -105,6 +106,14 @@ class Cluster:
     def pods_of_set(self, owner: ObjectMeta) -> list[Pod]:
         return [pod for clique in self.cliques_of_set(owner) for pod in self.live_pods(clique)]
 
+    def has_predecessors(self, clique: ObjectMeta) -> bool:
+        """Whether pods of a deleted PodClique of this name still await the garbage collector."""
+        return any(
+            owner.uid != clique.uid and not pod.metadata.terminating
+            for pod in self._pods_by_clique_name.get(clique.key)
+            if (owner := pod.metadata.controller)
+        )
+
     def clique_of(self, pod: Pod) -> PodClique | None:
         return owner_in(self.cliques, pod.metadata)
 
@@ -135,6 +144,12 @@ def owner_in(informer: Informer[T], child: ObjectMeta) -> T | None:
 
 def is_ours(metadata: ObjectMeta) -> bool:
     return metadata.labels.get(labels.MANAGED_BY) == labels.MANAGER
+
+
+def _clique_name(pod: Pod) -> Iterable[Key]:
+    owner = pod.metadata.controller
+    is_cliques = owner is not None and owner.kind == POD_CLIQUE.kind
+    return (Key(pod.metadata.namespace, owner.name),) if owner and is_cliques else ()
 
 
 def _owner(obj: HasMetadata) -> Iterable[tuple[str, str]]:

@@ -129,10 +129,17 @@ class Served:
         """Ready for its current spec, with nothing left over but the empty sets of its ways back."""
 
         def only_the_slots_have_pods():
-            slots = {self.status[slot]["name"] for slot in ("default", "canary") if slot in self.status}
+            slots = {
+                self.status[slot]["name"] for slot in ("default", "canary") if slot in self.status
+            }
             rollout = self.status.get("rollout", {})
-            ways_back = {rollout.get("stable"), "stableWatchedSince" in rollout and rollout["previous"]}
-            running = {pod["metadata"]["labels"][labels.PART_OF] for pod in self.pods(terminating=True)}
+            ways_back = {
+                rollout.get("stable"),
+                "stableWatchedSince" in rollout and rollout["previous"],
+            }
+            running = {
+                pod["metadata"]["labels"][labels.PART_OF] for pod in self.pods(terminating=True)
+            }
             return running <= slots <= self.sets() <= slots | ways_back
 
         await self.world.until(lambda: is_ready(self.object), timeout)

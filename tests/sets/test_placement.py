@@ -185,7 +185,7 @@ async def test_the_replacement_gets_the_node_that_an_update_frees(world):
 
 async def test_the_rollback_keeps_the_room_that_a_larger_replacement_cannot_use(world):
     await world.start(nodes=2, gpus=8)
-    update = {"scheduleTimeout": "2s"}
+    update = {"scheduleTimeout": "5s"}  # also what the rollback gets for being placed
     await roll_out(world, pcs("llm", [clique("main", replicas=2, gpus=8, update=update)]))
     await world.apply(gang("older", 2, gpus=4))
     await world.until(lambda: stuck(world, "Unschedulable", "older"))
@@ -364,7 +364,9 @@ async def test_a_lone_pod_is_not_held_unless_it_would_take_promised_room(world):
 
     await world.scale("pclq", "other-0-main", 2)
 
-    assert "reserved for others" in await world.until(lambda: stuck(world, "Unschedulable", "other"))
+    assert "reserved for others" in await world.until(
+        lambda: stuck(world, "Unschedulable", "other")
+    )
     assert [gates(pod) for pod in pods_of(world, "other") if name(pod) != name(extra)] == [
         [OUR_GATE]
     ]

@@ -26,7 +26,7 @@ def explain(workload: Workload, snapshot: Snapshot, access: Access, now: float) 
     else:
         report = report_set(workload, snapshot, now)
     report.paused = is_paused(workload)
-    add_rollout(report, workload, snapshot)
+    add_rollout(report, workload)
     if workload.status.observed_generation != workload.metadata.generation:
         report.warnings.append(
             "The controller has not seen the latest spec, so this is about the one before."

@@ -1,11 +1,11 @@
 """The part of a report that both kinds take from their stored rollouts."""
 
 from controller.api import conditions
-from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
+from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.rollout import Phase
 from controller.cli.aborts import is_untried
 from controller.cli.explain.report import Probation, Problem, ShownState, WorkloadReport
-from controller.cli.snapshot import Snapshot, Workload, rollouts_of
+from controller.cli.snapshot import Workload, rollouts_of
 from controller.planning.diagnosis import NOT_READY, Cause
 from controller.planning.rollout.report import State, Symptoms
 from controller.planning.rollout.report import report as state_and_conditions
@@ -18,7 +18,7 @@ _SHOWN_AS = {
 }
 
 
-def add_rollout(report: WorkloadReport, workload: Workload, snapshot: Snapshot) -> None:
+def add_rollout(report: WorkloadReport, workload: Workload) -> None:
     """Call it once the report has its blockers, as the state depends on them."""
     rollouts = rollouts_of(workload).values()
     main = next(iter(rollouts))
@@ -30,7 +30,8 @@ def add_rollout(report: WorkloadReport, workload: Workload, snapshot: Snapshot) 
         report.abort = Problem(abort.reason, abort.message, abort.at)
         report.abort_kind = abort.kind
     report.refused_writes = [
-        Problem(each.code, each.description, each.observed_at) for each in workload.status.last_errors
+        Problem(each.code, each.description, each.observed_at)
+        for each in workload.status.last_errors
     ]
     symptoms = _symptoms(report, workload)
     if symptoms.refusal:

@@ -133,7 +133,7 @@ class SetApplier:
 
         async def create(creation: PodCreate) -> None:
             clique = self._usable(POD_CLIQUE, creation.clique)
-            if clique is None:
+            if clique is None or self._cluster.has_predecessors(clique):
                 return
             creation.body["metadata"]["ownerReferences"] = [POD_CLIQUE.owner_reference(clique)]
             with self._noting("PodCreateFailed", creation.template):
