@@ -1,17 +1,29 @@
-"""A cluster as plain data, and all that can happen in it apart from the controller's passes."""
+"""A cluster as plain data, and all that can happen in it apart from the controller's passes.
 
-from dataclasses import dataclass, field
+An image `bad...` never gets ready. `slow...` needs 400 s to. `flaky...` has no probe: it is Ready
+whenever it runs, and crashes each time that it has run for 250 s. It restarts 10 s later.
+"""
+
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from controller.api import labels
-from controller.api.core.pod import Pod, Trouble
-from controller.api.grove.podcliqueset import SetStatus
+from controller.api.core.pod import Crash, Pod, Trouble
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.kfservice.service import KFService
 from controller.api.times import to_datetime
-from tests.proofs.workloads import Workload
+from controller.kube.objects import ObjectMeta
+from tests.proofs.witness import Witness
+from tests.proofs.workloads import annotations, spec_of
 
+NAMESPACE = "proof"
+SET, SERVICE, REVISION = "PodCliqueSet", "KFService", "ControllerRevision"
+CLIQUE, GROUP, GANG = "PodClique", "PodCliqueScalingGroup", "PodGang"
+START = 1_000_000.0
 GRACE_PERIOD = 30
+SLOW_START, FLAKY_RUN, BACK_OFF = 400, 250, 10
 _CRASHING = Trouble("main", "CrashLoopBackOff", exit_code=1, failing=True)
 
 
@@ -19,7 +31,7 @@ class UnitId(NamedTuple):
     owner: str
     replica: int
     component: str
-    index: int
+    index: int | str  # each revision of a service has its own row, so its index names that too
 
     def __str__(self):
         return "/".join(map(str, self))
@@ -40,40 +52,102 @@ class Live(NamedTuple):
         return self.pod.metadata.name
 
     @property
+    def set_name(self):
+        return self.pod.metadata.labels[labels.PART_OF]
+
+    @property
+    def version(self):
+        return self.unit.component, self.image, self.gpus
+
+    @property
+    def restarts_itself(self):
+        return self.image.startswith("flaky")
+
+    @property
     def crashed(self):
         return self.pod.trouble is not None
-
-
-class StoredSet(NamedTuple):
-    workload: Workload
-    status: SetStatus = SetStatus()
-    revisions: dict = {}
-    children: dict = {}  # by kind and name; replaced, never changed
 
 
 @dataclass(slots=True)
 class Cluster:
     nodes: dict[str, int]  # GPUs
     lingering: bool = False  # whether a deleted pod keeps its room until `reap`
-    now: float = 1_000_000.0
-    sets: dict[str, StoredSet] = field(default_factory=dict)
+    now: float = START
+    objects: dict = field(default_factory=dict)  # by kind and name; each kind is replaced whole
     pods: dict[str, Live] = field(default_factory=dict)
     terminating: dict[str, Live] = field(default_factory=dict)
+    witnesses: dict[str, Witness] = field(default_factory=dict)  # by set or service that users own
+    refused: frozenset = frozenset()  # writes, such as "create PodGang", or "status"
+    routed: frozenset = frozenset()  # services' sets whose pods have been sent requests
+    mid_run: bool = False  # the controller has written, and has not yet come to rest
 
     def copy(self):
-        parts = (self.sets, self.pods, self.terminating)
-        return Cluster(dict(self.nodes), self.lingering, self.now, *map(dict, parts))
+        values = (getattr(self, each.name) for each in fields(self))
+        return Cluster(*(dict(each) if isinstance(each, dict) else each for each in values))
 
-    def store(self, owner, **changes):
-        self.sets[owner] = self.sets[owner]._replace(**changes)
+    def all(self, kind):
+        return self.objects.get(kind, {})
+
+    def put(self, kind, obj):
+        self.objects[kind] = self.all(kind) | {obj.metadata.name: obj}
+        return obj
+
+    def remove(self, kind, name):
+        self.objects[kind] = {key: each for key, each in self.all(kind).items() if key != name}
+
+    def workload(self, owner):
+        return self.witnesses[owner].written
+
+    def status(self, owner):
+        return (self.all(SET).get(owner) or self.all(SERVICE)[owner]).status
+
+    def tell(self, owner, news, *details):
+        self.witnesses[owner] = news(self.witnesses[owner], *details)
 
     def apply(self, owner, workload):
-        self.sets[owner] = self.sets.get(owner, StoredSet(workload))._replace(workload=workload)
+        kind, make = (SERVICE, KFService) if workload.service else (SET, PodCliqueSet)
+        spec, notes = spec_of(workload), annotations(owner, workload)
+        stored = self.all(kind).get(owner) or make(ObjectMeta(owner, NAMESPACE, uid=owner), spec)
+        generation = stored.metadata.generation + (spec != stored.spec) or 1
+        metadata = replace(stored.metadata, generation=generation, annotations=notes)
+        self.put(kind, replace(stored, metadata=metadata, spec=spec))
+        self.witnesses.setdefault(owner, Witness(owner, workload, workload))
+        self.tell(owner, Witness.edited, self, workload)
 
-    def units(self):
+    def scale(self, owner, replica, component, count):
+        """`/scale` on a set's PodClique or PodCliqueScalingGroup."""
+        kind = GROUP if self.workload(owner).component(component).grouped else CLIQUE
+        child = self.all(kind)[f"{owner}-{replica}-{component}"]
+        self.put(kind, replace(child, spec=replace(child.spec, replicas=count)))
+        in_template = int(child.metadata.annotations[labels.TEMPLATE_REPLICAS])
+        self.tell(owner, Witness.scaled, replica, component, in_template, count)
+
+    def resize(self, node, gpus):
+        for owner in self.witnesses if gpus < self.nodes[node] else ():
+            self.tell(owner, Witness.squeezed)
+        self.nodes[node] = gpus
+
+    def wait(self, seconds):
+        for owner in self.witnesses:
+            self.tell(owner, Witness.waited, self, seconds)
+        self.now += seconds
+        for live in list(self.pods.values()):
+            if (due := self._crashes_at(live)) and due <= self.now:
+                more, since = divmod(int(self.now - due), FLAKY_RUN + BACK_OFF)
+                at = int(self.now) - since
+                self._go_down(live, more + 1, at - FLAKY_RUN, at)
+
+    def next_event(self):
+        """When a pod will next do something by itself."""
+        starts = (self._starts_at(each) for each in self.pods.values() if not each.pod.ready)
+        moments = (*starts, *map(self._crashes_at, self.pods.values()))
+        return min((at for at in moments if at and at > self.now), default=None)
+
+    def units(self, owner=None):
         found = {}
         for live in self.pods.values():
-            found.setdefault(live.unit, []).append(live)
+            if owner in (None, live.unit.owner):
+                found.setdefault(live.unit, []).append(live)
         return found
 
     def free(self, node):
@@ -93,20 +167,31 @@ class Cluster:
             self.change(live, scheduler_message="Insufficient nvidia.com/gpu")
         else:
             trouble = _CRASHING if live.image.startswith("bad") else None
-            at = int(self.now)
-            self.change(live, node=node, scheduled_at=at, scheduler_message="", trouble=trouble)
+            placed = {"node": node, "ip": "10.0.0.1", "scheduled_at": int(self.now)}
+            self.change(live, **placed, scheduler_message="", trouble=trouble)
 
     def startable(self, live):
         pod = live.pod
         waiting = live.has_waiter and labels.MAY_START not in pod.metadata.annotations
-        return bool(pod.node) and not (pod.ready or waiting or live.image.startswith("bad"))
+        stuck = waiting or live.image.startswith("bad") or self._starts_at(live) > self.now
+        return bool(pod.node) and not (pod.ready or stuck)
 
     def make_ready(self, live):
-        self.change(live, ready=True, trouble=None, ready_changed_at=int(self.now))
+        now, crash = int(self.now), live.pod.last_crash
+        steady_at = _steady_at(now, crash.seconds) if crash else 0.0
+        self.change(live, ready=True, trouble=None, ready_changed_at=now, steady_at=steady_at)
 
     def crash(self, live):
-        changed_at = int(self.now) if live.pod.ready else live.pod.ready_changed_at
-        self.change(live, ready=False, trouble=_CRASHING, ready_changed_at=changed_at)
+        """The container stays down until `make_ready`. Its run began at least a moment ago."""
+        self.now += 2
+        now, pod = int(self.now), live.pod
+        began = now - 1 if pod.last_crash else max(pod.scheduled_at, pod.ready_changed_at)
+        self._go_down(live, 1, began, now)
+        self.tell(live.unit.owner, Witness.surprised, self)
+
+    def lose(self, live):
+        self.delete(live.name)
+        self.tell(live.unit.owner, Witness.robbed, self)
 
     def delete(self, name):
         live = self.pods.pop(name)
@@ -122,20 +207,47 @@ class Cluster:
         self.pods[live.name] = live._replace(pod=replace(live.pod, **changes))
 
     def describe(self):
-        lines = [f"GPUs {self.nodes}, {len(self.terminating)} terminating"]
-        for owner, stored in self.sets.items():
-            status = stored.status
-            ready = [each for each in status.conditions if each.type == "Ready"]
-            lines += [f"{owner}: {stored.workload}", f"  {status.update}", f"  {ready}"]
+        lines = [f"GPUs {self.nodes}, {len(self.terminating)} terminating, {set(self.refused)}"]
+        for owner, witness in self.witnesses.items():
+            status = self.status(owner)
+            ready = [(each.reason, each.message) for each in status.conditions[:1]]
+            lines += [f"{owner}: {witness}", f"  {status.rollout}", f"  {ready}"]
         return "\n".join([*lines, self.sketch()])
 
     def sketch(self):
         ordered = sorted(self.pods.values(), key=lambda each: each[:2])
         return " ".join(f"{each.unit}:{each.image}:{_phase(each)}" for each in ordered)
 
+    def _starts_at(self, live):
+        if live.crashed and live.restarts_itself:
+            return live.pod.ready_changed_at + BACK_OFF
+        slow = live.pod.node and live.image.startswith("slow")
+        return live.pod.scheduled_at + SLOW_START if slow else 0
+
+    def _crashes_at(self, live):
+        flaky = live.pod.ready and live.image.startswith("flaky")
+        return live.pod.ready_changed_at + FLAKY_RUN if flaky else None
+
+    def _go_down(self, live, times, began, at):
+        count = times + (live.pod.last_crash.count if live.pod.last_crash else 0)
+        crash = Crash("main", count, began, at - began, 1, "Error")
+        changed_at = at if live.pod.ready else live.pod.ready_changed_at
+        self.change(
+            live, ready=False, trouble=_CRASHING, ready_changed_at=changed_at, last_crash=crash
+        )
+
+
+def _steady_at(restarted_at, last_run):
+    return restarted_at + min(2 * last_run + 5, 600)
+
 
 def _phase(live):
     pod = live.pod
     phases = {"ready": pod.ready, "crashed": live.crashed, "placed": pod.node, "gated": pod.gates}
     phase = next((name for name, holds in phases.items() if holds), "pending")
-    return phase + "+surge" * (labels.SURGE in pod.metadata.labels)
+    marks = {
+        "+surge": labels.SURGE in pod.metadata.labels,
+        "+draining": pod.draining,
+        "+restarted": pod.last_crash and pod.ready,
+    }
+    return phase + "".join(mark for mark, holds in marks.items() if holds)

@@ -1,21 +1,23 @@
 """Starts updates in a `Fleet` of one node, and moves them on at a chosen pace."""
 
-from tests.proofs import promises
+from tests.proofs.endings import outcome
 from tests.proofs.fleet import Fleet
-from tests.proofs.workloads import Workload
+from tests.proofs.workloads import TICK, Workload
 
 NODE = "node"
 TIMEOUT = 500  # of a set whose patience is 1
 
 
-def updating(workloads, *, spare, image="v2", lingering=False):
-    fleet = Fleet({NODE: 1000}, lingering=lingering)
+def updating(workloads, *, spare, image="v2", lingering=False, **changes):
+    fleet = Fleet.on({NODE: 1000}, lingering=lingering)
     for number, workload in enumerate(workloads):
         fleet.apply(f"s{number}", workload)
     fleet.calm_down()
-    fleet.resize(NODE, 1000 - fleet.cluster.free(NODE) + spare)
-    for owner in fleet.cluster.sets:
-        fleet.apply(owner, fleet.workload(owner).edit(image=image))
+    fleet.pass_time(TICK)
+    fleet.reconcile()
+    fleet.cluster.nodes[NODE] -= fleet.cluster.free(NODE) - spare
+    for owner in fleet.cluster.witnesses:
+        fleet.apply(owner, fleet.workload(owner).edit(image=image, **changes))
     return fleet
 
 
@@ -41,7 +43,7 @@ def finish_slowly(fleet, owners):
     """Each pod takes most of its readyTimeout, so a second turn in line outlasts any clock."""
     for _ in range(200):
         place_all(fleet)
-        endings = {promises.outcome(fleet.cluster, owner) for owner in owners}
+        endings = {outcome(fleet.cluster, owner) for owner in owners}
         if None not in endings:
             return endings
         fleet.pass_time(0.8 * TIMEOUT, place_all)

@@ -1,145 +1,176 @@
-"""The promises, worked out from pods and the user's numbers. Nothing here imports the planner.
+"""The promises, checked at each write against what the witness saw. Nothing imports the planner.
 
-Only a delete can break P1, and only a create P2 or P4, so each is checked at every such write.
+Only a delete or a drain can break P1, and only a create P2 or P4. A status is never believed:
+each that is written is checked, like any other write.
 """
 
-SURGE = "tidegate.io/surge"
-_CAUSES = {"Unschedulable", "GangIncomplete", "BaseGangNotPlaced", "NotReady", "RollbackStuck"}
+from fractions import Fraction
+
+from tests.proofs.units import counts, is_placed, is_ready, is_surge, size
+from tests.proofs.witness import SLACK
+from tests.proofs.workloads import name_of
 
 
 class Violation(AssertionError):
     """Its message begins with the promise that was broken."""
 
 
-def floor(component, *, without_surge=False):
-    surge, unavailable = component.surge, component.unavailable
-    if without_surge:
-        surge, unavailable = 0, max(1, unavailable)
-    least = min(component.replicas, max(component.replicas - unavailable, component.min_available))
-    return least if surge else min(least, component.replicas - 1)
-
-
 def check_deletion(cluster, live):
-    unit, stored = live.unit, cluster.sets[live.unit.owner]
-    component = stored.workload.component(unit.component)
-    ready = [
-        index for index, pods in _siblings(cluster, unit).items() if _is_ready(pods, component)
-    ]
-    state = _part_in_update(stored.status, unit)
-    scaled_in = unit.index >= component.replicas and SURGE not in live.pod.metadata.labels
-    if unit.index not in ready or unit.replica >= stored.workload.replicas:
+    unit, witness = live.unit, cluster.witnesses[live.unit.owner]
+    if witness.workload.service:
+        if live.pod.ready and not live.pod.draining:
+            raise Violation(f"P6: {unit} was deleted, and not drained first")
         return
-    if scaled_in and state is None:
+    parts = witness.parts(cluster)
+    part = _part_of(unit, parts)
+    if part is None:
+        _check_scale_in_of_set(cluster, witness, unit, parts)
         return
-    least = floor(component, without_surge=state is not None and state.without_surge)
-    if len(ready) - 1 < least:
-        raise Violation(f"P1: deleting {unit} leaves {len(ready) - 1} ready, floor {least}")
+    pods, component = part.units[unit.index], part.component
+    if not is_ready(pods, component) or _is_forfeit(witness, unit.replica):
+        return
+    _check_floor(cluster, witness, part, unit)
+    if part.is_wanted(unit.index) and not witness.evidence:
+        if live.version == component.version:
+            raise Violation(f"P10: {unit} is on the spec's revision, and nothing speaks against it")
+        _check_skew(witness, part, parts, unit)
+
+
+def check_drain(cluster, live):
+    """A service's floor. A revision that is given up before it gets requests is no loss."""
+    witness = cluster.witnesses[live.unit.owner]
+    (part,) = witness.parts(cluster)
+    pods = part.units.get(live.unit.index)
+    if not pods or not is_ready(pods, part.component) or witness.overtaken:
+        return
+    left = sum(is_ready(each, part.component) for each in part.units.values()) - 1
+    if left < witness.bounds.floor and live.set_name in cluster.routed:
+        raise Violation(
+            f"P1: draining {live.unit} leaves {left} ready, floor {witness.bounds.floor}"
+        )
 
 
 def check_creation(cluster, live):
-    unit = live.unit
-    component = cluster.sets[unit.owner].workload.component(unit.component)
-    units = _siblings(cluster, unit)
-    mates = units.get(unit.index, ())
-    if any(_seat(each) == _seat(live) for each in mates):
+    unit, witness = live.unit, cluster.witnesses[live.unit.owner]
+    part = _part_of(unit, witness.parts(cluster))
+    if part is None:  # a set replica that outstays a scale-in is still repaired
+        return
+    mates, component = part.units.get(unit.index, ()), part.component
+    if any(_slot(each) == _slot(live) for each in mates):
         raise Violation(f"P2: two pods of {live.clique} share the index of {unit}")
-    if any(each.image != live.image for each in mates):
+    if any(each.version != live.version for each in mates):
         raise Violation(f"P4: {unit} has pods of {mates[0].image} and {live.image}")
-    if len(mates) >= _size([live], component):
+    if len(mates) >= size([live], component):
         raise Violation(f"P4: {unit} is larger than a replica of {live.image} is")
+    if mates or witness.workload.service:
+        return
     # Refilling a wanted index is no growth, even while scale-in has yet to remove other units.
-    extras = sum(index >= component.replicas for index in {*units, unit.index})
-    if not mates and unit.index >= component.replicas and extras > component.surge:
+    extras = sum(not part.is_wanted(index) for index in {*part.units, unit.index})
+    if not part.is_wanted(unit.index) and extras > component.surge:
         raise Violation(f"P2: creating {unit} makes {extras} extra, maxSurge {component.surge}")
+    if witness.is_new(live.version) and witness.established:
+        if witness.veto == "binding":
+            raise Violation(f"P9: {unit} is made on {live.image}, though a person aborted it")
+        if live.version != component.version and live.version not in (witness.arrived or ()):
+            raise Violation(f"P9: {unit} falls back on {live.image}, which has not earned trust")
 
 
-def outcome(cluster, owner):
-    """How the update has ended, by its status. None while it has not."""
-    stored = cluster.sets[owner]
-    if stored.status.update is None:
-        return "rolled back" if stored.status.abort else "complete"
-    if _stalled(stored.status):
-        return "stalled"
-    return "paused" if stored.workload.paused else None
+def check_status(cluster, owner, before, after):
+    witness = cluster.witnesses[owner]
+    if after.rollout is None:
+        return
+    trusted = {name_of(owner, witness.workload, each) for each in witness.trusted}
+    arrived = witness.arrived and name_of(owner, witness.workload, witness.arrived)
+    if after.rollout.stable not in ("", *trusted):
+        raise Violation(f"P9: {owner} would return to a revision that has not earned trust")
+    if after.completed_revision not in ("", arrived, *trusted):
+        raise Violation(f"P9: {owner} says that an update is complete, which it can't be")
+    abort = after.rollout.abort
+    if witness.veto == "binding" and not abort:
+        raise Violation(f"P9: a person's abort of {owner} ended with no retry or new revision")
+    is_new = abort and abort != (before.rollout and before.rollout.abort)
+    if is_new and abort.kind not in witness.evidence:
+        raise Violation(f"P10: {owner} was aborted unfairly: {abort.message}")
 
 
-def check_ending(cluster, owner):
-    """P5, for a cluster in which nothing more will happen."""
-    stored, ending = cluster.sets[owner], outcome(cluster, owner)
-    stalled = _stalled(stored.status)
-    if ending is None:
-        raise Violation(f"P5: {owner} waits, and no clock is running")
-    if ending in ("stalled", "rolled back") and not (
-        stalled and stalled.reason in _CAUSES and stalled.message
-    ):
-        raise Violation(f"P5: {owner} is {ending} and names no cause")
-    if ending == "stalled":
-        _check_stall(cluster, owner, stalled)
-    elif ending != "paused":
-        _check_settled(cluster, owner, ending)
+def _check_floor(cluster, witness, part, unit):
+    component, pods, now = part.component, part.units[unit.index], cluster.now
+    others = [each for each in part.units.values() if each is not pods]
+    left = sum(is_ready(each, component) for each in others)
+    if not part.is_wanted(unit.index):
+        if part.wanted and not left:
+            raise Violation(f"P1: deleting {unit}, which is beyond the count, leaves nothing ready")
+        # A scale-in is the user's doing, and waits only where an update is under way.
+        is_updating = len({each[0].version for each in part.units.values()}) > 1
+        has_turn = witness.workload.replicas == 1 and not witness.workload.on_delete
+        if not (is_surge(pods) or (is_updating and has_turn and not witness.evidence)):
+            return
+
+    def counting(pods):
+        soak = pods[0].version == component.version and not witness.evidence
+        return counts(pods, component, now, soak=soak)
+
+    if counts(pods, component, now):
+        left = sum(map(counting, others))
+    if left < witness.floor(part):
+        raise Violation(
+            f"P1: deleting {unit} leaves {left} that count, floor {witness.floor(part)}"
+        )
 
 
-def _check_stall(cluster, owner, stalled):
-    stored = cluster.sets[owner]
-    status, components = stored.status, stored.workload.components
-    pods = [each for each in cluster.pods.values() if each.unit.owner == owner]
-    roomy = max(map(cluster.free, cluster.nodes)) > 8
-    if roomy and not status.backoffs and all(each.pod.ready for each in pods):
-        raise Violation(f"P5: {owner} is stalled, though all is ready and there is room")
-    may_wait = any("Wait" in (each.on_schedule, each.on_ready) for each in components)
-    can_return = status.completed_revision not in ("", status.current_generation_hash)
-    may_wait |= stalled.reason == "Unschedulable" and any(
-        each.image == components[0].image and each.pod.ready for each in pods
-    )
-    may_wait |= any(not each.pod.node and SURGE not in each.pod.metadata.labels for each in pods)
-    if can_return and not may_wait and stalled.reason != "RollbackStuck":
-        raise Violation(f"P5: {owner} stalled where its policy is to abort")
+def _check_scale_in_of_set(cluster, witness, unit, parts):
+    """The last set replica that serves is not dropped for one that doesn't."""
+    workload, ready = witness.workload, {}
+    for each, pods in cluster.units(witness.owner).items():
+        if counts(pods, workload.component(each.component), cluster.now, soak=False):
+            ready.setdefault(each.replica, []).append(each.component)
+    serving = {
+        replica
+        for replica, names in ready.items()
+        if all(names.count(each.name) >= each.min_available for each in workload.components)
+    }
+    if serving == {unit.replica} and parts and not witness.overrides:
+        anything = any(is_ready(pods, p.component) for p in parts for pods in p.units.values())
+        if not anything and not _is_forfeit(witness, unit.replica):
+            raise Violation(f"P1: deleting {unit}, which is beyond the count, leaves nothing ready")
 
 
-def _check_settled(cluster, owner, ending):
-    stored = cluster.sets[owner]
-    for unit, pods in cluster.units().items():
-        if unit.owner != owner:
+def _check_skew(witness, part, parts, unit):
+    """Components keep in step, unless one of them is waiting for room."""
+    for peer in parts:
+        if peer.replica != part.replica or peer is part or not peer.wanted:
             continue
-        component = stored.workload.component(unit.component)
-        image = component.image
-        if ending == "rolled back":
-            templates = stored.revisions[stored.status.completed_revision].data.cliques
-            image = templates[component.roles[0]].pod_spec["containers"][0]["image"]
-        extra = unit.index >= component.replicas or unit.replica >= stored.workload.replicas
-        if extra or any(each.image != image or SURGE in each.pod.metadata.labels for each in pods):
-            raise Violation(f"P5: {owner} is {ending}, but {unit} is left over")
-        if len(pods) < _size(pods, component) and not stored.status.stuck:
-            raise Violation(f"P4: {unit} is smaller than a replica of {image} is")
+        placed = sum(is_placed(pods, peer.component) for pods in peer.units.values())
+        lacks_room = placed < len({*range(peer.wanted), *peer.units})
+        if lacks_room or not witness.is_new(peer.component.version):
+            continue
+        if _begun(part) + 1 > int(Fraction(_begun(peer), peer.wanted) * part.wanted) + 1:
+            raise Violation(f"Skew: {unit} is replaced too far ahead of {peer.component.name}")
+        old = [pods for pods in part.units.values() if pods not in part.new()]
+        is_last = sum(is_ready(pods, part.component) for pods in old) == 1
+        has_new = any(is_ready(pods, peer.component) for pods in peer.new())
+        if is_last and not has_new and witness.floor(peer):
+            raise Violation(
+                f"Skew: {unit} was the last old one, and {peer.component.name} has no new"
+            )
 
 
-def _stalled(status):
-    found = (each for each in status.conditions if each.type == "Stalled")
-    return next((each for each in found if each.status == "True"), None)
+def _begun(part):
+    return sum(part.is_wanted(pods[0].unit.index) for pods in part.new())
 
 
-def _siblings(cluster, unit):
-    found = {}
-    for live in cluster.pods.values():
-        if live.unit[:3] == unit[:3]:
-            found.setdefault(live.unit.index, []).append(live)
-    return found
+def _is_forfeit(witness, replica):
+    """A gang gives its nodes back if it is never placed whole, or stays broken too long."""
+    short_for = dict(witness.short_for).get(replica, 0)
+    terminated = short_for and short_for >= witness.workload.termination_delay - SLACK
+    return terminated or (
+        replica not in witness.placed_whole and replica < witness.workload.replicas
+    )
 
 
-def _is_ready(pods, component):
-    return sum(each.pod.ready for each in pods) == _size(pods, component)
+def _part_of(unit, parts):
+    return next((each for each in parts if (each.replica, each.component.name) == unit[1:3]), None)
 
 
-def _size(pods, component):
-    return len(component.roles) + (component.grouped and pods[0].image.endswith("+"))
-
-
-def _seat(live):
+def _slot(live):
     return live.clique, live.pod.metadata.labels["grove.io/podclique-pod-index"]
-
-
-def _part_in_update(status, unit):
-    update = status.update
-    if update is None or update.creation or update.replica != unit.replica:
-        return None
-    return next((each for each in update.components if each.name == unit.component), None)

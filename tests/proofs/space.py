@@ -1,19 +1,20 @@
 """The scenarios of the full search. Run it with `python -m tests.proofs.space [FAMILY]...`."""
 
+import gc
 import sys
 import time
 from collections import Counter
 from itertools import product
-from math import inf
 
-from tests.proofs.explorer import MAX_REPLICAS, Scenario, explore
+from tests.proofs import moves as m
+from tests.proofs.explorer import CUT, EARLY, Scenario, explore
 from tests.proofs.promises import Violation
-from tests.proofs.workloads import Component, Workload
+from tests.proofs.workloads import POLICIES, Component, Workload
 
-SURGE_ONE, NO_SURGE, BOTH = (1, 0), (0, 1), (1, 1)
+SURGE_ONE, NO_SURGE, BOTH, BLUE_GREEN = (1, 0), (0, 1), (1, 1), (None, 0)
 
 
-def every_component(max_replicas=MAX_REPLICAS):
+def every_component(max_replicas=m.MAX_REPLICAS):
     """Both kinds of unit, with every minAvailable, and every budget up to `replicas`."""
     for grouped, replicas in product((False, True), range(1, max_replicas + 1)):
         counts = range(replicas + 1)
@@ -22,88 +23,134 @@ def every_component(max_replicas=MAX_REPLICAS):
                 yield Component("main", grouped, replicas, minimum, surge, unavailable)
 
 
-def component(replicas, budget, *, name="main", grouped=False, minimum=1, **more):
+def component(replicas, budget=SURGE_ONE, *, name="main", grouped=False, minimum=1, **more):
     return Component(name, grouped, replicas, minimum, *budget, **more)
 
 
-def scenario(*components, spare, replicas=1, patience=1, **more):
-    """`spare` is in units of the first component."""
-    workload = Workload(components, replicas, patience)
-    return Scenario(workload, spare * components[0].unit_gpus, **more)
+def a_set(*components, **more):
+    return Workload(components, **more)
+
+
+def a_service(replicas, budget=BLUE_GREEN, **more):
+    return Workload((component(replicas, budget, **more),), service=True)
+
+
+def scenario(*workloads, spare=1, **more):
+    """A component stands for a set of it. `spare` is in units of the first component."""
+    workloads = tuple(a_set(each) if isinstance(each, Component) else each for each in workloads)
+    return Scenario(workloads, spare * workloads[0].components[0].unit_gpus, **more)
 
 
 def racing():
     """No disturbance, and calm moves in every order, with no room for surge or room for all."""
     for each, image in product(every_component(), ("v2", "bad")):
-        for spare in sorted({0, each.surge}):
-            yield scenario(each, spare=spare, image=image, disturbances=0, racing=True)
+        if each.replicas < 3 or not (each.grouped or each.surge > 1):
+            for spare in sorted({0, each.surge}):
+                yield scenario(each, spare=spare, image=image, disturbances=0, racing=True)
 
 
-def disturbed_once():
-    """Room for one surge unit, which a change of capacity can take away or double."""
-    for each in every_component():
-        yield scenario(each, spare=min(1, each.surge))
-
-
-def disturbed_twice():
-    for grouped, budget in product((False, True), (SURGE_ONE, NO_SURGE)):
-        yield scenario(component(1, budget, grouped=grouped), spare=budget[0], disturbances=2)
-    for budget, spare in ((SURGE_ONE, 1), (NO_SURGE, 0)):
-        yield scenario(component(2, budget), spare=spare, disturbances=2)
-
-
-def never_calm():
-    """Any number of disturbances, for the smallest set."""
-    only = component(1, NO_SURGE, on_schedule="Abort", on_ready="Abort")
-    yield scenario(only, spare=0, disturbances=inf, max_replicas=1, max_gpus=1)
+def any_one():
+    """Any one disturbance of a set, with room for one surge unit."""
+    for each in every_component(2):
+        if each.surge < 2 and each.unavailable < 2:
+            yield scenario(each, spare=each.surge, hurried=each.replicas == 1)
+    for budget in (SURGE_ONE, NO_SURGE):
+        yield scenario(component(3, budget, minimum=2), spare=budget[0])
 
 
 def variations():
-    """A broken revision, minReadySeconds, slow termination, longer timeouts, larger units."""
-    for grouped, budget in product((False, True), (SURGE_ONE, NO_SURGE, BOTH)):
-        plain, spare = component(2, budget, grouped=grouped), budget[0]
-        yield scenario(plain, spare=spare, image="bad")
+    """Other revisions, policies and timings, with any one disturbance."""
+    for budget in (SURGE_ONE, NO_SURGE):
+        plain, spare = component(2, budget), budget[0]
+        for policy in POLICIES:
+            chosen = plain._replace(on_schedule=policy, on_ready=policy)
+            yield scenario(chosen, spare=spare, image="bad")
+            if spare:
+                yield scenario(chosen, spare=0, lingering=True)
         yield scenario(plain._replace(min_ready=10), spare=spare)
-        yield scenario(plain, spare=0, lingering=True)
-        yield scenario(plain, spare=spare, patience=2)
+        yield scenario(a_set(plain, probation=1500), spare=spare, image="flaky")
         yield scenario(plain, spare=spare, gpus=2)
-        if grouped:
-            yield scenario(plain, spare=spare + 2, image="v2+")
+        yield scenario(plain._replace(grouped=True), spare=spare + 2, image="v2+")
 
 
 def several_parts():
-    """Two or three set replicas, or two components with and without a startup order."""
-    for grouped, budget in product((False, True), (SURGE_ONE, NO_SURGE)):
-        only = component(1, budget, grouped=grouped)
-        for replicas in (2, 3):
-            yield scenario(only, spare=budget[0], replicas=replicas)
-    for first, second, after in product((SURGE_ONE, NO_SURGE), (SURGE_ONE, NO_SURGE), ("", "a")):
-        pair = component(1, first, name="a"), component(2, second, name="b", after=after)
-        yield scenario(*pair, spare=1)
+    """Two set replicas, or two components with and without a startup order."""
+    for budget in (SURGE_ONE, NO_SURGE):
+        yield scenario(a_set(component(1, budget), replicas=2))
+        for after in ("", "a"):
+            yield scenario(
+                a_set(component(1, name="a"), component(2, budget, name="b", after=after))
+            )
+
+
+def services():
+    """A KFService and its sets, with any one disturbance."""
+    for budget, image in product((BLUE_GREEN, SURGE_ONE, NO_SURGE), ("v2", "bad")):
+        yield scenario(a_service(2, budget), spare=2 if budget == BLUE_GREEN else 1, image=image)
+    yield scenario(a_service(1, grouped=True))
+    yield scenario(a_service(2), spare=1)
+    yield scenario(a_service(1)._replace(probation=1500), image="flaky")
+
+
+def rivals():
+    """Two updates, and room for one surge unit between them."""
+    chosen = {"moves": (EARLY, m.pause, m.abort, m.lose)}
+    for pair in product((a_set(component(1)), a_service(1)), repeat=2):
+        yield scenario(*pair, **chosen)
+
+
+def cut_short():
+    """The controller dies after any write, and another time, or one more thing happens."""
+    for chosen in ((m.abort, m.revert), (m.lose, m.pause)):
+        for workload in (a_set(component(1)), a_service(1)):
+            yield scenario(workload, moves=(CUT, *chosen), disturbances=2, hurried=True)
+
+
+def four():
+    """Four disturbances of the smallest set and service, from kinds that bear on one another."""
+    pod, service = a_set(component(1)), a_service(1)
+    for workload, image, chosen in (
+        (pod, "v2", (m.abort, m.retry, m.surge)),
+        (pod, "v2", (m.abort, m.revert, m.pause)),
+        (pod, "bad", (m.zero, m.pause, m.lose)),
+        (pod, "bad", (m.child_scale, m.pause)),
+        (pod, "v2", (m.crash, m.zero)),
+        (pod, "v2", (m.pause, m.invalid, m.abort)),
+        (pod, "v2", (m.on_delete, m.abort, m.lose)),
+        (pod, "v2", (m.refuse, m.lose)),
+        (pod._replace(patience=2), "slow", (m.scale,)),
+        (a_set(component(2)), "bad", (m.abort, m.minimum, m.surge)),
+        (service, "v2", (m.abort, m.retry)),
+        (service, "v2", (m.crash,)),
+        (service, "bad", (m.zero, m.pause)),
+    ):
+        yield scenario(workload, image=image, moves=chosen, disturbances=4)
 
 
 FAMILIES = {
     each.__name__: each
-    for each in (racing, disturbed_once, disturbed_twice, variations, several_parts, never_calm)
+    for each in (racing, any_one, variations, several_parts, services, rivals, cut_short, four)
 }
 
 
 def main(names):
+    """A name may pick some of a family's scenarios by number, as in `four:0,3`."""
     failures = 0
+    gc.set_threshold(100_000)  # the states are many, and none is garbage
     for name in names or FAMILIES:
         totals, began = Counter(), time.process_time()
-        scenarios = list(FAMILIES[name]())
-        for each in scenarios:
+        name, _, picks = name.partition(":")
+        for number, each in enumerate(FAMILIES[name]()):
+            if picks and str(number) not in picks.split(","):
+                continue
             try:
                 tally = explore(each)
             except Violation as violation:
                 failures += 1
-                print(violation, end="\n\n", flush=True)
+                print(f"{name}:{number} {violation}", end="\n\n", flush=True)
             else:
-                totals.update(scenarios=1, states=tally.states, moves=tally.moves)
-                totals.update(tally.endings)
-            progress = f"{totals['scenarios']} of {len(scenarios)}, {totals['states']} states"
-            print(f"{name}: {progress}", end="\r", file=sys.stderr, flush=True)
+                totals.update(scenarios=1, states=tally.states)
+                print(f"{name}:{number} {tally.states} states", file=sys.stderr, flush=True)
         counts = ", ".join(f"{count} {what}" for what, count in totals.items())
         print(f"{name}: {counts}; {time.process_time() - began:.0f} s of CPU", flush=True)
     return f"{failures} scenarios break a promise" if failures else 0

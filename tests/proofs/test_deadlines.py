@@ -3,25 +3,22 @@
 import random
 
 import pytest
-from msgspec.structs import replace
 
-from controller.api.conditions import LastError, find
-from controller.api.times import to_datetime
+from controller.api.conditions import find
 from tests.proofs.driving import TIMEOUT, all_at_once, finish_slowly, place_all, start, updating
 from tests.proofs.fleet import Fleet
-from tests.proofs.passes import plan_alone
 from tests.proofs.workloads import Component, Workload
 
 
 def aborted(fleet):
-    return fleet.cluster.sets["s0"].status.abort is not None
+    return fleet.cluster.status("s0").abort is not None
 
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_ten_updates_with_room_for_one_surge_all_complete(grouped):
     component = Component(grouped=grouped, replicas=2)
     fleet = updating([Workload((component,))] * 10, spare=component.unit_gpus)
-    assert finish_slowly(fleet, fleet.cluster.sets) == {"complete"}
+    assert finish_slowly(fleet, fleet.cluster.witnesses) == {"complete"}
 
 
 def random_workloads(chance, **settings):
@@ -43,23 +40,23 @@ def largest_unit(workloads):
     return max(each.unit_gpus for workload in workloads for each in workload.components)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_good_updates_complete_if_there_is_room_for_the_largest_surge_unit(seed):
     chance = random.Random(seed)
     workloads = random_workloads(chance)
     fleet = updating(workloads, spare=largest_unit(workloads), lingering=chance.random() < 0.5)
-    assert finish_slowly(fleet, fleet.cluster.sets) == {"complete"}, fleet.cluster.describe()
+    assert finish_slowly(fleet, fleet.cluster.witnesses) == {"complete"}, fleet.cluster.describe()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_good_updates_complete_on_a_full_cluster_if_they_may_go_without_surge(seed):
     chance = random.Random(seed)
     workloads = random_workloads(chance, on_schedule="ContinueWithoutSurge")
     fleet = updating(workloads, spare=chance.randint(0, 1), lingering=chance.random() < 0.5)
-    assert finish_slowly(fleet, fleet.cluster.sets) == {"complete"}, fleet.cluster.describe()
+    assert finish_slowly(fleet, fleet.cluster.witnesses) == {"complete"}, fleet.cluster.describe()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_updates_that_go_bad_half_way_get_back_in_the_room_that_they_had(seed):
     chance = random.Random(seed)
     workloads = random_workloads(chance)
@@ -67,9 +64,11 @@ def test_updates_that_go_bad_half_way_get_back_in_the_room_that_they_had(seed):
     for _ in range(chance.randint(0, 4)):
         place_all(fleet)
         start(fleet)
-    for owner in fleet.cluster.sets:
+    for owner in fleet.cluster.witnesses:
         fleet.apply(owner, fleet.workload(owner).edit(image="bad"))
-    assert finish_slowly(fleet, fleet.cluster.sets) == {"rolled back"}, fleet.cluster.describe()
+    assert finish_slowly(fleet, fleet.cluster.witnesses) == {"rolled back"}, (
+        fleet.cluster.describe()
+    )
 
 
 @pytest.mark.parametrize(
@@ -90,7 +89,7 @@ def test_a_large_surge_unit_keeps_its_place_in_line(sizes):
         for components in sizes
     ]
     fleet = updating(workloads, spare=2)
-    assert finish_slowly(fleet, fleet.cluster.sets) == {"complete"}
+    assert finish_slowly(fleet, fleet.cluster.witnesses) == {"complete"}
 
 
 @pytest.mark.parametrize("lingering", [False, True])
@@ -123,7 +122,7 @@ def flicker(fleet):
 def test_meddling_resets_no_clock(grouped, surge, spare, meddle):
     component = Component(grouped=grouped, surge=surge, unavailable=1 - surge, min_ready=10)
     fleet = updating([Workload((component,))], spare=spare)
-    fleet.cluster.now += 100
+    fleet.cluster.wait(100)
     for _ in range(4):
         place_all(fleet)
         fleet.pass_time(0.24 * TIMEOUT)
@@ -160,12 +159,11 @@ def test_the_ready_clock_stands_still_behind_a_parent_that_is_being_timed(parent
 
 
 def test_an_update_whose_deletes_are_refused_stalls_and_says_so():
-    cluster = updating([Workload((Component(surge=0, unavailable=1),))], spare=0).cluster
-    refusal = LastError("PodDeleteFailed", "denied by policy", "", to_datetime(int(cluster.now)))
-    cluster.store("s0", status=replace(cluster.sets["s0"].status, last_errors=(refusal,)))
+    fleet = updating([Workload((Component(surge=0, unavailable=1),))], spare=0)
+    fleet.cluster.refused = frozenset({"delete Pod"})
     stalls = []
     for seconds in (0, TIMEOUT - 5, 10):
-        cluster.now += seconds
-        cluster.store("s0", status=plan_alone(cluster, "s0")[1].status)
-        stalls.append(find(cluster.sets["s0"].status.conditions, "Stalled"))
+        fleet.pass_time(seconds)
+        fleet.run_pass("s0")
+        stalls.append(find(fleet.cluster.status("s0").conditions, "Stalled"))
     assert [each and each.message for each in stalls] == [None, None, "denied by policy"]

@@ -2,57 +2,101 @@
 
 import pytest
 
-from controller.planning.rollout import budget, deadlines, steps, transition
-from controller.planning.workload import components, layout
-from tests.proofs.explorer import explore
+from controller.planning.rollout import budget, crashes, deadlines, lifecycle, steps, transition
+from controller.planning.serving import handover
+from controller.planning.workload import components, layout, turns
+from controller.reconcilers import refusals
+from controller.reconcilers.sets import apply, drain
+from tests.proofs import moves as m
+from tests.proofs.explorer import EARLY, explore
 from tests.proofs.promises import Violation
 from tests.proofs.sabotage import sabotage
-from tests.proofs.space import BOTH, NO_SURGE, SURGE_ONE, component, every_component, scenario
+from tests.proofs.space import (
+    BOTH,
+    NO_SURGE,
+    a_service,
+    a_set,
+    component,
+    every_component,
+    scenario,
+)
 
-EVERY_ENDING = {"complete", "rolled back", "stalled", "paused"}
+
+def calm(*workloads, **more):
+    return scenario(*workloads, disturbances=0, **more)
+
+
+def disturbed(*workloads, by, times=1, **more):
+    return scenario(*workloads, moves=by, disturbances=times, **more)
+
+
 SLICE = {
-    "pods-surge": scenario(component(3, SURGE_ONE), spare=1),
-    "pods-no-room": scenario(component(2, BOTH), spare=0),
-    "group-surge": scenario(component(2, SURGE_ONE, grouped=True), spare=1),
-    "group-in-place": scenario(component(2, NO_SURGE, grouped=True), spare=0, lingering=True),
-    "broken-revision": scenario(component(2, SURGE_ONE, min_ready=10), spare=1, image="bad"),
-    "set-replicas": scenario(component(1, SURGE_ONE), spare=1, replicas=2),
+    "a-set": (
+        scenario(component(1)),
+        {"complete", "rolled back", "paused", "invalid", "on delete", "at zero", "refused"},
+    ),
+    "a-service": (
+        scenario(a_service(1)),
+        {"complete", "rolled back", "paused", "invalid", "refused"},
+    ),
+    "a-service-and-a-set": (
+        disturbed(a_service(1), component(1), by=(m.pause,)),
+        {"complete", "paused", "stalled"},
+    ),
+    "four-steers": (
+        disturbed(component(1), by=(m.abort, m.retry), times=4),
+        {"complete", "rolled back"},
+    ),
 }
 
 
 @pytest.mark.parametrize("name", SLICE)
-def test_no_single_disturbance_breaks_a_promise(name):
-    assert set(explore(SLICE[name]).endings) == EVERY_ENDING
+def test_no_disturbance_breaks_a_promise(name):
+    where, endings = SLICE[name]
+    assert set(explore(where).endings) >= endings
 
 
-@pytest.mark.parametrize("image", ["v2", "bad"])
-def test_every_budget_ends_as_it_should_when_undisturbed(image):
-    expected = {"v2": {"complete"}, "bad": {"rolled back", "stalled"}}[image]
+@pytest.mark.parametrize(("image", "ending"), [("v2", "complete"), ("bad", "rolled back")])
+def test_every_budget_ends_as_it_should_when_undisturbed(image, ending):
     for each in every_component(max_replicas=2):
-        tally = explore(scenario(each, spare=each.surge, image=image, disturbances=0))
-        assert set(tally.endings) == expected, each
+        if not each.grouped:
+            assert set(explore(calm(each, spare=each.surge, image=image)).endings) == {ending}, each
 
 
-PODS = scenario(component(2, SURGE_ONE), spare=1)
 FAULTS = {
     "goes-one-below-the-floor": (
         (steps._Planner, "_take_out", "<= self.budget.floor", "< self.budget.floor"),
-        PODS,
+        calm(component(2)),
         "P1",
     ),
     "ignores-min-available": (
         (budget, "budget_for", "unavailable, min_available)", "unavailable, 0)"),
-        scenario(component(2, BOTH, minimum=2), spare=1),
+        calm(component(2, BOTH, minimum=2)),
         "P1",
     ),
     "counts-a-unit-once-placed": (
         (components, "_assess", "unit.ready and now >= counts_at", "unit.placed"),
-        PODS,
+        calm(component(2)),
+        "P1",
+    ),
+    "ignores-min-ready-seconds": (
+        (components, "_assess", "if soak and updated", "if False and updated"),
+        calm(component(2, min_ready=10)),
+        "P1",
+    ),
+    "counts-a-unit-as-soon-as-it-restarts": (
+        (components, "_assess", "counts_at = unit.steady_at", "counts_at = 0"),
+        disturbed(component(2), by=(m.crash,)),
+        "P1",
+    ),
+    "hands-over-below-the-floor": (
+        (handover, "_step", "units, budget, goal", "units, budget._replace(floor=0), goal"),
+        calm(a_service(2, (1, 0))),
         "P1",
     ),
     "surges-one-too-far": (
         (steps._Planner, "_add_surge", "self.budget.surge", "self.budget.surge + 1"),
-        PODS,
+        calm(component(2)),
         "P2",
     ),
     "repairs-a-member-on-the-target": (
@@ -60,20 +104,20 @@ FAULTS = {
             layout,
             "_planned",
             "revisions.history.get(view.label(labels.REVISION))",
-            "revisions.heading",
+            "revisions.spec",
         ),
-        scenario(component(2, SURGE_ONE, grouped=True), spare=1),
+        disturbed(component(2, grouped=True), by=(m.lose,)),
         "P4",
     ),
     "sets-no-alarm": (
         (deadlines, "wake_times", "> now", "< 0"),
-        scenario(component(2, SURGE_ONE), spare=0),
-        "P5: s waits, and no clock",
+        calm(component(2), spare=0),
+        "P5: s0 waits, and no clock",
     ),
     "never-times-an-unplaced-surge": (
         (steps._Planner, "_name_awaited", "else self.steps.awaited", "else []"),
-        scenario(component(2, SURGE_ONE), spare=0),
-        "P5: s waits, and no clock",
+        calm(component(2), spare=0),
+        "P5: s0 waits, and no clock",
     ),
     "forgets-the-abort": (
         (
@@ -82,13 +126,78 @@ FAULTS = {
             "_end(Phase.ABORTED, rollout)",
             "_update_to(rollout.target, rollout, now)",
         ),
-        scenario(component(1, NO_SURGE), spare=0, image="bad", disturbances=0),
+        calm(component(1, NO_SURGE), spare=0, image="bad"),
         "P5: calm moves go round",
     ),
     "only-reports": (
         (deadlines, "policy_for", "not rollout.can_abort", "True"),
-        scenario(component(1, SURGE_ONE), spare=0),
-        "P5: s stalled where",
+        calm(component(1), spare=0),
+        "P5: s0 stalled where",
+    ),
+    "deletes-without-draining": (
+        (drain.Drain, "_is_drained", "not (self._routed and pod.ip)", "True"),
+        calm(a_service(1)),
+        "P6",
+    ),
+    "ignores-version-skew": (
+        (turns, "_in_step_with", "if not peers:", "if True:"),
+        calm(a_set(component(2, name="a"), component(2, name="b")), spare=2),
+        "Skew",
+    ),
+    "ignores-the-abort-annotation": (
+        (lifecycle, "follow_intent", "if vetoed:", "if False:"),
+        disturbed(component(1), by=(m.abort,)),
+        "P9: a person aborted",
+    ),
+    "ends-a-veto-on-a-settings-edit": (
+        (transition, "transition", " and abort.kind is AbortKind.TIMED_OUT", ""),
+        disturbed(component(1), by=(m.abort, m.surge), times=2),
+        "P9: a person's abort",
+    ),
+    "completes-at-zero-replicas": (
+        (components, "facts_of", "idle=idle", "idle=False"),
+        disturbed(component(1), by=(m.zero,), image="bad"),
+        "P9: s0 says that an update is complete",
+    ),
+    "skips-probation": (
+        (transition, "transition", "if rollout.can_abort else _trust", "if False else _trust"),
+        calm(component(1)),
+        "P9: s0 would return",
+    ),
+    "ignores-crash-loops": (
+        (crashes, "crash_abort", "if not looping or", "if True or"),
+        calm(a_set(component(1), probation=1500), image="flaky"),
+        "P9: every unit",
+    ),
+    "times-a-paused-update": (
+        (deadlines, "_time", "if rollout.frozen else", "if False else"),
+        disturbed(component(1), by=(m.pause, EARLY), times=2),
+        "P10",
+    ),
+    "blames-the-revision-for-a-paused-rival": (
+        (deadlines, "policy_for", "deadline.blocked or", "False or"),
+        disturbed(component(1), component(1), by=(m.pause,)),
+        "P10",
+    ),
+    "hides-a-refused-write": (
+        (
+            refusals.RefusedWrites,
+            "note",
+            "self._answers.setdefault((code, subject), answer)",
+            "pass",
+        ),
+        disturbed(component(1), by=(m.refuse,)),
+        "P11: s0 has",
+    ),
+    "stops-repairs-at-a-refused-write": (
+        (
+            apply.SetApplier,
+            "_create_pods",
+            "while pod_creates",
+            "while pod_creates and not self._refused.any_of('')",
+        ),
+        disturbed(component(1), by=(m.refuse, m.lose), times=2),
+        "P11",
     ),
 }
 

@@ -5,10 +5,11 @@ from itertools import product
 import pytest
 from msgspec.structs import replace
 
-from tests.proofs import promises
+from tests.proofs.cluster import CLIQUE, GANG, GROUP, REVISION
 from tests.proofs.driving import NODE, TIMEOUT, place_all, start, updating
+from tests.proofs.endings import outcome
 from tests.proofs.fleet import Fleet
-from tests.proofs.passes import CLIQUE, GANG, GROUP, refresh_child_statuses
+from tests.proofs.witness import Witness
 from tests.proofs.workloads import Component, Workload
 
 both_kinds = pytest.mark.parametrize("grouped", [False, True])
@@ -30,9 +31,7 @@ def lose(fleet, *indices):
 
 
 def delete_child(fleet, kind, name):
-    children = fleet.cluster.sets["s0"].children
-    kept = {key: child for key, child in children[kind].items() if key != name}
-    fleet.cluster.store("s0", children=children | {kind: kept})
+    fleet.cluster.remove(kind, name)
     fleet.restart()
 
 
@@ -139,7 +138,7 @@ def test_a_revert_does_not_wait_for_a_replica_that_is_down_on_the_old_revision()
 def test_deleting_a_podgang_in_mid_update_costs_no_serving_pod(grouped):
     component = Component(grouped=grouped, min_available=3, surge=0, unavailable=1)
     fleet = updating([Workload((component,))], spare=0)
-    fleet.cluster.now += 3600
+    fleet.cluster.wait(3600)
     fleet.reconcile()
     delete_child(fleet, GANG, "s0-0")
     fleet.reconcile()
@@ -150,7 +149,8 @@ def test_deleting_a_podgang_in_mid_update_costs_no_serving_pod(grouped):
 def test_an_aborted_revision_does_not_return_when_the_one_before_it_is_deleted():
     fleet = updating([Workload((Component(),))], spare=1, image="bad")
     assert fleet.calm_down() == {"s0": "rolled back"}
-    fleet.cluster.store("s0", revisions={})
+    fleet.cluster.objects[REVISION] = {}
+    fleet.cluster.tell("s0", Witness.lost_history)
     lose(fleet, 0)
     fleet.restart()
     assert fleet.calm_down() == {"s0": "stalled"}
@@ -165,7 +165,7 @@ IN_PLACE = Component(grouped=True, replicas=2, surge=0, unavailable=1)
 def test_the_room_of_a_replica_that_shrinks_is_kept_for_its_rollback():
     fleet = updating([Workload((IN_PLACE._replace(image="v1+"),))], spare=0, image="bad")
     fleet.apply("rival", Workload((Component(replicas=2, min_available=2),)))
-    fleet.resize(NODE, 7)
+    fleet.cluster.resize(NODE, 7)
     assert fleet.calm_down()["s0"] == "rolled back"
     assert len(images(fleet, ready=True)) == 2
 
@@ -193,22 +193,19 @@ def test_a_member_that_is_deleted_after_an_abort_returns_at_its_old_size():
 def test_a_replica_whose_members_are_scaled_to_zero_after_an_abort_stays_empty():
     fleet = updating([Workload((IN_PLACE,))], spare=2, image="bad+")
     assert fleet.calm_down() == {"s0": "rolled back"}
-    children = fleet.cluster.sets["s0"].children
-    scaled = {
-        name: replace(child, spec=replace(child.spec, replicas=0)) if "-main-1-" in name else child
-        for name, child in children[CLIQUE].items()
-    }
-    fleet.cluster.store("s0", children=children | {CLIQUE: scaled})
+    for name, child in fleet.cluster.all(CLIQUE).items():
+        if "-main-1-" in name:
+            fleet.cluster.put(CLIQUE, replace(child, spec=replace(child.spec, replicas=0)))
     lose(fleet, 1)
     fleet.reconcile()
     assert list(images(fleet)) == [("main", 0)]
 
 
 def test_a_revision_that_never_had_a_pod_is_nothing_to_return_to():
-    fleet = Fleet({NODE: 10})
+    fleet = Fleet.on({NODE: 10})
     empty = Workload((Component(image="bad"),), replicas=0)
     for workload, ending in (
-        (empty, "complete"),
+        (empty, "at zero"),
         (empty._replace(replicas=1), "stalled"),
         (empty._replace(replicas=1).edit(image="bad too"), "stalled"),
     ):
@@ -229,21 +226,21 @@ def test_a_clique_with_hundreds_of_pending_pods_does_not_keep_another_from_repai
 
 
 def test_a_gang_gives_its_nodes_back_even_if_the_controller_dies_on_deciding_so():
-    fleet = Fleet({NODE: 10})
+    fleet = Fleet.on({NODE: 10})
     fleet.apply("s0", Workload((Component(replicas=2, min_available=2),)))
     fleet.reconcile()
     placed, refused = fleet.cluster.pods.values()
     fleet.cluster.schedule(placed)
     fleet.cluster.change(refused, scheduler_message="didn't match pod anti-affinity rules")
-    fleet.cluster.now += 65
+    fleet.cluster.wait(65)
     fleet.run_pass("s0", crash_after=1)
-    assert fleet.cluster.sets["s0"].status.backoffs and fleet.cluster.pods
+    assert fleet.cluster.status("s0").backoffs and fleet.cluster.pods
     fleet.reconcile()
     assert not fleet.cluster.pods
 
 
 def test_a_gang_gets_its_whole_placement_timeout_once_another_gate_lifts():
-    fleet = Fleet({NODE: 10})
+    fleet = Fleet.on({NODE: 10})
     cluster = fleet.cluster
 
     def gate_all(*gates):
@@ -257,14 +254,14 @@ def test_a_gang_gets_its_whole_placement_timeout_once_another_gate_lifts():
     gate_all()
     fleet.pass_time(55)
     assert len(cluster.pods) == 2
-    assert not cluster.sets["s0"].status.backoffs
+    assert not cluster.status("s0").backoffs
     fleet.pass_time(10)
     assert not cluster.pods
 
 
 def test_a_pause_does_not_count_against_the_progress_deadline():
     def in_progress():
-        found = fleet.cluster.sets["s0"].status.conditions
+        found = fleet.cluster.status("s0").conditions
         return next(each.reason for each in found if each.type == "UpdateInProgress")
 
     fleet = updating([Workload((Component(progress_deadline="1m"),))], spare=1)
@@ -280,7 +277,7 @@ def test_a_pause_does_not_count_against_the_progress_deadline():
 def test_an_abort_holds_through_scaling_pod_loss_and_a_restart_until_a_retry(grouped):
     fleet = updating([Workload((Component(grouped=grouped, replicas=2),))], spare=0)
     assert fleet.calm_down() == {"s0": "rolled back"}
-    fleet.resize(NODE, 100)
+    fleet.cluster.resize(NODE, 100)
     edit(fleet, replicas=3)
     lose(fleet, 0)
     fleet.restart()
@@ -353,7 +350,7 @@ def test_components_that_each_hold_a_surge_of_an_earlier_target_do_not_wait_on_e
 def test_set_replicas_update_one_after_another():
     fleet = updating([Workload((Component(replicas=2),), replicas=3)], spare=10)
     turns = []
-    while not turns or promises.outcome(fleet.cluster, "s0") is None:
+    while not turns or outcome(fleet.cluster, "s0") is None:
         place_all(fleet)
         (busy,) = {each.unit.replica for each in fleet.cluster.pods.values() if not each.pod.ready}
         turns.append(busy)
@@ -370,7 +367,7 @@ def test_continue_without_surge_finishes_on_a_full_cluster(grouped):
 def test_the_cause_that_ended_the_surge_stays_in_status():
     fleet = updating([Workload((Component(on_schedule="ContinueWithoutSurge"),))], spare=0)
     fleet.pass_time(TIMEOUT + 5, place_all)
-    (ready,) = (each for each in fleet.cluster.sets["s0"].status.conditions if each.type == "Ready")
+    (ready,) = (each for each in fleet.cluster.status("s0").conditions if each.type == "Ready")
     assert "without surge (Unschedulable: surge pod 3" in ready.message
     assert "needs 1 nvidia.com/gpu, 0 free" in ready.message
 
@@ -378,14 +375,14 @@ def test_the_cause_that_ended_the_surge_stays_in_status():
 def test_wait_goes_on_once_there_is_room():
     fleet = updating([Workload((Component(on_schedule="Wait"),))], spare=0)
     assert fleet.calm_down() == {"s0": "stalled"}
-    fleet.resize(NODE, 4)
+    fleet.cluster.resize(NODE, 4)
     assert fleet.calm_down() == {"s0": "complete"}
 
 
 @both_kinds
 def test_a_gang_that_stays_broken_is_recreated_after_the_termination_delay(grouped):
     component = Component(grouped=grouped, replicas=2, min_available=2)
-    fleet = updating([Workload((component,), termination_delay="5m")], spare=0, image="v1")
+    fleet = updating([Workload((component,), termination_delay=300)], spare=0, image="v1")
     pods = fleet.cluster.pods
     before = {each.pod.metadata.uid for each in pods.values()}
     fleet.cluster.crash(next(iter(pods.values())))
@@ -402,19 +399,18 @@ def test_a_component_reports_an_update_that_fell_between_two_of_its_statuses(gro
     kind, cluster = GROUP if grouped else CLIQUE, fleet.cluster
 
     def component():
-        refresh_child_statuses(cluster, "s0")
-        return cluster.sets["s0"].children[kind]["s0-0-main"]
+        fleet.refresh_child_statuses("s0")
+        return cluster.all(kind)["s0-0-main"]
 
     before = component().status
     assert before.update_progress is None
     edit(fleet, image="v2")
     assert fleet.calm_down() == {"s0": "complete"}
-    unreported = {"s0-0-main": replace(component(), status=before)}
-    cluster.store("s0", children=cluster.sets["s0"].children | {kind: unreported})
+    cluster.put(kind, replace(component(), status=before))
 
     after = component().status
     assert after.update_progress.update_ended_at
-    revision = cluster.sets["s0"].status.completed_revision
+    revision = cluster.status("s0").completed_revision
     assert after.update_progress.pod_clique_set_generation_hash == revision
-    cluster.now += 10
+    cluster.wait(10)
     assert component().status == after
