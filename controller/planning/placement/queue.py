@@ -265,6 +265,9 @@ class Queue:
                 later = holding.since > claim.since
                 rank = _Rank.STOPPED if holding.stopped else _Rank.LATER if later else _Rank.EARLIER
                 room = self._reserved_by(owner, holding.component, admitted_only=later)
+                # Until a KFService's new pods are placed, its set has reserved their room as well.
+                for each in self._entries.get(owner, {}).values() if room else ():
+                    add_all(room, self._shared_with(each) if each.claim.heir else {})
                 add_all(room, taken_by(holding.pods))
                 if room:
                     add_all(found.setdefault(rank, {}).setdefault(owner, {}), room)

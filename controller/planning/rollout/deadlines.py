@@ -60,6 +60,7 @@ def supervise(
             timed.append(_time(rollout, unit, _inherited(before, unit), now))
         elif before:  # the queue answers in a moment; until then nothing starts, stops or expires
             timed.append(before)
+            waiting_for = waiting_for or rollout.waiting_for
     timed += [
         TimedUnit(each.component, each.index, halt(each.clocks, now), each.replica, available=True)
         for key, each in stored.items()

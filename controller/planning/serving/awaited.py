@@ -9,7 +9,7 @@ from controller.api.kfservice.status import Blocker, Move, TimedReplica
 from controller.api.rollout import ClockName, Rollout
 from controller.api.times import to_seconds
 from controller.planning.kinds.kfservice import settings_hash
-from controller.planning.placement.claims import Verdict
+from controller.planning.placement.claims import UNJUDGED, Verdict
 from controller.planning.rollout.clocks import Deadline, Wait
 from controller.planning.rollout.deadlines import Awaited, policy_for, supervise
 from controller.planning.serving.observed import Replica
@@ -21,7 +21,7 @@ MAX_TIMED = 100  # keeps status small; further replicas are timed as these come 
 def supervise_move(state: ServiceState, move: Move, verdict: Verdict) -> None:
     """`verdict` is the queue's, on the room for the replicas that are not placed."""
     slot, replicas = move.slot, state.replicas(move.to_revision)
-    if verdict.ahead and not replicas:
+    if (verdict.ahead or verdict is UNJUDGED) and not replicas:
         replicas = (Replica(0),)  # its first replica is not made until it has its turn
     known = {each.index for each in state.rollouts[slot].timed}
     pending = [each for each in replicas if not state.counts(each)]

@@ -89,7 +89,7 @@ def _room_is_evidence(unit: PlannedUnit, revisions: Revisions, verified: bool) -
     same = revisions.same_demands(component.view.clique_names)
     if unit.index in component.roomless:
         return not (verified or same)
-    return not (unit.surge and verified and (same or component.roomless))
+    return not (verified and (same or (unit.surge and component.roomless)))
 
 
 def _units_to_time(layout: Layout, update: Update, revisions: Revisions) -> list[PlannedUnit]:
