@@ -180,6 +180,8 @@ class Cluster:
         now, crash = int(self.now), live.pod.last_crash
         steady_at = _steady_at(now, crash.seconds) if crash else 0.0
         self.change(live, ready=True, trouble=None, ready_changed_at=now, steady_at=steady_at)
+        if crash:
+            self.tell(live.unit.owner, Witness.surprised, self)
 
     def crash(self, live):
         """The container stays down until `make_ready`. Its run began at least a moment ago."""

@@ -74,6 +74,7 @@ class _Printer:
             phase = pod.gates, bool(pod.scheduler_message), age(pod.created_at), released
         return (
             live[:4],
+            pod.metadata.labels[labels.POD_INDEX],
             phase,
             pod.last_crash and self.crash(live),
             pod.draining,

@@ -300,7 +300,8 @@ class Witness(NamedTuple):
         (part,) = self.parts(cluster)
         placed = [each for each in part.units.values() if is_placed(each, part.component)]
         hands_over = part.component.surge is not None and part.component.surge < part.wanted
-        return (hands_over or not self._is_trying(part)) and pods in placed[self.bounds.most :]
+        fits = all(each in placed for each in part.new())  # a blue-green needs a whole copy
+        return (hands_over or fits) and pods in placed[self.bounds.most :]
 
     def _is_trying(self, part):
         new = part.new() if self.is_new(part.component.version) else ()
