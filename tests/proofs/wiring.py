@@ -68,6 +68,7 @@ class Caches(real.Cluster):
         self.sets, self.cliques = self.informer(POD_CLIQUE_SET), self.informer(POD_CLIQUE)
         self.groups, self.gangs = self.informer(SCALING_GROUP), self.informer(POD_GANG)
         self.pods, self.services = self.informer(POD), self.informer(builtin.SERVICE)
+        self._pods_by_clique_name = self.pods.add_index(real._clique_name)
         self.autoscalers = self.informer(builtin.AUTOSCALER)
         self.revisions = self.informer(builtin.CONTROLLER_REVISION)
         self.priority_classes = self.informer(builtin.PRIORITY_CLASS)
