@@ -87,7 +87,8 @@ class _Printer:
 
     def crash(self, live):
         crash, owner = live.pod.last_crash, live.unit.owner
-        watched = self.cluster.status(owner).rollout.watched_since
+        rollout = self.cluster.status(owner).rollout
+        watched = rollout.watched_since or rollout.stable_watched_since
         since = watched and watched.timestamp(), self.cluster.witnesses[owner].settled_at
         return crash.count > 1 and tuple(each and crash.started_at > each for each in since)
 
@@ -148,6 +149,7 @@ class _Printer:
             (rollout.phase, rollout.target, rollout.stable, rollout.holds, rollout.waiting_for),
             rollout.abort and (rollout.abort.kind, rollout.abort.settings),
             bool(rollout.watched_since),
+            rollout.stable_watched_since and rollout.previous,
             self.reading(rollout.probation, self.probation),
             tuple(each.component for each in rollout.without_surge),
             tuple(filter(None, map(self.timed, rollout.timed))),

@@ -202,7 +202,11 @@ class Fleet:
             endings.check_rest(cluster, owner)
         for name in (*cluster.all(SET), *cluster.all(SERVICE)):
             events = [reason for subject, reason in self._caches.events if subject == name]
-            endings.check_refusals(name, cluster.status(name), self._refusals[name], events)
+            own_sets = (x for x, each in cluster.all(SET).items() if _is_owned_by(each, name))
+            refusals = self._refusals[name].union(
+                *(self._refusals[x] - {"status"} for x in own_sets)
+            )
+            endings.check_refusals(name, cluster.status(name), refusals, events)
 
     def _deliver_events(self):
         cluster, room = self.cluster, self.queue.capacity
@@ -254,6 +258,10 @@ class Fleet:
             sketch = self.cluster.sketch()
             if not self.history or self.history[-1][1] != sketch:
                 self.history.append((self.cluster.now, sketch))
+
+
+def _is_owned_by(child, name):
+    return any(each.name == name for each in child.metadata.owner_references)
 
 
 @lru_cache

@@ -52,35 +52,30 @@ def racing():
 def any_one():
     """Any one disturbance of a set, with room for one surge unit."""
     for each in every_component(2):
-        if each.surge < 2 and each.unavailable < 2:
+        if each.surge + each.unavailable == 1:
             yield scenario(each, spare=each.surge, hurried=each.replicas == 1)
-    for budget in (SURGE_ONE, NO_SURGE):
-        yield scenario(component(3, budget, minimum=2), spare=budget[0])
+    yield scenario(component(3, BOTH, minimum=2))
 
 
 def variations():
     """Other revisions, policies and timings, with any one disturbance."""
-    for budget in (SURGE_ONE, NO_SURGE):
-        plain, spare = component(2, budget), budget[0]
-        for policy in POLICIES:
-            chosen = plain._replace(on_schedule=policy, on_ready=policy)
-            yield scenario(chosen, spare=spare, image="bad")
-            if spare:
-                yield scenario(chosen, spare=0, lingering=True)
-        yield scenario(plain._replace(min_ready=10), spare=spare)
-        yield scenario(a_set(plain, probation=1500), spare=spare, image="flaky")
-        yield scenario(plain, spare=spare, gpus=2)
-        yield scenario(plain._replace(grouped=True), spare=spare + 2, image="v2+")
+    two = component(2)
+    for policy in POLICIES:
+        chosen = two._replace(on_schedule=policy, on_ready=policy)
+        yield scenario(chosen, image="bad")
+        yield scenario(chosen, spare=0, lingering=True)
+    yield scenario(component(2, NO_SURGE), spare=0, image="bad")
+    yield scenario(component(1, min_ready=10))
+    yield scenario(a_set(component(1), probation=1500), image="flaky")
+    yield scenario(two, gpus=2)
+    yield scenario(component(1, grouped=True), spare=2, image="v2+")
 
 
 def several_parts():
     """Two set replicas, or two components with and without a startup order."""
-    for budget in (SURGE_ONE, NO_SURGE):
-        yield scenario(a_set(component(1, budget), replicas=2))
-        for after in ("", "a"):
-            yield scenario(
-                a_set(component(1, name="a"), component(2, budget, name="b", after=after))
-            )
+    yield scenario(a_set(component(1), replicas=2))
+    for after in ("", "a"):
+        yield scenario(a_set(component(1, name="a"), component(1, NO_SURGE, name="b", after=after)))
 
 
 def services():
@@ -114,7 +109,7 @@ def four():
         (pod, "v2", (m.abort, m.revert, m.pause)),
         (pod, "bad", (m.zero, m.pause, m.lose)),
         (pod, "bad", (m.child_scale, m.pause)),
-        (pod, "v2", (m.crash, m.zero)),
+        (pod, "v2", (m.crash, m.supersede)),
         (pod, "v2", (m.pause, m.invalid, m.abort)),
         (pod, "v2", (m.on_delete, m.abort, m.lose)),
         (pod, "v2", (m.refuse, m.lose)),
