@@ -126,7 +126,7 @@ class Served:
         return [pod for pod in pods if image is None or image in images([pod])]
 
     async def settled(self, timeout=60):
-        """Ready for its current spec, with nothing left over but the empty sets of its ways back."""
+        """Ready for its current spec, with nothing left over but the empty sets of ways back."""
 
         def only_the_slots_have_pods():
             slots = {
