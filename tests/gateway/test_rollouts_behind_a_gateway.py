@@ -6,6 +6,8 @@ import pytest
 
 from controller.api.conditions import Finding
 from controller.kube.objects import Key
+from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.queue import Queue
 from controller.planning.serving.gateway import PATIENCE_SECONDS, routes_of
 from controller.planning.serving.gateway_routes import (
     ROUTES_ACCEPTED,
@@ -41,7 +43,7 @@ class BehindGateway(Simulation):
         revisions = {name: self._observe(name, each) for name, each in self.sets.items()}
         view = GatewayView(SETTINGS, found, frozenset(filter(self._has_endpoint, self.sets)))
         known = self.intent, self.status, revisions, self.now, self.steering
-        return plan_service(ServicePlanInput(*known, gateway=view))
+        return plan_service(ServicePlanInput(*known, gateway=view), Queue(Capacity()))
 
     def _has_endpoint(self, name):
         owner = self.sets.get(name)

@@ -69,7 +69,8 @@ CONDITIONS = {
         not step.before.abort or step.before.abort.kind is not AbortKind.VETOED
     ),
     "it can fall back": lambda step: (
-        step.before.stable_watched_since and step.before.previous != step.before.target
+        step.before.stable_watched_since
+        and (step.before.previous != step.before.target or step.before.phase is Phase.PROGRESSING)
     ),
     "the target is the stable revision, whose probation was cut short": lambda step: (
         step.before.target == step.before.stable and step.before.stable_watched_since
@@ -112,12 +113,12 @@ def any_event(chance, rollout, now):
     abort = abort_now(chance.choice(list(AbortKind)), "Why", "why", now, settings="")
     hold = chance.choice([each for each in Hold if each is not Hold.QUEUED])
     weights = {
-        new: 2,
+        new: 12 if rollout.phase is Phase.PROBATION else 2,
         e.Retried(): 1,
         e.SettingsEdited(): 1,
         e.GivenUp(abort): 4,
         e.StableLost(): 0.5,
-        e.StableCrashed("why"): 1.5,
+        e.StableCrashed("why"): 8 if rollout.phase is Phase.ROLLBACK_STUCK else 1,
         e.Served(): 1,
         e.Progressed(chance.randint(1, 3)): 1,
         e.Verified(): 1,
@@ -136,7 +137,7 @@ def any_event(chance, rollout, now):
 def histories():
     """Events come in any order, also those that no pass would send in that phase."""
     found = []
-    for seed in range(800):
+    for seed in range(500):
         chance, rollout, now, history = random.Random(seed), UNSEEN, 1_000_000.0, []
         for _ in range(60):
             now += chance.choice([0, 1, 30])

@@ -129,8 +129,9 @@ def _trust(rollout: Rollout) -> Rollout:
 
 
 def _may_fall_back(rollout: Rollout) -> bool:
-    """After an undo, the previous revision is the target, and so no way back."""
-    return rollout.stable_watched_since is not None and rollout.previous != rollout.target
+    """After an undo the previous revision is the target, which helps only until its move ends."""
+    too_late = rollout.previous == rollout.target and rollout.phase is not Phase.PROGRESSING
+    return rollout.stable_watched_since is not None and not too_late
 
 
 def _fall_back(rollout: Rollout) -> Rollout:
