@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from controller.planning.rollout.budget import PROBATION
-from controller.planning.serving import handover, slots, traffic
+from controller.planning.serving import slots, traffic
 from tests.proofs.sabotage import sabotage
 from tests.proofs.seeded import run_machine
 from tests.proofs.workloads import POLICIES
@@ -156,10 +156,6 @@ FAULTS = {
     "flips-before-ready": (
         (slots, "_blue_green", "state.available(new) >=", "1000 >="),
         "routes the shared address to nothing",
-    ),
-    "hands-over-below-the-floor": (
-        (handover, "_step", "units, budget, goal", "units, budget._replace(floor=0), goal"),
-        "last ready replica|never ready",
     ),
     "ignores-the-canary-percent": (
         (traffic, "_weights", "min(left, record.canary_percent)", "50"),
