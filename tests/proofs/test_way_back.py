@@ -234,3 +234,16 @@ def test_a_restart_does_not_reset_the_wait_behind_a_paused_update(rival):
     fleet.reconcile()
     assert condition(fleet, "Stalled", "s1").reason == "Unschedulable"
     assert fleet.cluster.status("s1").rollout.waiting_for == "proof/s0"
+
+
+def test_a_switch_to_on_delete_keeps_the_surge_pod_that_the_floor_needs():
+    fleet = updating([a_set(component(3, (1, 1), minimum=2))], spare=1)
+    place_all(fleet)
+    (surge,) = fleet.cluster.units()["s0", 0, "main", 3]
+    fleet.cluster.make_ready(surge)
+    place_all(fleet)
+    steer(fleet, on_delete=True)
+    fleet.reconcile()
+    assert serving(fleet) == ["v1", "v2"]
+    assert fleet.calm_down() == {"s0": "on delete"}
+    assert serving(fleet) == ["v1", "v2", "v2"]

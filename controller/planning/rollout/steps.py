@@ -111,6 +111,7 @@ class _Planner:
         if not self.goal.has_turn:
             for unit in self.extras[::-1]:
                 self._drop(unit)
+            self.steps.surge = [unit.index for unit in self.extras if unit.surge]
             return
         needed = self.old_ready or self.old_broken or self.steps.fallback or self.goal.paused
         usable = [unit for unit in self.extras if unit.updated or (unit.surge and unit.ready)]
@@ -198,7 +199,8 @@ class _Planner:
     def _take_out(self, unit: Unit) -> bool:
         """Books the unit's deletion, unless that would break the floor."""
         left = self.available if unit.available else self.ready
-        if self.goal.has_turn and unit.ready and left <= self.budget.floor:
+        # A surge unit stands in for another, also after a switch to OnDelete has ended the turn.
+        if (self.goal.has_turn or unit.surge) and unit.ready and left <= self.budget.floor:
             return False
         self.ready -= unit.ready
         self.available -= unit.available
