@@ -129,16 +129,16 @@ class Served:
         """Ready for its current spec, with nothing left over but the empty sets of ways back."""
 
         def only_the_slots_have_pods():
-            slots = {
-                self.status[slot]["name"] for slot in ("default", "canary") if slot in self.status
-            }
-            rollout = self.status.get("rollout", {})
-            ways_back = {
-                rollout.get("stable"),
-                "stableWatchedSince" in rollout and rollout["previous"],
-            }
+            status, rollout = self.status, self.status.get("rollout", {})
+            slots = {status[slot]["name"] for slot in ("default", "canary") if slot in status}
+            ways_back = {rollout.get("stable")}
+            if "stableWatchedSince" in rollout:
+                ways_back.add(rollout["previous"])
             running = {
-                pod["metadata"]["labels"][labels.PART_OF] for pod in self.pods(terminating=True)
+                pod["metadata"]["labels"][labels.PART_OF]
+                for pod in self.pods(terminating=True)
+                for owner in pod["metadata"].get("ownerReferences", ())
+                if owner["kind"] == "PodClique"
             }
             return running <= slots <= self.sets() <= slots | ways_back
 

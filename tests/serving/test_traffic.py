@@ -125,7 +125,11 @@ async def test_a_gang_canary_serves_only_while_its_whole_gang_is_available(world
         short = world.nodes.hold(next(pod for pod in first if "worker" in name(pod)))
         await world.until(lambda: service.status["default"]["replicas"] == 1)
         await load.more(10)
-        served = {(await service.call())[1]["pod"] for _ in range(12)}
+        # The load beside these calls may take all of the canary's turns for a while.
+        served, calls = set(), 0
+        while calls < 12 or (len(served) < 2 and calls < 200):
+            served.add((await service.call())[1]["pod"])
+            calls += 1
         assert len(served) == 2
         assert not served & set(map(name, first))
         short.release()

@@ -71,6 +71,7 @@ def _of_slot(status: ServiceStatus, slot: Slot, target: str, stable: str, settin
     rollout = replace(
         rollout,
         phase=Phase.CREATING if move.strategy == "Create" else _moving(abort),
+        waiting_for=move.waiting_for,
         started_at=move.started_at,
         progress=Stopwatch(move.last_progressed_at or move.started_at),
         most_available=move.most_ready,

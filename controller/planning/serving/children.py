@@ -56,8 +56,8 @@ def resize(owner: PodCliqueSet, indices: Sequence[int]) -> list[Json]:
     if wanted_indices(owner, gang=gang) == list(indices) and owner.spec.replicas == set_replicas:
         return []
     operations = [_put("/spec/replicas", set_replicas)]
-    if indices and not gang:
-        operations.append(_put("/spec/template/cliques/0/spec/replicas", len(indices)))
+    if not gang:
+        operations.append(_put("/spec/template/cliques/0/spec/replicas", max(1, len(indices))))
     vacant = ",".join(map(str, sorted(set(range(max(indices, default=0))) - set(indices))))
     key = labels.VACANT_REPLICAS if gang else labels.VACANT_PODS
     present = owner.metadata.annotations
