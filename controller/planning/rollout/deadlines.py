@@ -58,8 +58,8 @@ def supervise(
         before = stored.pop(unit.key, None)
         if unit.wait.queued is not Queued.UNJUDGED or rollout.frozen:
             timed.append(_time(rollout, unit, _inherited(before, unit), now))
-        elif before:  # the queue answers in a moment; until then nothing starts, stops or expires
-            timed.append(before)
+        else:  # the queue answers in a moment; until then nothing starts, stops or expires
+            timed += [before] if before else []
             waiting_for = waiting_for or rollout.waiting_for
     timed += [
         TimedUnit(each.component, each.index, halt(each.clocks, now), each.replica, available=True)

@@ -38,6 +38,8 @@ def supervise_move(state: ServiceState, move: Move, verdict: Verdict) -> None:
         now=state.now,
     )
     progress = rollout.progress if rollout.most_available else None
+    before = state.inputs.previous.move(slot)
+    still_queued = verdict is UNJUDGED and rollout.waiting_for
     state.moves[slot] = replace(
         move,
         most_ready=rollout.most_available,
@@ -45,7 +47,7 @@ def supervise_move(state: ServiceState, move: Move, verdict: Verdict) -> None:
         without_surge=bool(rollout.without_surge),
         waiting_for=rollout.waiting_for,
         timed=tuple(TimedReplica(each.index, each.clocks) for each in rollout.timed),
-        blocker=_blocker(rollout, awaited),
+        blocker=before.blocker if before and still_queued else _blocker(rollout, awaited),
     )
 
 
