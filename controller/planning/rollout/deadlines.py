@@ -57,7 +57,7 @@ def supervise(
     for unit in awaited:
         before = stored.pop(unit.key, None)
         if unit.wait.queued is not Queued.UNJUDGED or rollout.frozen:
-            timed.append(_time(rollout, unit, _inherited(before, unit), now))
+            timed.append(_time(rollout, unit, before, now))
         else:  # the queue answers in a moment; until then nothing starts, stops or expires
             timed += [before] if before else []
             waiting_for = waiting_for or rollout.waiting_for
@@ -93,16 +93,21 @@ def _inherited(before: TimedUnit | None, unit: Awaited) -> Clocks:
     return Clocks() if before.available and lost else before.clocks
 
 
-def _time(rollout: Rollout, unit: Awaited, clocks: Clocks, now: float) -> TimedUnit:
+def _time(rollout: Rollout, unit: Awaited, before: TimedUnit | None, now: float) -> TimedUnit:
     replica, component, index = unit.key
     wait = unit.wait._replace(standing_still=True) if rollout.frozen else unit.wait
-    timed = TimedUnit(component, index, advance(clocks, wait, now), replica)
+    timed = TimedUnit(component, index, advance(_inherited(before, unit), wait, now), replica)
     deadline = next_deadline(timed.clocks, unit.timeouts, lasting_error=wait.lasting_error)
     if deadline is None:
         return timed
     due, policy = to_datetime(deadline.at), policy_for(rollout, unit, deadline)
     timed = replace(timed, deadline=due, clock=deadline.clock, policy=policy)
-    if now < due.timestamp() or not unit.may_expire:
+    if now < due.timestamp():
+        return timed
+    if not unit.may_expire:
+        # One that is ready only between crashes stays overdue, or Stalled would come and go.
+        if before and policy == "Wait":
+            return replace(timed, reason=before.reason, message=before.message)
         return timed
     cause = unit.cause or _NO_ANSWER[deadline.clock]
     missed = "did not get ready in time"
