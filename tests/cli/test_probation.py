@@ -91,6 +91,6 @@ async def test_status_shows_an_untried_revision_and_what_runs_under_on_delete(wo
     await app.until(lambda: app.observed and not app.pods() and not app.stalled)
     await world.quiet()
     screen = await cli("status", "llm")
-    assert "untried: no pod has run it" in screen and f"If it fails, {old} comes back" in screen
+    assert "untried: it has yet to serve" in screen and f"If it fails, {old} comes back" in screen
     assert (await roles(cli))[-1] == ["in spec", "untried"]
     assert f"back to {old}" in await cli("undo", "llm")

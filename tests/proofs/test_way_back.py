@@ -247,3 +247,23 @@ def test_a_switch_to_on_delete_keeps_the_surge_pod_that_the_floor_needs():
     assert serving(fleet) == ["v1", "v2"]
     assert fleet.calm_down() == {"s0": "on delete"}
     assert serving(fleet) == ["v1", "v2", "v2"]
+
+
+@both_kinds
+@pytest.mark.parametrize("successor", ["bad", "v3"], ids=["broken", "with no room"])
+def test_a_sound_revision_serves_if_the_second_crashes_under_a_third(workload, successor):
+    fleet = updating([workload], spare=1, image="flaky")
+    assert fleet.calm_down() == {"s0": "complete"}
+    fleet.cluster.resize(NODE, 3 if successor == "bad" else 2)
+    edit(fleet, image=successor, on_schedule="Wait", on_ready="Wait")
+    fleet.pass_time(900, Fleet.run)
+    assert {"v1", "v3"} & set(serving(fleet))  # a service's broken pods give their room to v3
+
+
+@both_kinds
+def test_a_crash_loop_under_a_pause_says_stalled(workload):
+    fleet = updating([workload], spare=1, image="flaky")
+    assert fleet.calm_down() == {"s0": "complete"}
+    steer(fleet, paused=True)
+    fleet.pass_time(520, Fleet.run)
+    assert condition(fleet, "Stalled").reason == "CrashLooping"

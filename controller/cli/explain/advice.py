@@ -7,7 +7,13 @@ from controller.api.kfservice.service import KFService
 from controller.api.rollout import Hold, Phase
 from controller.api.times import format_duration
 from controller.cli.aborts import latest_change, what_ends_abort
-from controller.cli.explain.report import ShownState, Suggestion, WaitingUnit, WorkloadReport
+from controller.cli.explain.report import (
+    Serving,
+    ShownState,
+    Suggestion,
+    WaitingUnit,
+    WorkloadReport,
+)
 from controller.cli.explain.rollout import add_rollout
 from controller.cli.explain.services import report_service
 from controller.cli.explain.sets import report_set
@@ -102,8 +108,9 @@ def _at_deadline(report: WorkloadReport, now: float) -> str:
         return "It waits its turn, and its clock stands still meanwhile." if clock else ""
     if clock.on_deadline == "Wait" and left <= 0:
         return "It waits, and goes on by itself if the cause goes away."
+    then = "is started again" if report.serving is Serving.NO else "stays in service"
     outcome = {
-        "Abort": f"{report.to_revision} is aborted and {report.from_revision} stays in service",
+        "Abort": f"{report.to_revision} is aborted and {report.from_revision} {then}",
         "ContinueWithoutSurge": "the surge is dropped and units are replaced in place, which "
         "lowers capacity",
     }.get(clock.on_deadline, "it is reported as Stalled and goes on waiting")

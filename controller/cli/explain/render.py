@@ -119,7 +119,7 @@ def _revisions(report: WorkloadReport, now: float) -> str:
     if report.state is ShownState.ABORTED:
         return f"{text}, rolled back"
     if report.untried:
-        return f"{text}, untried: no pod has run it"
+        return f"{text}, untried: it has yet to serve"
     if report.started_at is None:
         return text
     what = "rolling back for" if report.abort else "under way for"

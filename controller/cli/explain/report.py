@@ -165,6 +165,7 @@ class WorkloadReport(JsonOutput):
         if self.serving is Serving.NO:
             return NOT_SERVING
         fine = self.state.healthy and self.serving is not Serving.REDUCED
+        fine &= self.abort_kind is not AbortKind.CRASHED  # also while a pause holds the rollback
         return 0 if fine else NEEDS_ATTENTION
 
     @property

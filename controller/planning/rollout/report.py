@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from controller.api import conditions
 from controller.api.conditions import Finding, LastError
-from controller.api.rollout import Hold, Phase, Rollout
+from controller.api.rollout import AbortKind, Hold, Phase, Rollout
 from controller.api.times import to_seconds
 from controller.planning.diagnosis import Cause
 
@@ -127,6 +127,12 @@ def _stall(rollouts: Sequence[Rollout], symptoms: Symptoms) -> tuple[State, Caus
             return State.ROLLBACK_STUCK, Cause(conditions.ROLLBACK_STUCK, message)
         if unit:
             return State.OVERDUE, Cause(unit.reason, unit.message)
+        abort = rollout.abort
+        crashed = abort is not None and abort.kind is AbortKind.CRASHED
+        # Whoever paused it can't have known of this, so it must not pass for an ordinary pause.
+        if abort and crashed and rollout.moving and Hold.USER_PAUSE in rollout.holds:
+            message = f"revision {rollout.target} was aborted, and the pause holds its rollback"
+            return State.PAUSED, Cause(abort.reason, f"{message}: {abort.message}")
     returning = any(
         each.abort and each.moving and Hold.ON_DELETE not in each.holds for each in rollouts
     )

@@ -22,6 +22,7 @@ class Unit:
     surge: bool = False  # it was a surge unit after the last pass
     fallback: bool = False  # made or repaired on an earlier revision despite this target
     draining: bool = False
+    discredited: bool = False  # it crash-loops on a revision that is neither stable nor the target
 
 
 class Goal(NamedTuple):
@@ -142,6 +143,9 @@ class _Planner:
         if not self.goal.verified and (self.in_flight or self.roomless or self._surges()):
             # A fallback unit is only starting. It keeps its revision while the new one is tried.
             replacing = self.goal.replacing
+            # One that has no future goes, and the next pass fills its gap on the stable revision.
+            self.steps.remove += [unit.index for unit in broken if unit.discredited]
+            broken = [unit for unit in broken if not unit.discredited]
             broken = [unit for unit in broken if not unit.fallback or unit.index in replacing]
         if not self.goal.rolling_back and self.ready >= self.budget.min_available:
             # Linked units go together, or the first would wait for ever on the next.

@@ -144,6 +144,7 @@ def _assess(
     rollout, target = revisions.rollout, revisions.heading.unit_hash(view.clique_names)
     # Timestamps on pods are cut to the second, so one more makes sure of the full time.
     soak = view.settings.min_ready_seconds and view.settings.min_ready_seconds + 1
+    stable_hash = (revisions.stable or revisions.heading).unit_hash(view.clique_names)
     units = []
     for unit in view.units.values():
         if unit.vacant:
@@ -155,9 +156,13 @@ def _assess(
         if unit.ready and now < counts_at:
             wake.append(counts_at)
         surge = unit.label(labels.SURGE) == "true"
-        fallback = not updated and unit.is_fallback_for(target)
+        on_stable = unit.label(labels.UNIT_HASH) == stable_hash
+        # A crash on a stable revision that is still watched must be left to show if it is a loop.
+        watched = on_stable and rollout.stable_watched_since is not None
+        fallback = not updated and (watched or unit.is_fallback_for(target))
+        discredited = not (updated or on_stable) and stable_hash != target and unit.crashes_again
         state = unit.ready, unit.ready and now >= counts_at, unit.placed
-        units.append(Unit(unit.index, updated, *state, surge, fallback, unit.draining))
+        units.append(Unit(unit.index, updated, *state, surge, fallback, unit.draining, discredited))
     without_surge = rollout.dropped_surge(view.name) is not None
     budget = budget_for(
         view.settings, len(view.wanted), view.min_available, without_surge=without_surge

@@ -86,6 +86,10 @@ class UnitView:
         return max((pod.steady_at for pod in self.pods if pod.ready), default=0.0)
 
     @property
+    def crashes_again(self) -> bool:
+        return any(pod.last_crash and pod.last_crash.count > 1 for pod in self.pods)
+
+    @property
     def draining(self) -> bool:
         return any(pod.draining for pod in self.pods)
 
