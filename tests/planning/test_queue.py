@@ -177,3 +177,19 @@ def test_the_room_that_a_service_reserves_is_for_its_sets_pods_alone():
     assert not ask(queue, "stranger", 4, single=True).admitted
     ask(queue, "its-set", 4, single=True)
     assert reviewed(queue, "its-set").admitted
+
+
+def test_room_that_appears_in_mid_review_goes_to_the_first_in_the_queue():
+    tenants = pod("a", 4), pod("a", 4)
+    queue = queue_with(*tenants)
+    ask(queue, "first", 8, since=1)
+    ask(queue, "second", 8, since=2)
+    queue.capacity.remove_pod(tenants[0])
+    review = queue.review(NOW)
+    next(review)
+
+    queue.capacity.remove_pod(tenants[1])
+
+    assert named("first") in list(review)
+    admitted = [queue.verdicts(named(each))["gang"].admitted for each in ("first", "second")]
+    assert admitted == [True, False]

@@ -58,6 +58,7 @@ class Capacity:
         self._eligible: dict[Constraints, list[NodeCapacity]] = {}
         self._by_free_accelerators: dict[tuple[str, int], set[str]] = {}
         self._ranks = count()
+        self.gains = 0  # counts the changes that may have made room
 
     def set_node(self, node: Node) -> bool:
         """Returns whether anything that bears on placement changed."""
@@ -75,6 +76,7 @@ class Capacity:
             add(entry.free, pod.demand.requests, -1)
         self._index(entry)
         self._eligible.clear()
+        self.gains += 1
         return True
 
     def remove_node(self, name: str) -> None:
@@ -109,6 +111,7 @@ class Capacity:
         self._leaving.pop(pod.metadata.uid, None)
         self._book(entry, before, -1)
         self._drop_if_empty(entry)
+        self.gains += 1
         return True
 
     def holds(self, pod: Pod) -> bool:

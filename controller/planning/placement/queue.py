@@ -126,12 +126,24 @@ class Queue:
         for entry in entries:
             if not entry.verdict.admitted and entry.claim.purpose is not Purpose.REPLACEMENT:
                 self._reserve(entry, {})
-        for entry in entries:
+        gains = self.capacity.gains
+        for position, entry in enumerate(entries):
             before = entry.verdict
             if entry in self._unsettled:
                 self._judge(entry, now)
+            if entry.verdict.admitted and not before.admitted and gains != self.capacity.gains:
+                gains = self.capacity.gains
+                yield from self._offer_to_earlier(entries[:position], entry, now)
             yield entry.owner if entry.verdict != before else None
         self._reviewed = changes
+
+    def _offer_to_earlier(self, earlier: list[Entry], entry: Entry, now: float) -> list[Owner]:
+        """Room that appears in mid-review is first for the claims that have been passed over."""
+        self._reserve(entry, {})
+        passed_over = {e: e.verdict for e in earlier if e in self._unsettled}
+        for each in (*passed_over, entry):
+            self._judge(each, now)
+        return [each.owner for each, before in passed_over.items() if each.verdict != before]
 
     def _replace_entries(self, owner: Owner, claims: Sequence[Claim]) -> list[Entry]:
         gone = self._entries.pop(owner, {})
