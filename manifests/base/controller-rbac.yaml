@@ -57,6 +57,11 @@ rules:
     resources: [events]
     verbs: [create, patch]
 
+  # Why a pod does not start: a volume or sandbox error shows only in its Events.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+
   # Whether a gang fits.
   - apiGroups: [""]
     resources: [nodes]

@@ -20,6 +20,8 @@ from controller.planning.workload.metadata import (
 from controller.planning.workload.startup import StartupOrder
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+# The kubelet then keeps the end of a crashed container's log, for status to quote.
+_LOG_TAIL = {"terminationMessagePolicy": "FallbackToLogsOnError"}
 _WAITER_RESOURCES = {"cpu": "10m", "memory": "32Mi"}
 _SIGNAL_FOLDER = "/var/run/tidegate"
 
@@ -49,7 +51,9 @@ class PodMaker:
         variables = self._environment(slot)
         for field in ("initContainers", "containers"):
             if field in spec:
-                spec[field] = [_with_environment(each, variables) for each in spec[field]]
+                spec[field] = [
+                    _LOG_TAIL | _with_environment(each, variables) for each in spec[field]
+                ]
         if self.order.has_waiter(slot):
             spec["initContainers"] = [*spec.get("initContainers", ()), _waiter(self.waiter_image)]
             spec["volumes"] = [*spec.get("volumes", ()), _SIGNAL_VOLUME]
