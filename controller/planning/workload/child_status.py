@@ -148,7 +148,7 @@ def group_status(group: ScalingGroup, members: Sequence[CliqueWithPods], now: fl
         available_replicas=sum(each.ready for each in ordinary),
         updated_replicas=sum(each.ready and each.updated for each in ordinary),
         surge=_surge([(each.placed, each.ready) for each in replicas if each.surge]),
-        selector=selector(metadata.labels.get(labels.PART_OF, ""), labels.GROUP, metadata.name),
+        selector=_first_pods(metadata),
         current_pod_clique_set_generation_hash=revision
         if current
         else before.current_pod_clique_set_generation_hash,
@@ -184,6 +184,15 @@ def gang_status(gang: PodGang, members: Sequence[CliqueWithPods], now: float) ->
     phase = "Running" if ready else "Starting" if placed else "Pending"
     # The generation is left out: it rises with each change of pod references, costing a write.
     return GangStatus(phase, conditions.stamp(found, before, 0, now))
+
+
+def _first_pods(group: ObjectMeta) -> str:
+    """Selects one pod of each replica: an HPA multiplies its usage ratio by the number of pods.
+
+    Surge replicas are included. They carry a share of the load, which would otherwise go unseen.
+    """
+    own = selector(group.labels.get(labels.PART_OF, ""), labels.GROUP, group.name)
+    return f"{own},{labels.GROUP_POD_INDEX}=0"
 
 
 def _group_replicas(group: ScalingGroup, members: Sequence[CliqueWithPods]) -> list[_GroupReplica]:

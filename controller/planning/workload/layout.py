@@ -22,6 +22,7 @@ class PodSlot:
     member: Member
     index: int
     pod: Pod | None
+    representative: bool = False  # an HPA on the set reads this pod for the whole set replica
 
     @property
     def bound(self) -> bool:
@@ -108,6 +109,8 @@ def lay_out(plan: ReplicaPlan, revisions: Revisions, now: float) -> Layout:
         pod.metadata.annotations.get(labels.EPOCH) for unit in layout.units for pod in unit.pods
     )
     layout.epoch = next(filter(None, epochs), stamp)
+    if chosen := _representative(layout.units):
+        chosen.representative = True
     return layout
 
 
@@ -133,6 +136,18 @@ def slot_name(slot: PodSlot, owner: ObjectMeta, taken: Container[str]) -> str:
     assert slot.unit.revision is not None
     unit_hash = slot.unit.revision.unit_hash(slot.unit.component.view.clique_names)
     return names.pod(owner.uid, slot.member.clique, slot.index, unit_hash, taken)
+
+
+def _representative(units: list[PlannedUnit]) -> PodSlot | None:
+    """The first pod of the first component's first ready unit.
+
+    An HPA counts a replica only while this pod is ready. If it were always at index 0, replacing
+    that one unit would hide the whole replica's load, and the set would scale in.
+    """
+    filled = [unit for unit in units if unit.slots]
+    peers = (unit for unit in filled if unit.component is filled[0].component)
+    first = min(peers, key=lambda unit: not unit.ready, default=None)
+    return first.slots[0] if first else None
 
 
 def _planned(
