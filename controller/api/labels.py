@@ -25,6 +25,7 @@ GATE = "grove.io/podgang-pending-creation"
 
 # Our labels.
 KFSERVICE = "serving.kubeflow.org/kfservice"
+REPRESENTATIVE = "tidegate.io/representative"  # on one pod of each set replica, for an HPA
 SURGE = "tidegate.io/surge"
 REVISION = "tidegate.io/revision"  # the set's revision when the pod was made
 UNIT_HASH = "tidegate.io/unit-hash"  # the part of that revision that concerns the pod's component
@@ -65,7 +66,7 @@ UPDATE = "tidegate.io/update"  # the component's part in the set's update, for i
 # Keys that the controller reads back from pods, which a template therefore can't set.
 POD_STATE = frozenset(
     {SURGE, DRAINING, MAY_START, STAND_IN_FOR, ATTEMPT, RELEASED_AT, COPIED_KEYS, GROUP, BASE_GANG}
-    | {ENDPOINT_OF, EXPOSED, OTHER_GATE}
+    | {ENDPOINT_OF, EXPOSED, OTHER_GATE, REPRESENTATIVE}
 )
 
 STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START

@@ -181,7 +181,11 @@ def _changing_labels(slot: PodSlot) -> Values:
     """The labels that can change while a pod runs."""
     unit = slot.unit
     rank = str(rank_in_group(unit, slot.member, slot.index)) if unit.component.view.group else None
-    return {labels.SURGE: surge_label(unit), labels.GROUP_POD_INDEX: rank}
+    return {
+        labels.SURGE: surge_label(unit),
+        labels.GROUP_POD_INDEX: rank,
+        labels.REPRESENTATIVE: "true" if slot.representative else None,
+    }
 
 
 def _theirs(values: dict[str, str]) -> dict[str, str]:
