@@ -61,6 +61,7 @@ class Pod(Model, frozen=True, gc=False):
     trouble: Trouble | None = None
     last_crash: Crash | None = None
     steady_at: float = 0.0  # by when its restarted containers will have outlasted their last run
+    nominated_node: str = ""  # where the scheduler is making room for it
 
     @property
     def created_at(self) -> float:
@@ -121,6 +122,7 @@ class _Status(Model, frozen=True):
     reason: str = ""
     message: str = ""
     pod_ip: str = msgspec.field(default="", name="podIP")
+    nominated_node_name: str = ""
     conditions: tuple[_Condition, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
@@ -160,6 +162,7 @@ def decode_pod(raw: bytes | msgspec.Raw) -> Pod:
         trouble=None if ready else _trouble(wire.status, readiness),
         last_crash=last_crash,
         steady_at=steady_at,
+        nominated_node="" if node else wire.status.nominated_node_name,
     )
 
 

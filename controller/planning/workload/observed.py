@@ -184,9 +184,12 @@ def observe(
 
 
 def passes_down(child: ObjectMeta, template_replicas: int, *, autoscaled: bool) -> bool:
-    """Whether the template's count overrides the child's: only when it has just changed."""
-    seeded = child.annotations.get(labels.TEMPLATE_REPLICAS)
-    return not autoscaled and seeded != str(template_replicas)
+    """Whether the template's count overrides the child's: only when it has just changed.
+
+    An HPA neither scales to zero nor away from it, so those changes reach its target too.
+    """
+    counts = child.annotations.get(labels.TEMPLATE_REPLICAS), str(template_replicas)
+    return counts[0] != counts[1] and (not autoscaled or "0" in counts)
 
 
 def index_label(metadata: ObjectMeta, key: str) -> int:
