@@ -16,6 +16,10 @@ class Behaviour:
     crash_after: float = 0.0  # how long a failing run lasts
     pull_error: bool = False
     config_error: bool = False
+    oom: bool = False  # how a failing run ends
+    fatal: bool = False
+    evicted: bool = False  # these two befall the whole pod
+    rejected: bool = False
 
 
 def behaviour_of(container: Json) -> Behaviour:
@@ -35,8 +39,12 @@ def behaviour_of(container: Json) -> Behaviour:
     return Behaviour(
         ready_after=float("inf") if find("never-ready") else seconds("ready-after"),
         stop_after=seconds("stop-after"),
-        crashes=1 if find("crash-once") else float("inf") if find("crash") else 0,
+        crashes=1 if find("crash-once") else float("inf") if find("(crash|oom|fatal)") else 0,
         crash_after=seconds("crash-after"),
         pull_error=bool(find("pull-error")),
         config_error=bool(find("config-error")),
+        oom=bool(find("oom")),
+        fatal=bool(find("fatal")),
+        evicted=bool(find("evicted")),
+        rejected=bool(find("rejected")),
     )

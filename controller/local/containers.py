@@ -13,10 +13,27 @@ from controller.local.behaviours import Behaviour, behaviour_of
 from controller.local.echo import Echo
 from controller.local.pod_status import ContainerStatus, Exit, is_sidecar
 
-Forced = Literal["ready", "unready", "crash", "crash-once", "crash-after-2s", "stuck"]
+Forced = Literal[
+    "ready",
+    "unready",
+    "crash",
+    "crash-once",
+    "crash-after-2s",
+    "oom",
+    "evicted",
+    "rejected",
+    "stuck",
+]
 
 PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 CRASH = Exit(1, "simulated crash")
+KILLED = Exit(137)
+OOM_KILLED = Exit(137, reason="OOMKilled")
+FATAL = Exit(
+    1,
+    log="".join(f"INFO: loading shard {shard} of 40\n" for shard in range(1, 41))
+    + "FATAL: CUDA out of memory\n",
+)
 _DEFAULT_SERVING_PORT = 8080
 # A kubelet backs off from 10 s to 5 min. Nobody wants to wait that long here.
 _LONGEST_BACKOFF = 30
@@ -32,16 +49,30 @@ class CannotStart(Exception):
 class LivePod:
     """What a pod's containers share: its latest JSON, its address and the states forced on it."""
 
-    def __init__(self, body: Json, address: str, report: Callable[[], None]) -> None:
+    def __init__(self, body: Json, address: str) -> None:
         self.body = body
         self.address = address
         self.forced: frozenset[Forced] = frozenset()
-        self.report = report
+        self.unreported = asyncio.Event()
+        self.reported = asyncio.Event()
         self._changed = asyncio.Event()
 
     @property
     def terminating(self) -> bool:
         return "deletionTimestamp" in self.body["metadata"]
+
+    @property
+    def forced_exit(self) -> Exit | None:
+        return OOM_KILLED if "oom" in self.forced else CRASH if "crash" in self.forced else None
+
+    def report(self) -> None:
+        self.reported.clear()
+        self.unreported.set()
+
+    async def publish(self) -> None:
+        """Returns once the API server has the present status, so that no later one hides it."""
+        self.report()
+        await self.reported.wait()
 
     def wake(self) -> None:
         self._changed.set()
@@ -165,6 +196,11 @@ class SimulatedContainer(Container):
     def _behaviour(self) -> Behaviour:
         return Behaviour() if "ready" in self.pod.forced else self._tagged
 
+    @property
+    def _failure(self) -> Exit:
+        tagged = OOM_KILLED if self._tagged.oom else FATAL if self._tagged.fatal else CRASH
+        return self.pod.forced_exit or tagged
+
     async def prepare(self) -> None:
         if self._behaviour.pull_error:
             image = self.spec["image"]
@@ -174,11 +210,11 @@ class SimulatedContainer(Container):
 
     async def execute(self) -> Exit:
         if self.status.runs <= self._behaviour.crashes and not self._behaviour.crash_after:
-            return CRASH
+            return self._failure
         if self.runs_to_completion:
             return await self._work()
-        if "crash" in self.pod.forced:
-            return CRASH
+        if self.pod.forced_exit:
+            return self._failure
         if not (ports := self._ports()):
             return await self._serve(None)
         metadata = self.pod.body["metadata"]
@@ -199,7 +235,7 @@ class SimulatedContainer(Container):
             self.status.started = True
             self.pod.report()
             await asyncio.sleep(self._behaviour.crash_after)
-            return CRASH
+            return self._failure
         began = asyncio.get_running_loop().time()
         while (left := self._time_left(began)) != 0:
             self.status.started = True
@@ -209,6 +245,9 @@ class SimulatedContainer(Container):
 
     async def _serve(self, echo: Echo | None) -> Exit:
         began = asyncio.get_running_loop().time()
+        if "readinessProbe" in self.spec or "startupProbe" in self.spec:
+            self.status.started = "startupProbe" not in self.spec
+            await self.pod.publish()
         while (life := began + self._lifetime() - asyncio.get_running_loop().time()) > 0:
             left = self._time_left(began)
             self.set_health(started=left == 0 or "startupProbe" not in self.spec, ready=left == 0)
@@ -217,12 +256,12 @@ class SimulatedContainer(Container):
             wait = min(left or math.inf, life)
             await self.pod.until_forced_otherwise(None if wait == math.inf else wait)
         self._crashed_once |= "crash-once" in self.pod.forced
-        return CRASH
+        return self._failure
 
     def _lifetime(self) -> float:
         """Seconds from the start of this run to its crash."""
         forced = self.pod.forced
-        if "crash" in forced or ("crash-once" in forced and not self._crashed_once):
+        if self.pod.forced_exit or ("crash-once" in forced and not self._crashed_once):
             return 0
         if "crash-after-2s" in forced:
             return 2

@@ -17,3 +17,5 @@ SECRET = document_resource("v1", "Secret")
 CONFIG_MAP = document_resource("v1", "ConfigMap")
 CLAIM = document_resource("v1", "PersistentVolumeClaim")
 VOLUME = document_resource("v1", "PersistentVolume", namespaced=False)
+EVENT = document_resource("v1", "Event")
+STORES = {"secret": SECRET, "configMap": CONFIG_MAP}  # by their field in a volume

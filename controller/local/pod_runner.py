@@ -1,6 +1,7 @@
 """What a kubelet does for one pod: run its containers in order, report, and finish its deletion."""
 
 import asyncio
+import secrets
 import shutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -9,20 +10,26 @@ from controller.api import labels
 from controller.kube.client import Client
 from controller.kube.errors import ApiError, Conflict, Invalid, NotFound, Unavailable
 from controller.kube.objects import Json, Key
+from controller.local.admission import BROKEN_DEVICE, Rejection, forbidden_sysctl
+from controller.local.behaviours import behaviour_of
 from controller.local.containers import (
+    KILLED,
     Container,
     Forced,
     LivePod,
     SimulatedContainer,
     StartupWaiter,
 )
-from controller.local.documents import POD
-from controller.local.pod_status import PodStatus
+from controller.local.documents import EVENT, POD
+from controller.local.mounts import mount_failure
+from controller.local.pod_status import PodStatus, timestamp
 from controller.local.process_container import ProcessContainer, tidegate_arguments
 from controller.local.sandbox import Sandbox
 
 _RETRY_SECONDS = 0.25
 _COALESCE_SECONDS = 0.002  # lets containers that start together share one write
+_MOUNT_RETRY_SECONDS = 0.5
+_SECONDS_BEFORE_EVICTION = 1
 
 
 class PodWriter:
@@ -43,6 +50,27 @@ class PodWriter:
         except Invalid as error:
             if "metadata.uid" not in str(error):  # otherwise a new pod has taken the name
                 raise
+
+    async def warn(self, pod: Json, reason: str, message: str) -> None:
+        named = {field: pod["metadata"][field] for field in ("namespace", "name", "uid")}
+        node, now = pod["spec"]["nodeName"], timestamp()
+        event = {
+            "metadata": {
+                "namespace": named["namespace"],
+                "name": f"{named['name'][:200].rstrip('.-')}.{secrets.token_hex(8)}",
+            },
+            "involvedObject": {"apiVersion": "v1", "kind": "Pod", **named},
+            "type": "Warning",
+            "reason": reason,
+            "message": message,
+            "count": 1,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "source": {"component": "kubelet", "host": node},
+            "reportingComponent": "kubelet",
+            "reportingInstance": node,
+        }
+        await self._insist(lambda: self.client.create(EVENT, event))
 
     async def delete(self, pod: Json) -> None:
         uid = pod["metadata"]["uid"]
@@ -77,12 +105,13 @@ class PodRunner:
     def __init__(self, writer: PodWriter, body: Json, address: str, folder: Path) -> None:
         self._writer = writer
         self._folder = folder
-        self._unreported = asyncio.Event()
-        self.pod = LivePod(body, address, self._unreported.set)
+        self.pod = LivePod(body, address)
         self._sandbox: Sandbox | None = None
         spec = body["spec"]
         self._inits = [self._container(each, init=True) for each in spec.get("initContainers", ())]
         self._mains = [self._container(each, init=False) for each in spec["containers"]]
+        self._tags = [behaviour_of(each.spec) for each in (*self._inits, *self._mains)]
+        self._admitted = False
         self._status = PodStatus(
             address, [each.status for each in self._inits], [each.status for each in self._mains]
         )
@@ -90,7 +119,7 @@ class PodRunner:
     def update(self, body: Json, forced: frozenset[Forced]) -> None:
         self.pod.body, self.pod.forced = body, forced
         self.pod.wake()
-        if "readinessGates" in body["spec"]:
+        if self._admitted and "readinessGates" in body["spec"]:
             self.pod.report()
 
     async def run(self) -> None:
@@ -122,6 +151,53 @@ class PodRunner:
         return ProcessContainer(self.pod, spec, self._sandbox, log, init=init)
 
     async def _live(self) -> None:
+        if self.pod.body["status"]["phase"] in ("Failed", "Succeeded"):
+            return  # it ended before its node came back
+        if rejection := self._rejection():
+            await self._writer.warn(self.pod.body, *rejection)
+            await self._writer.patch_status(self.pod.body, rejection.status(timestamp()))
+            return
+        self._admitted = True
+        await self._await_volumes()
+        self._status.has_sandbox = True
+        async with asyncio.TaskGroup() as tasks:
+            running = tasks.create_task(self._run_containers())
+            eviction = tasks.create_task(self._evict_when_due(running))
+            running.add_done_callback(lambda _: running.cancelled() or eviction.cancel())
+
+    def _rejection(self) -> Rejection | None:
+        if "rejected" in self.pod.forced or any(each.rejected for each in self._tags):
+            return BROKEN_DEVICE
+        return forbidden_sysctl(self.pod.body)
+
+    async def _await_volumes(self) -> None:
+        told = None
+        while failure := await mount_failure(self._writer.client, self.pod.body):
+            if failure != told:
+                await self.pod.publish()
+                await self._writer.warn(self.pod.body, "FailedMount", failure)
+                told = failure
+            await asyncio.sleep(_MOUNT_RETRY_SECONDS)
+
+    async def _evict_when_due(self, running: asyncio.Task[None]) -> None:
+        tagged = any(each.evicted for each in self._tags)
+        await self.pod.until(lambda: tagged or "evicted" in self.pod.forced)
+        await asyncio.sleep(_SECONDS_BEFORE_EVICTION)
+        limits = self._mains[0].spec.get("resources", {}).get("limits", {})
+        message = (
+            "Pod ephemeral local storage usage exceeds the total limit of containers "
+            f"{limits.get('ephemeral-storage', '1Gi')}. "
+        )
+        await self._writer.warn(self.pod.body, "Evicted", message)
+        running.cancel()
+        await asyncio.wait([running])
+        for container in (*self._mains, *self._inits):
+            if "running" in container.status.state:
+                container.status.end(KILLED)
+        self._status.eviction = message
+        self.pod.report()
+
+    async def _run_containers(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for container in self._inits:
                 if not container.runs_to_completion:
@@ -145,9 +221,11 @@ class PodRunner:
     async def _report(self) -> None:
         written = None
         while True:
-            await self._unreported.wait()
+            await self.pod.unreported.wait()
             await asyncio.sleep(_COALESCE_SECONDS)
-            self._unreported.clear()
+            self.pod.unreported.clear()
             if (status := self._status.render(self.pod.body)) != written:
                 await self._writer.patch_status(self.pod.body, status)
                 written = status
+            if not self.pod.unreported.is_set():
+                self.pod.reported.set()

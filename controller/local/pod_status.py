@@ -9,6 +9,9 @@ from typing import NamedTuple
 from controller.kube.objects import Json
 
 HOST_ADDRESS = "127.0.0.1"
+_MESSAGE_BYTES = 4096
+_LOG_TAIL_BYTES = 2048
+_LOG_TAIL_LINES = 80
 
 
 def timestamp() -> str:
@@ -21,7 +24,19 @@ def is_sidecar(spec: Json) -> bool:
 
 class Exit(NamedTuple):
     code: int
-    message: str = ""
+    message: str = ""  # what it wrote to its termination log
+    log: str = ""
+    reason: str = ""
+
+
+def termination_message(container: Json, exit: Exit) -> str:
+    falls_back = container["terminationMessagePolicy"] == "FallbackToLogsOnError"
+    if exit.message or not (falls_back and exit.code):
+        tail = exit.message.encode()[-_MESSAGE_BYTES:]
+    else:
+        lines = exit.log.encode().splitlines(keepends=True)
+        tail = b"".join(lines[-_LOG_TAIL_LINES:])[-_LOG_TAIL_BYTES:]
+    return tail.decode(errors="replace")
 
 
 class ContainerStatus:
@@ -45,13 +60,14 @@ class ContainerStatus:
         self._enter({"running": {"startedAt": timestamp()}})
 
     def end(self, exit: Exit) -> None:
+        message = termination_message(self.spec, exit)
         terminated = {
             "exitCode": exit.code,
-            "reason": "Error" if exit.code else "Completed",
+            "reason": exit.reason or ("Error" if exit.code else "Completed"),
             "startedAt": self.state["running"]["startedAt"],
             "finishedAt": timestamp(),
             "containerID": self._id,
-            **({"message": exit.message} if exit.message else {}),
+            **({"message": message} if message else {}),
         }
         self._enter({"terminated": terminated})
 
@@ -85,6 +101,8 @@ class PodStatus:
     def __init__(
         self, address: str, inits: Sequence[ContainerStatus], mains: Sequence[ContainerStatus]
     ) -> None:
+        self.has_sandbox = False
+        self.eviction = ""  # the kubelet's message, once it has evicted the pod
         self._address = address
         self._inits = inits
         self._mains = mains
@@ -98,17 +116,20 @@ class PodStatus:
             "conditions": self._conditions(pod),
             "hostIP": HOST_ADDRESS,
             "hostIPs": [{"ip": HOST_ADDRESS}],
-            "podIP": self._address,
-            "podIPs": [{"$patch": "replace"}, {"ip": self._address}],
             "startTime": self._start_time,
             "containerStatuses": [each.render() for each in self._mains],
         }
+        if self.has_sandbox:
+            status["podIP"] = self._address
+            status["podIPs"] = [{"$patch": "replace"}, {"ip": self._address}]
+        if self.eviction:
+            status |= {"reason": "Evicted", "message": self.eviction}
         if self._inits:
             status["initContainerStatuses"] = [each.render() for each in self._inits]
         return status
 
     def _phase(self) -> str:
-        if any(each.final_code for each in self._inits):
+        if self.eviction or any(each.final_code for each in self._inits):
             return "Failed"
         if all(each.final_code is not None for each in self._mains):
             return "Failed" if any(each.final_code for each in self._mains) else "Succeeded"
@@ -126,8 +147,9 @@ class PodStatus:
         containers = _cause("ContainersNotReady", "unready", unready)
         if finished := {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(self._phase()):
             containers = (finished, "")
+        sandbox = None if self.has_sandbox and not finished else ("", "")
         return [
-            self._condition("PodReadyToStartContainers", None),
+            self._condition("PodReadyToStartContainers", sandbox),
             self._condition("Initialized", initialized),
             self._condition("Ready", containers or _closed_readiness_gate(pod)),
             self._condition("ContainersReady", containers),

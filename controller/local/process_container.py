@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from controller.kube.errors import KubeError
 from controller.kube.objects import Json
 from controller.local.children import TIDEGATE, Child
-from controller.local.containers import CRASH, CannotStart, Container, LivePod
+from controller.local.containers import CannotStart, Container, LivePod
 from controller.local.pod_status import Exit
 from controller.local.probes import Probe
 from controller.local.sandbox import Sandbox, expand, to_container_paths, to_host_paths
@@ -30,7 +30,6 @@ _FROM_HOST = [
 ]
 # In a pod these refer to its image. Here they would choose which of the host's code runs.
 _NOT_FROM_POD = ("PATH", "PYTHON", "LD_")
-_MESSAGE_LIMIT = 4096
 
 
 def tidegate_arguments(container: Json) -> list[str] | None:
@@ -73,8 +72,8 @@ class ProcessContainer(Container):
             raise CannotStart("CreateContainerConfigError", str(error)) from error
 
     async def execute(self) -> Exit:
-        if self._must_crash():
-            return CRASH
+        if forced := self._forced_exit():
+            return forced
         self._message_file.write_text("")
         try:
             child = self._child = Child(
@@ -92,16 +91,18 @@ class ProcessContainer(Container):
                     watcher.cancel()
         finally:
             child.kill()
-        if self._must_crash():
-            return CRASH
-        return Exit(code if code >= 0 else 128 - code, self._message(child, failed=code != 0))
+        return self._forced_exit() or Exit(
+            code if code >= 0 else 128 - code,
+            to_container_paths(self._message_file.read_text(errors="replace"), self._mounts),
+            to_container_paths(child.output(), self._mounts),
+        )
 
     async def terminate(self, grace: float) -> None:
         if self._child:
             await self._child.stop(grace)
 
-    def _must_crash(self) -> bool:
-        return "crash" in self.pod.forced and not self.runs_to_completion
+    def _forced_exit(self) -> Exit | None:
+        return None if self.runs_to_completion else self.pod.forced_exit
 
     def _command(self) -> list[str]:
         arguments = [
@@ -128,13 +129,6 @@ class ProcessContainer(Container):
             "TIDEGATE_TERMINATION_LOG": str(self._message_file),
         }
 
-    def _message(self, child: Child, *, failed: bool) -> str:
-        message = self._message_file.read_text(errors="replace")
-        falls_back = self.spec["terminationMessagePolicy"] == "FallbackToLogsOnError"
-        if failed and falls_back and not message:
-            message = child.output()
-        return to_container_paths(message, self._mounts)[-_MESSAGE_LIMIT:]
-
     def _note(self, *, started: bool, ready: bool) -> None:
         self._started, self._ready = started, ready
         if self.runs_to_completion:
@@ -146,7 +140,7 @@ class ProcessContainer(Container):
     async def _obey(self, child: Child) -> None:
         while True:
             await self.pod.until_forced_otherwise()
-            if self._must_crash():
+            if self._forced_exit():
                 child.send(signal.SIGKILL)
             self._note(started=self._started, ready=self._ready)
 

@@ -12,10 +12,9 @@ from controller.kube.client import Client
 from controller.kube.errors import NotFound
 from controller.kube.objects import Json, Key
 from controller.local.containers import CannotStart, LivePod
-from controller.local.documents import CLAIM, CONFIG_MAP, SECRET, VOLUME
+from controller.local.documents import CLAIM, STORES, VOLUME
 from controller.local.pod_status import HOST_ADDRESS
 
-_STORES = {"secret": SECRET, "configMap": CONFIG_MAP}
 _CONFIG_ERROR = "CreateContainerConfigError"
 _MOUNT_ERROR = "ContainerCreating"  # all that a kubelet's status says of a volume it can't mount
 
@@ -59,7 +58,7 @@ class Sandbox:
     async def variables(self, container: Json) -> dict[str, str]:
         variables: dict[str, str] = {}
         for source in container.get("envFrom", ()):
-            for store in _STORES:
+            for store in STORES:
                 if reference := source.get(f"{store}Ref"):
                     data = await self._read(store, reference, _CONFIG_ERROR)
                     prefix = source.get("prefix", "")
@@ -82,14 +81,14 @@ class Sandbox:
         return mounts
 
     async def _value_from(self, source: Json) -> str | None:
-        for store in _STORES:
+        for store in STORES:
             if reference := source.get(f"{store}KeyRef"):
                 data = await self._read(store, reference, _CONFIG_ERROR)
                 if reference["key"] in data:
                     return _text(data[reference["key"]])
                 if reference.get("optional"):
                     return None
-                where = f"{_STORES[store].kind} {self._namespace}/{reference['name']}"
+                where = f"{STORES[store].kind} {self._namespace}/{reference['name']}"
                 raise CannotStart(_CONFIG_ERROR, f"couldn't find key {reference['key']} in {where}")
         return self._field(source["fieldRef"]["fieldPath"]) if "fieldRef" in source else None
 
@@ -105,7 +104,7 @@ class Sandbox:
     async def _read(self, store: str, reference: Json, reason: str) -> dict[str, bytes]:
         name = reference.get("secretName") or reference["name"]
         try:
-            body = (await self._client.get(_STORES[store], Key(self._namespace, name))).body
+            body = (await self._client.get(STORES[store], Key(self._namespace, name))).body
         except NotFound:
             if reference.get("optional"):
                 return {}
@@ -124,7 +123,7 @@ class Sandbox:
             return await self._claimed(volume["persistentVolumeClaim"]["claimName"])
         folder: Path = self.folder / "volumes" / volume["name"]
         folder.mkdir(parents=True, exist_ok=True)
-        for store in _STORES.keys() & volume.keys():
+        for store in STORES.keys() & volume.keys():
             data = await self._read(store, volume[store], _MOUNT_ERROR)
             items = volume[store].get("items") or [{"key": key, "path": key} for key in data]
             for item in items:
