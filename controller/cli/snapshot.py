@@ -11,7 +11,7 @@ import msgspec
 
 from controller.api import labels
 from controller.api.core.builtin import CONTROLLER_REVISION, ControllerRevision
-from controller.api.core.pod import POD, Pod
+from controller.api.core.pod import POD, Pod, Trouble
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.grove.revision import Revision, restore
@@ -21,14 +21,16 @@ from controller.api.kfservice.status import Slot
 from controller.api.rollout import Rollout
 from controller.failure import Failure
 from controller.kube.client import Client
-from controller.kube.errors import NotFound
+from controller.kube.errors import Forbidden, NotFound
 from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.kinds.podcliqueset import stored_rollout
+from controller.planning.pod_events import needs_events, with_trouble
 from controller.planning.serving.autoscaling import Load
 from controller.planning.serving.observed import ObservedRevision, observe_revision
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
+from controller.reconcilers.pod_events import read_troubles
 
 T = TypeVar("T", bound=HasMetadata)
 Workload = PodCliqueSet | KFService
@@ -190,4 +192,16 @@ async def _read(
         for each in objects:
             if owner := each.metadata.controller:
                 owned[resource.kind, owner.uid].append(each)
+    await _explain_pods(client, [pods for (kind, _), pods in owned.items() if kind == POD.kind])
     return Snapshot(dict(owned))
+
+
+async def _explain_pods(client: Client, by_owner: Sequence[list[Pod]]) -> None:
+    """Adds what their Events say to the pods that wait on a node, if the user may read those."""
+    troubles: dict[str, Trouble | None] = {}
+    waiting = (pod for pods in by_owner for pod in pods if needs_events(pod))
+    for namespace in {pod.metadata.namespace for pod in waiting}:
+        with suppress(Forbidden):
+            troubles |= await read_troubles(client, namespace)
+    for pods in by_owner:
+        pods[:] = [with_trouble(pod, troubles.get(pod.metadata.uid)) for pod in pods]

@@ -109,6 +109,11 @@ class Informer(Generic[T]):
         for obj in self.all():
             self._call(handler, Added(obj, initial=True))
 
+    def resync(self, key: Key) -> None:
+        """Tell the subscribers of a cached object again, as something that bears on it changed."""
+        if obj := self.get(key):
+            self._notify(Updated(obj, obj))
+
     def on_installed(self, callback: Callable[[], object]) -> None:
         """Call back whenever `installed` changes, in either direction."""
         self._install_handlers.append(callback)

@@ -5,7 +5,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from controller.api import labels
-from controller.api.core.pod import LASTING_ERRORS, Pod
+from controller.api.core.pod import PROBE_FAILING, PULLING, STARTING, Pod
+from controller.api.failures import PodFailure
 from controller.api.times import format_duration
 
 UNSCHEDULABLE = "Unschedulable"
@@ -20,6 +21,7 @@ class Cause(NamedTuple):
     reason: str
     message: str
     expected: bool = False  # nothing has gone wrong yet: it is starting, or waiting its turn
+    overdue: str = ""  # the message once its time is up, if that is another
 
 
 class Queued(Enum):
@@ -49,45 +51,84 @@ def why_unready(pods: Sequence[Pod]) -> Cause | None:
     if not unready:
         return None
     pod = max(unready, key=_severity)
-    where = f"pod {pod.metadata.name} on node {pod.node}"
     trouble = pod.trouble
     if trouble is None:
-        return Cause(NOT_READY, f"{where} has not started", expected=True)
-    if trouble.container == labels.STARTUP_WAITER and not _is_wrong(pod):
-        return Cause(NOT_READY, f"{where} waits for the cliques it starts after", expected=True)
-    message = where + (f", container {trouble.container}" if trouble.container else "")
-    message += f": {trouble.reason}"
-    if trouble.exit_code is not None:
-        message += f", exit code {trouble.exit_code}"
-    if trouble.message and trouble.message != trouble.reason:
-        message += f": {trouble.message.strip()[:_MAX_DETAIL]}"
-    return Cause(NOT_READY, message, expected=not _is_wrong(pod))
+        return Cause(NOT_READY, f"{_where(pod)} has not started", expected=True)
+    if trouble.container == labels.STARTUP_WAITER and trouble.starting:
+        message = f"{_where(pod)} waits for the cliques it starts after"
+        return Cause(NOT_READY, message, expected=True)
+    where = _where(pod, trouble.container)
+    if trouble.reason == STARTING:
+        overdue = f"{where}: {PROBE_FAILING}" if trouble.failing else ""
+        return Cause(NOT_READY, f"{where} is starting", expected=True, overdue=overdue)
+    said = _said(trouble.reason, trouble.exit_code, trouble.message)
+    return Cause(NOT_READY, f"{where}: {said}", expected=trouble.starting)
+
+
+def failure_of(pod: Pod) -> Cause | None:
+    """What would be lost with the pod: how it ended, or how its container last did."""
+    trouble, crash = pod.trouble, pod.last_crash
+    if trouble is None:
+        return None
+    if crash and trouble.container and trouble.exit_code is not None:
+        said = _said(crash.reason, crash.exit_code, crash.message)
+        return Cause(crash.reason, f"{_where(pod, crash.container)}: {said}")
+    if pod.finished:
+        said = _said(trouble.reason, trouble.exit_code, trouble.message)
+        return Cause(trouble.reason, f"{_where(pod, trouble.container)}: {said}")
+    return None
+
+
+def after_failure(
+    cause: Cause | None, failure: PodFailure | None, pods: Iterable[Pod]
+) -> Cause | None:
+    """Leads with how an earlier pod of the unit failed, which its successor can't show."""
+    if failure is None or any(pod.metadata.uid == failure.uid for pod in pods):
+        return cause
+    once = failure.failed_pods < 2
+    if cause is None:
+        return Cause(NOT_READY, failure.message, expected=once)
+    if cause.reason == NOT_READY and not cause.expected:
+        return cause  # the successor has a fault of its own
+    message = f"{failure.message.rstrip('.')}; since then, {cause.message}"
+    return Cause(cause.reason, message, expected=cause.expected and once)
 
 
 def describe_crash(pod: Pod) -> str:
     crash = pod.last_crash
     assert crash is not None
     return (
-        f"pod {pod.metadata.name} on node {pod.node}, container {crash.container} crashed "
-        f"{crash.count} times, last after {format_duration(crash.seconds)} with exit code "
-        f"{crash.exit_code}: {crash.message.strip()[:_MAX_DETAIL]}"
+        f"{_where(pod, crash.container)} crashed {crash.count} times, last after "
+        f"{format_duration(crash.seconds)} with exit code {crash.exit_code}: {crash.message}"
     )
 
 
 def has_lasting_error(pod: Pod) -> bool:
-    return pod.trouble is not None and pod.trouble.reason in LASTING_ERRORS
+    return pod.trouble is not None and pod.trouble.lasting
 
 
 def has_started(pod: Pod) -> bool:
     return pod.ready or (pod.trouble is not None and pod.trouble.failing)
 
 
-def _is_wrong(pod: Pod) -> bool:
-    return has_lasting_error(pod) or has_started(pod)
+def is_pulling(pod: Pod) -> bool:
+    return pod.trouble is not None and pod.trouble.reason == PULLING
+
+
+def _where(pod: Pod, container: str = "") -> str:
+    where = f"pod {pod.metadata.name} on node {pod.node}"
+    return f"{where}, container {container}" if container else where
+
+
+def _said(reason: str, exit_code: int | None, message: str) -> str:
+    detail = "" if message == reason else message.removeprefix(f"{reason}: ")
+    code = "" if exit_code is None else f", exit code {exit_code}"
+    return reason + code + (f": {detail}" if detail else "")
 
 
 def _severity(pod: Pod) -> tuple[bool, ...]:
     trouble = pod.trouble
     crashed = trouble is not None and trouble.exit_code is not None
+    wrong = trouble is not None and not trouble.starting
     waits = trouble is not None and trouble.container == labels.STARTUP_WAITER
-    return has_lasting_error(pod), crashed, _is_wrong(pod), not waits
+    return has_lasting_error(pod), pod.finished, crashed, wrong, has_started(pod), not waits

@@ -32,6 +32,7 @@ from controller.kube.store import Index
 from controller.planning.serving.gateway_routes import GatewaySettings
 from controller.planning.workload.inputs import PlacementSettings
 from controller.reconcilers.metrics import UpdateMetrics
+from controller.reconcilers.pod_events import PodEvents
 from controller.reconcilers.refusals import ChildRefusals
 from controller.reconcilers.routers import Routers
 
@@ -75,6 +76,7 @@ class Cluster:
         # Everyone's pods, as they all take room.
         self.pods = self._watch(POD)
         self._pods_by_clique_name = self.pods.add_index(_clique_name)
+        self.pod_events = PodEvents(client, self.pods)
         self.services = self._watch(SERVICE, labels.MANAGED_SELECTOR)
         self.autoscalers = self._watch(AUTOSCALER, labels.MANAGED_SELECTOR)
         self.revisions = self._watch(CONTROLLER_REVISION, labels.MANAGED_SELECTOR)
@@ -97,7 +99,8 @@ class Cluster:
         return self._by_owner[resource].get((owner.namespace, owner.uid))
 
     def live_pods(self, clique: PodClique) -> list[Pod]:
-        return [pod for pod in self.owned(POD, clique.metadata) if not pod.metadata.terminating]
+        pods = self.owned(POD, clique.metadata)
+        return [self.pod_events.explained(pod) for pod in pods if not pod.metadata.terminating]
 
     def cliques_of_set(self, owner: ObjectMeta) -> list[PodClique]:
         owners = (owner, *(group.metadata for group in self.owned(SCALING_GROUP, owner)))

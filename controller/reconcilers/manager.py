@@ -49,6 +49,7 @@ class Manager:
             services,
             cluster.recorder,
             cluster.routers,
+            cluster.pod_events,
         ]
         self._informers = [*cluster.informers, *services.informers]
         self._leading = lease is None

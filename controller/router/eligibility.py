@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from controller.api import labels, names
-from controller.api.core.pod import LASTING_ERRORS, Pod
+from controller.api.core.pod import Pod
 from controller.api.grove.podclique import PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.scalinggroup import ScalingGroup
@@ -82,9 +82,7 @@ def _broken(pod: Pod, once_ready: Container[str]) -> bool:
     if pod.finished or pod.scheduler_message or pod.metadata.uid in once_ready:
         return True
     trouble = pod.trouble
-    return trouble is not None and (
-        trouble.exit_code is not None or trouble.reason in LASTING_ERRORS
-    )
+    return trouble is not None and (trouble.exit_code is not None or trouble.lasting)
 
 
 class _SetReplica:

@@ -2530,6 +2530,56 @@ spec:
               observedAbort:
                 type: string
                 description: The tidegate.io/abort value that was acted on.
+              failures:
+                type: array
+                items:
+                  type: object
+                  description: The last failure at one index of a PodClique. It is kept until a pod there
+                    stays ready.
+                  properties:
+                    clique:
+                      type: string
+                      description: The PodClique.
+                    index:
+                      type: integer
+                      description: The pod's index in it.
+                    unitHash:
+                      type: string
+                      description: The pod's label of that name, which tells its revision.
+                    uid:
+                      type: string
+                      description: The pod's UID.
+                    reason:
+                      type: string
+                      description: The kubelet's, such as Evicted or OOMKilled.
+                    message:
+                      type: string
+                      description: The pod, its node, and what the kubelet or the log said.
+                    at:
+                      type: string
+                      format: date-time
+                      description: When this pod was first seen to fail for this reason.
+                    failedPods:
+                      type: integer
+                      description: Pods in a row that ended here and had to be replaced.
+                    replaceAt:
+                      type: string
+                      format: date-time
+                      description: When the pod is replaced. Absent if its container restarts.
+                    rejectedBy:
+                      type: array
+                      items:
+                        type: string
+                      description: Nodes whose kubelet refused a pod. New pods prefer others.
+                  required:
+                  - clique
+                  - index
+                  - unitHash
+                  - uid
+                  - reason
+                  - message
+                  - at
+                description: Pods that failed and have yet to recover.
             default:
               observedGeneration: -1
           apiVersion:

@@ -65,7 +65,7 @@ async def test_health_follows_an_update_that_is_paused_aborted_and_fixed(world, 
         "Progressing",
         "Waiting for Tidegate to observe the spec",
     )
-    await becomes("Progressing", "ReadinessProbeFailing")
+    await becomes("Progressing", "is starting")
 
     await world.annotate(kind, "model", {"tidegate.io/paused": "true"})
     await becomes("Suspended", "Paused")

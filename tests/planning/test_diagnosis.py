@@ -36,7 +36,7 @@ WAITING = pod(initContainerStatuses=[{"name": labels.STARTUP_WAITER, "state": {"
         (WAITING, "waits for the cliques it starts after", True),
         (NO_IMAGE, "container main: ErrImagePull: not found", False),
         (CRASHING, "on node n1, container main: CrashLoopBackOff, exit code 137: OOMKilled", False),
-        (with_container({"running": {}}, started=True), "ReadinessProbeFailing", False),
+        (with_container({"running": {}}, started=True), "container main is starting", True),
         (pod(phase="Failed", reason="Evicted", message="low"), "n1: Evicted: low", False),
     ],
 )

@@ -20,6 +20,7 @@ from controller.api.times import to_datetime
 from controller.kube.errors import Forbidden, NotFound
 from controller.reconcilers import cluster as real
 from controller.reconcilers.metrics import UpdateMetrics
+from controller.reconcilers.pod_events import PodEvents
 from controller.reconcilers.refusals import ChildRefusals
 from tests.proofs import promises
 from tests.proofs.cluster import CLIQUE, GROUP, SERVICE, SET, START, Live, UnitId
@@ -76,6 +77,7 @@ class Caches(real.Cluster):
         self.update_metrics, self.events = UpdateMetrics(), []
         self.recorder = SimpleNamespace(normal=self._event, warning=self._event, forget=_nothing)
         self.client = SimpleNamespace(create=self._dry_run, get=self._get)
+        self.pod_events = PodEvents(self.client, self.pods)
         self.routers = SimpleNamespace(
             subscribe=_nothing,
             drained=lambda pod: True,

@@ -6,24 +6,35 @@ import msgspec
 
 from controller.api import labels
 from controller.api.core.demand import Demand, SchedulingSpec, demand_of
+from controller.api.core.excerpt import excerpt
 from controller.api.times import to_seconds
 from controller.kube.objects import Model, ObjectMeta, Resource
 
-# Waiting reasons that no amount of loading time cures.
-LASTING_ERRORS = frozenset(
-    {
-        "CreateContainerConfigError",
-        "ErrImageNeverPull",
-        "ErrImagePull",
-        "ImagePullBackOff",
-        "InvalidImageName",
-    }
+CREATING = frozenset({"ContainerCreating", "PodInitializing"})
+PULL_ERRORS = frozenset(
+    {"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "SignatureValidationFailed"}
 )
+# Waiting reasons that no amount of loading time cures.
+LASTING_ERRORS = PULL_ERRORS | {
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "ErrImageNeverPull",
+    "ImageInspectError",
+    "InvalidImageName",
+    "PostStartHookError",
+    "PreCreateHookError",
+    "PreStartHookError",
+    "RunContainerError",
+}
+PULLING = "Pulling"
+STARTING = "Starting"
+PROBE_FAILING = "ReadinessProbeFailing"
+# The runtime could not run the command. Between tries, the waiting reason is CrashLoopBackOff.
+_NEVER_RAN = frozenset({"ContainerCannotRun", "StartError"})
 # The kubelet lost track of the container, as after a reboot of its node.
 _NOT_CRASHES = frozenset({"ContainerStatusUnknown", "Unknown"})
 _STEADY_MARGIN = 5.0  # timestamps are cut to the second, and run times vary
 _STEADY_AT_MOST = 600.0  # a container that ran for days need not do so again
-_STARTING = frozenset({"ContainerCreating", "PodInitializing", ""})
 
 
 class Trouble(Model, frozen=True, gc=False):
@@ -33,7 +44,13 @@ class Trouble(Model, frozen=True, gc=False):
     reason: str
     message: str = ""
     exit_code: int | None = None
-    failing: bool = False  # it crashed, or started and fails its probe; not merely starting
+    failing: bool = False  # it crashed, or runs and does not pass its readiness probe
+    lasting: bool = False  # no amount of loading time cures it
+
+    @property
+    def starting(self) -> bool:
+        """Nothing has gone wrong. A model that is loading fails its probe, and is only starting."""
+        return self.reason == STARTING or not (self.failing or self.lasting)
 
 
 class Crash(Model, frozen=True, gc=False):
@@ -45,6 +62,7 @@ class Crash(Model, frozen=True, gc=False):
     seconds: float
     exit_code: int | None
     message: str
+    reason: str = "Error"
 
 
 class Pod(Model, frozen=True, gc=False):
@@ -72,6 +90,12 @@ class Pod(Model, frozen=True, gc=False):
         """Placed and either ready or still starting. A ready pod's earlier crashes are forgiven."""
         failing = self.finished or (self.trouble is not None and self.trouble.failing)
         return bool(self.node) and (self.ready or not failing)
+
+    @property
+    def rejected(self) -> bool:
+        """The kubelet refused to run it, although the scheduler had chosen that node."""
+        unrun = self.trouble is not None and self.trouble.lasting and not self.trouble.container
+        return self.finished and unrun and bool(self.node)
 
     @property
     def held(self) -> bool:
@@ -159,7 +183,7 @@ def decode_pod(raw: bytes | msgspec.Raw) -> Pod:
         ready_changed_at=to_seconds(readiness.last_transition_time),
         scheduled_at=to_seconds(scheduling.last_transition_time) if node else 0.0,
         scheduler_message=scheduling.message if refused and not node else "",
-        trouble=None if ready else _trouble(wire.status, readiness),
+        trouble=None if ready else _trouble(wire.status, conditions),
         last_crash=last_crash,
         steady_at=steady_at,
         nominated_node="" if node else wire.status.nominated_node_name,
@@ -182,8 +206,8 @@ def _crashes(status: _Status) -> tuple[Crash | None, float]:
             enough = min(2 * seconds + _STEADY_MARGIN, _STEADY_AT_MOST)
             steady_at = max(steady_at, to_seconds(running.started_at) + enough)
         if latest is None or (count > 1, started_at) > (latest.count > 1, latest.started_at):
-            said = ended.message or ended.reason
-            latest = Crash(container.name, count, started_at, seconds, ended.exit_code, said)
+            how = ended.exit_code, _last_words(ended), ended.reason or "Error"
+            latest = Crash(container.name, count, started_at, seconds, *how)
     return latest, steady_at
 
 
@@ -192,11 +216,25 @@ def _has_finished(init_container: _ContainerStatus) -> bool:
     return ended is not None and not ended.exit_code
 
 
-def _trouble(status: _Status, readiness: _Condition) -> Trouble | None:
+def _last_words(ended: _Detail) -> str:
+    """A container that is killed for its memory logs nothing about it, so the reason leads."""
+    said = excerpt(ended.message)
+    if said and ended.reason not in ("", "Error", "Completed"):
+        return f"{ended.reason}: {said}"
+    return said or ended.reason
+
+
+def _trouble(status: _Status, conditions: dict[str, _Condition]) -> Trouble | None:
     if status.phase == "Failed" and status.reason:
-        return Trouble("", status.reason, status.message, failing=True)
+        rejected = status.message.startswith("Pod was rejected") or not status.container_statuses
+        return Trouble("", status.reason, excerpt(status.message), failing=True, lasting=rejected)
+    readiness = conditions.get("Ready", _ABSENT)
+    # Ready=False dates from the pod's first status, unless the pod has been ready since.
+    changed_at = to_seconds(readiness.last_transition_time)
+    initialized_at = to_seconds(conditions.get("Initialized", _ABSENT).last_transition_time)
+    ready_until = changed_at if changed_at > initialized_at else 0.0
     found = [
-        _container_trouble(container, init=init)
+        _container_trouble(container, ready_until, init=init)
         for init, containers in (
             (True, status.init_container_statuses),
             (False, status.container_statuses),
@@ -205,26 +243,31 @@ def _trouble(status: _Status, readiness: _Condition) -> Trouble | None:
         if not container.ready
     ]
     if found:
-        return max(found, key=lambda each: (each.reason in LASTING_ERRORS, each.failing))
+        return max(found, key=lambda each: (each.lasting, not each.starting, each.failing))
     if status.container_statuses:  # the containers are fine: a lost node or a readiness gate
         return Trouble("", readiness.reason or "PodNotReady", readiness.message, failing=True)
     return None
 
 
-def _container_trouble(container: _ContainerStatus, *, init: bool) -> Trouble:
-    waiting = container.state.waiting
+def _container_trouble(container: _ContainerStatus, ready_until: float, *, init: bool) -> Trouble:
+    name, waiting, running = container.name, container.state.waiting, container.state.running
     ended = container.state.terminated or container.last_state.terminated
+    if ended and init and not ended.exit_code:
+        ended = None
     if waiting and waiting.reason in LASTING_ERRORS:
-        return Trouble(container.name, waiting.reason, waiting.message)
-    if ended and (ended.exit_code or not init):
-        reason = waiting.reason if waiting and waiting.reason not in _STARTING else ended.reason
-        message = ended.message or ended.reason
-        return Trouble(container.name, reason or "Error", message, ended.exit_code, failing=True)
+        code, said = ended.exit_code if ended else None, excerpt(waiting.message)
+        return Trouble(name, waiting.reason, said, code, failing=bool(ended), lasting=True)
+    if ended:
+        backing_off = waiting.reason if waiting and waiting.reason not in CREATING else ""
+        reason, said = backing_off or ended.reason or "Error", _last_words(ended)
+        lasting = ended.reason in _NEVER_RAN and not running
+        return Trouble(name, reason, said, ended.exit_code, failing=True, lasting=lasting)
     if waiting:
-        return Trouble(container.name, waiting.reason or "Waiting", waiting.message)
+        return Trouble(name, waiting.reason or "Waiting", excerpt(waiting.message))
     if container.started and not init:
-        return Trouble(container.name, "ReadinessProbeFailing", failing=True)
-    return Trouble(container.name, "Starting")
+        was_ready = ready_until > to_seconds(running.started_at if running else None)
+        return Trouble(name, PROBE_FAILING if was_ready else STARTING, failing=True)
+    return Trouble(name, STARTING)
 
 
 POD = Resource("v1", "Pod", "pods", decode_pod)

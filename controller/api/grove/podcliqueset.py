@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 
 from controller.api.conditions import Conditions, LastErrors, ObservedGeneration, StateName
+from controller.api.failures import Failures
 from controller.api.grove.progress import Progress, Surge, Tally
 from controller.api.grove.template import Count, Template
 from controller.api.limits import MAX_NAME_PARTS
@@ -159,6 +160,7 @@ class SetStatus(Model, frozen=True):
     update_progress: SetProgress | None = None
     stuck: Annotated[tuple[Stuck, ...], doc("One unit for each component and reason.")] = ()
     backoffs: Annotated[tuple[Backoff, ...], doc("Gangs whose placement failed.")] = ()
+    failures: Failures = ()
     observed_retry: Annotated[str, doc("The last tidegate.io/retry value acted on.")] = ""
     overruled_abort: Annotated[str, doc("A tidegate.io/abort value that has been acted on.")] = ""
     accepted: Accepted | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from controller.api import conditions, labels
 from controller.api.core.pod import Pod
+from controller.api.failures import PodFailure
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
 from controller.api.rollout import Rollout
 from controller.cli.explain.report import (
@@ -20,12 +21,14 @@ from controller.planning.diagnosis import (
     NOT_READY,
     UNSCHEDULABLE,
     Cause,
-    has_lasting_error,
+    after_failure,
+    has_started,
     why_unplaced,
     why_unready,
 )
 from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.rollout.budget import READY_TIMEOUT
+from controller.planning.workload.awaited import last_failure
 from controller.planning.workload.desired import Desired, desired_state
 from controller.planning.workload.layout import PlannedUnit
 from controller.planning.workload.status import availability
@@ -33,7 +36,6 @@ from controller.planning.workload.summary import summarize
 
 _NOT_PLACED_YET = Cause(UNSCHEDULABLE, "it has not been placed yet", expected=True)
 _NORMAL_WAITS = ("Creating", "Updating", "RollingBack", "ReplicasNotReady", NOT_READY)
-_KUBELET_SECONDS = 10  # from a pod's binding to its first status
 
 
 def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> WorkloadReport:
@@ -105,7 +107,10 @@ def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Waiti
             if awaited and unit.view.ready and now < unit.view.steady_at:
                 yield WaitingUnit.restarted(name, view.name, unit.view.steady_at)
             # A unit that the next step would replace is not yet in anyone's way.
-            if unit.view.ready or (unit.view.pods and not unit.pods):
+            if unit.view.pods and not unit.pods:
+                continue
+            if unit.view.ready:
+                yield from _short_of_pods(unit, layout.plan.view.index, status)
                 continue
             entry = timed.get((layout.plan.view.index, view.name, unit.index))
             clock = None
@@ -113,7 +118,9 @@ def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Waiti
                 clock = Clock.of(
                     entry.clocks, entry.deadline, entry.policy, now, placed=unit.placed
                 )
-            cause = _cause(unit, layout.plan.view.index, status)
+            cause = _cause(
+                unit, layout.plan.view.index, status, last_failure(unit, desired.failures)
+            )
             named = (pod.metadata.name for pod in unit.pods if pod.metadata.name in cause.message)
             yield WaitingUnit(
                 name,
@@ -126,10 +133,23 @@ def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Waiti
             )
 
 
-def _cause(unit: PlannedUnit, replica: int, status: SetStatus) -> Cause:
+def _short_of_pods(unit: PlannedUnit, replica: int, status: SetStatus) -> Iterator[WaitingUnit]:
+    """A group replica serves without its pods above `minAvailable`, but one of those is stuck."""
+    component = unit.component.view.name
+    if all(slot.pod and slot.pod.ready for slot in unit.slots):
+        return
+    for each in status.stuck:
+        if (each.component, each.replica, each.index) == (component, replica, unit.index):
+            named = (pod.metadata.name for pod in unit.pods if pod.metadata.name in each.message)
+            name = f"a pod above minAvailable in {unit.name}"
+            yield WaitingUnit(name, component, each.reason, each.message, True, next(named, ""))
+
+
+def _cause(unit: PlannedUnit, replica: int, status: SetStatus, failure: PodFailure | None) -> Cause:
     """Pods say why they are not ready. Only the controller knows why it holds one back."""
     if unit.placed:
-        return why_unready(unit.pods) or Cause(NOT_READY, "it is starting", expected=True)
+        cause = after_failure(why_unready(unit.pods), failure, unit.pods)
+        return cause or Cause(NOT_READY, "it is starting", expected=True)
     stored = [
         each
         for each in status.stuck
@@ -147,17 +167,12 @@ def _cause(unit: PlannedUnit, replica: int, status: SetStatus) -> Cause:
 def _is_stuck(unit: PlannedUnit, cause: Cause, clock: Clock | None, now: float) -> bool:
     if clock and clock.half_spent(now):
         return True
-    if cause.expected or not unit.placed:
+    if not (cause.expected and unit.placed):
         return not cause.expected
     on_trial = unit.index in unit.component.steps.awaited and unit.component.has_turn
-    troubled = (pod for pod in unit.pods if pod.trouble)
-    return not all(_may_be_loading(pod, now, timed=on_trial or bool(clock)) for pod in troubled)
+    return not (on_trial or clock) and any(_loads_for_too_long(pod, now) for pod in unit.pods)
 
 
-def _may_be_loading(pod: Pod, now: float, *, timed: bool) -> bool:
-    """A model that is loading fails its probe too, so that alone counts only after a while."""
-    if pod.trouble is None or not pod.trouble.failing:
-        return not has_lasting_error(pod)
-    was_ready = pod.ready_changed_at > pod.scheduled_at + _KUBELET_SECONDS
-    young = not was_ready and now < pod.scheduled_at + READY_TIMEOUT / 2
-    return pod.trouble.reason == "ReadinessProbeFailing" and (timed or young)
+def _loads_for_too_long(pod: Pod, now: float) -> bool:
+    """With no clock to go by, a pod that has never passed its probe is stuck after a while."""
+    return not pod.ready and has_started(pod) and now >= pod.scheduled_at + READY_TIMEOUT / 2

@@ -13,10 +13,11 @@ class Wait(NamedTuple):
 
     since: float
     placed_at: float | None = None  # None while it is not placed
-    lasting_error: bool = False  # an image or container-config error shows now
+    lasting_error: bool = False  # an error that loading time can't cure shows now
     started: bool = False  # every container got past such errors
     standing_still: bool = False
     queued: Queued = Queued.NO
+    pulling: bool = False  # an image is being pulled, which may be the cure
 
 
 class Deadline(NamedTuple):
@@ -43,7 +44,7 @@ def advance(clocks: Clocks, wait: Wait, now: float) -> Clocks:
         run(schedule, now, running=unplaced and wait.queued is Queued.NO),
         # Once started it runs through the loss of the pod, or deleting one would buy time.
         run(ready, now, running=running),
-        run(error, now, running=running),
+        run(error, now, running=running and (wait.lasting_error or not wait.pulling)),
         (clocks.blocked or _started(now)) if blocked else None,
     )
 

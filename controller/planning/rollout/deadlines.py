@@ -113,7 +113,8 @@ def _time(rollout: Rollout, unit: Awaited, before: TimedUnit | None, now: float)
     missed = "did not get ready in time"
     if deadline.clock == "schedule":
         missed = f"was not placed within {format_duration(unit.timeouts.schedule)}"
-    return replace(timed, reason=cause.reason, message=f"{unit.name} {missed}: {cause.message}")
+    message = f"{unit.name} {missed}: {cause.overdue or cause.message}"
+    return replace(timed, reason=cause.reason, message=message)
 
 
 def policy_for(rollout: Rollout, unit: Awaited, deadline: Deadline) -> Policy:

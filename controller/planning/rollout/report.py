@@ -46,7 +46,7 @@ class Symptoms:
 def report(rollouts: Sequence[Rollout], symptoms: Symptoms) -> tuple[State, list[Finding]]:
     """The state, with the conditions Ready, Stalled and Reconciling. The main rollout is first."""
     if stall := _stall(rollouts, symptoms):
-        state, (reason, message, _) = stall
+        state, (reason, message, *_) = stall
         return state, [
             Finding(conditions.READY, False, reason, message),
             Finding(conditions.STALLED, True, reason, message),

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from controller.api.kfservice.status import Blocker, Move, TimedReplica
 from controller.api.rollout import ClockName, Rollout
 from controller.api.times import to_seconds
+from controller.planning.diagnosis import after_failure, is_pulling
 from controller.planning.kinds.kfservice import settings_hash
 from controller.planning.placement.claims import UNJUDGED, Verdict
 from controller.planning.rollout.clocks import Deadline, Wait
@@ -72,10 +73,12 @@ def _awaited(
     awaited = []
     for replica in replicas:
         wait = Wait(now, replica.placed_at, replica.lasting_error, replica.started)
+        wait = wait._replace(pulling=any(map(is_pulling, replica.pods)))
         cause = replica.cause
         if not replica.placed:
             wait = wait._replace(standing_still=room_is_coming, queued=verdict.queued)
             cause = verdict.cause if verdict.ahead else cause
+            cause = cause or after_failure(None, replica.failure, replica.pods)
         awaited.append(
             Awaited(
                 (0, move.slot, replica.index),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from controller.api.conditions import STALLED, find
+from controller.api.failures import POD_FAILED, new_failures
 from controller.api.kfservice.status import RevisionStatus, ServiceStatus
 from controller.planning.rollout.report import (
     PROBATION_FAILED,
@@ -22,6 +23,8 @@ class Event(NamedTuple):
 
 
 def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:
+    for failure in new_failures(before.failures, after.failures):
+        yield Event(POD_FAILED, failure.message, warning=True)
     yield from _rollout_events(before, after)
     for record in after.revisions:
         yield from _revision_events(before.revision(record.name), record)

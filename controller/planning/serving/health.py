@@ -71,8 +71,13 @@ def stuck(state: ServiceState) -> frozenset[tuple[str, str]]:
     return frozenset(
         ("canary" if name == state.canary else "default", replica.cause.reason)
         for name, replica in _unready(state)
-        if replica.cause and (replica.refused or not replica.cause.expected)
+        if replica.cause
+        and (replica.refused or not replica.cause.expected or _is_late(state, name, replica))
     )
+
+
+def _is_late(state: ServiceState, name: str, replica: Replica) -> bool:
+    return replica.started and state.is_overdue(name, replica)
 
 
 def _first(errors: Sequence[LastError]) -> Cause | None:

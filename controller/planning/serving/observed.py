@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from controller.api import labels
+from controller.api import labels, names
 from controller.api.conditions import INVALID_SPEC, STALLED, find
 from controller.api.core.demand import Demand, SchedulingSpec, demand_of
 from controller.api.core.pod import Pod
+from controller.api.failures import PodFailure
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.grove.template import CliqueTemplate, Template
 from controller.api.kfservice.service import DEFAULT_PORT
@@ -24,6 +25,7 @@ from controller.planning.diagnosis import (
     NOT_READY,
     UNSCHEDULABLE,
     Cause,
+    after_failure,
     has_lasting_error,
     has_started,
     why_unplaced,
@@ -56,6 +58,7 @@ class Replica:
     started: bool = False  # every container is past image and config errors
     in_flight: int = 0
     pods: tuple[Pod, ...] = ()
+    failure: PodFailure | None = None  # the last, unless it has been ready since
 
     @property
     def ready(self) -> bool:
@@ -105,6 +108,7 @@ class ObservedRevision:
     template: Template | None = None
     load: Load = field(default_factory=Load)
     obstacle: Cause | None = None  # why its set can't be made
+    failures: tuple[PodFailure, ...] = ()
 
     @cached_property
     def demands(self) -> list[CliqueDemand]:
@@ -116,10 +120,10 @@ class ObservedRevision:
             minimum = (spec.min_available or spec.replicas or 1) if self.serving.gang else 1
             demand = demand_of(msgspec.convert(spec.pod_spec, SchedulingSpec))
             priority = spec.pod_spec.get("priorityClassName", "")
-            names = [clique.name]
+            places = [clique.name]
             if group:
-                names = [f"{group.name}-{n}-{clique.name}" for n in range(group.min_available)]
-            demands += [CliqueDemand(name, minimum, demand, priority) for name in names]
+                places = [f"{group.name}-{n}-{clique.name}" for n in range(group.min_available)]
+            demands += [CliqueDemand(name, minimum, demand, priority) for name in places]
         return demands
 
     def best(self, wanted: int) -> tuple[Replica, ...]:
@@ -168,6 +172,7 @@ def observe_revision(
         pods=tuple(pod for pod in pods if not pod.metadata.terminating),
         template=owner.spec.template,
         load=load,
+        failures=owner.status.failures,
     )
 
 
@@ -198,10 +203,13 @@ def _replica(
     ready = [pod for pod in placed if pod.ready]
     created_at = min((pod.created_at for pod in pods), default=None)
     in_flight = sum(busy.get(pod.metadata.uid, 0) for pod in pods)
+    failure = _last_failure(owner, index, gang=gang)
     if not suffice(placed):
         cause = _why_not_placed(owner, index, gang=gang) or why_unplaced(pods)
-        return Replica(index, created_at, cause=cause, in_flight=in_flight, pods=tuple(pods))
-    placed_at = max(pod.scheduled_at for pod in placed)
+        return Replica(
+            index, created_at, cause=cause, in_flight=in_flight, pods=tuple(pods), failure=failure
+        )
+    placed_at = max(pod.scheduled_at or pod.created_at for pod in placed)
     if suffice(ready):
         since = _ready_since(owner.spec.template, ready) if gang else ready[0].ready_changed_at
         return Replica(
@@ -211,7 +219,7 @@ def _replica(
         index,
         created_at,
         placed_at,
-        cause=why_unready(pods),
+        cause=after_failure(why_unready(pods), failure, pods),
         crashed=any(
             pod.finished or (pod.trouble is not None and pod.trouble.exit_code is not None)
             for pod in placed
@@ -220,7 +228,18 @@ def _replica(
         started=all(map(has_started, placed)),
         in_flight=in_flight,
         pods=tuple(pods),
+        failure=failure,
     )
+
+
+def _last_failure(owner: PodCliqueSet, index: int, *, gang: bool) -> PodFailure | None:
+    prefix = f"{names.set_replica(owner.metadata.name, index)}-"
+    own = (
+        each
+        for each in owner.status.failures
+        if (each.clique.startswith(prefix) if gang else each.index == index)
+    )
+    return max(own, key=lambda each: each.at, default=None)
 
 
 def _why_not_placed(owner: PodCliqueSet, index: int, *, gang: bool) -> Cause | None:

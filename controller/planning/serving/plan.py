@@ -105,6 +105,7 @@ def _status(state: ServiceState, routing: Routing) -> ServiceStatus:
         accepted=state.intent,
         observed_retry=inputs.steering.retry or before.observed_retry,
         observed_abort=kfservice.observed_abort(state),
+        failures=tuple(each for name in state.records for each in state.observed(name).failures),
     )
 
 

@@ -3,12 +3,21 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from controller.api.failures import PodFailure
 from controller.api.grove.podcliqueset import Update
 from controller.api.times import to_seconds
-from controller.planning.diagnosis import Cause, has_lasting_error, has_started, why_unready
+from controller.planning.diagnosis import (
+    Cause,
+    after_failure,
+    has_lasting_error,
+    has_started,
+    is_pulling,
+    why_unready,
+)
 from controller.planning.rollout.budget import timeouts_for
 from controller.planning.rollout.clocks import Wait
 from controller.planning.rollout.deadlines import Awaited, UnitKey
+from controller.planning.workload.failures import FailureLog
 from controller.planning.workload.gates import NOT_WAITING, Waiting
 from controller.planning.workload.layout import Layout, PlannedUnit
 from controller.planning.workload.revisions import Revisions
@@ -18,12 +27,26 @@ from controller.planning.workload.startup import StartupOrder
 MAX_TIMED_UNITS = 16
 
 
-def why_waiting(unit: PlannedUnit, waiting: Waiting) -> Cause | None:
+def why_waiting(unit: PlannedUnit, waiting: Waiting, failures: FailureLog) -> Cause | None:
+    """Of a unit that is ready, only what is wrong with a pod above a member's `minAvailable`."""
     if unit.ready:
+        if all(slot.pod and slot.pod.ready for slot in unit.slots):
+            return None
+        causes = why_unready(unit.pods), waiting.cause
+        return next((each for each in causes if each and not each.expected), None)
+    cause = (why_unready(unit.pods) if unit.placed else None) or waiting.cause
+    return after_failure(cause, last_failure(unit, failures), unit.pods)
+
+
+def last_failure(unit: PlannedUnit, failures: FailureLog) -> PodFailure | None:
+    if not failures.records:
         return None
-    if unit.placed:
-        return why_unready(unit.pods) or waiting.cause
-    return waiting.cause
+    failure = failures.latest((slot.member.clique, slot.index) for slot in unit.slots)
+    return failure if failure and failure.unit_hash == unit_hash(unit) else None
+
+
+def unit_hash(unit: PlannedUnit) -> str:
+    return unit.revision.unit_hash(unit.component.view.clique_names) if unit.revision else ""
 
 
 def unit_key(layout: Layout, unit: PlannedUnit) -> UnitKey:
@@ -36,6 +59,7 @@ def awaited_units(
     revisions: Revisions,
     waits: Mapping[PlannedUnit, Waiting],
     order: StartupOrder,
+    failures: FailureLog,
     now: float,
 ) -> list[Awaited]:
     blocking = {
@@ -61,7 +85,7 @@ def awaited_units(
                 _wait(unit, not_before, waiting, now)._replace(standing_still=still),
                 view.settings,
                 timeouts_for(view.settings, pod_specs),
-                why_waiting(unit, waiting),
+                why_waiting(unit, waiting, failures),
                 created_at=max((pod.created_at for pod in unit.pods), default=now),
                 may_expire=not (stepping or unit.ready),
                 may_drop_surge=unit.surge and bool(unit.component.budget.surge),
@@ -113,17 +137,19 @@ def _units_to_time(layout: Layout, update: Update, revisions: Revisions) -> list
 
 def _wait(unit: PlannedUnit, not_before: float, waiting: Waiting, now: float) -> Wait:
     lasting_error = any(map(has_lasting_error, unit.pods))
-    started = bool(unit.pods) and all(map(has_started, unit.pods))
+    # Between a rejected pod and its successor, the rest of a group replica may all have started.
+    started = unit.placed and bool(unit.pods) and all(map(has_started, unit.pods))
+    pulling = any(map(is_pulling, unit.pods))
     # Pods' timestamps are cut to the second; rounding up never shortens a timeout.
     if not unit.placed:
         created_at = min((pod.created_at for pod in unit.pods if not pod.node), default=now)
         since = max(not_before, created_at + 1)
-        return Wait(since, None, lasting_error, started, queued=waiting.queued)
+        return Wait(since, None, lasting_error, started, queued=waiting.queued, pulling=pulling)
     # A unit that was ready and then failed is timed from its failure, not from its placement.
     failed = [
-        max(pod.scheduled_at, pod.ready_changed_at)
+        max(pod.scheduled_at, pod.ready_changed_at) or now  # a rejected pod has no conditions
         for pod in unit.pods
         if pod.node and not pod.ready
     ]
     placed_at = max([min(failed, default=now), *(pod.scheduled_at for pod in unit.pods)])
-    return Wait(not_before, placed_at + 1, lasting_error, started)
+    return Wait(not_before, placed_at + 1, lasting_error, started, pulling=pulling)

@@ -17,6 +17,7 @@ from controller.planning.rollout.report import lasting_error
 from controller.planning.workload import needs
 from controller.planning.workload.batches import Batch, Batching, sort_into_batches
 from controller.planning.workload.components import assess, facts_of
+from controller.planning.workload.failures import FailureLog, log_failures
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, lay_out
 from controller.planning.workload.observed import SetView, observe
@@ -35,6 +36,7 @@ class Desired:
     view: SetView
     turns: Turns
     backoffs: dict[str, Backoff]
+    failures: FailureLog
     layouts: list[tuple[Layout, Batching]] = field(default_factory=list)
     removals: list[list[Pod]] = field(default_factory=list)
     terminated: list[str] = field(default_factory=list)  # gangs and group replicas
@@ -67,7 +69,8 @@ class Desired:
 def desired_state(inputs: SetPlanInput) -> Desired:
     owner, spec, status, now = inputs.owner, inputs.spec, inputs.status, inputs.now
     revisions = follow_spec(inputs)
-    view = observe(owner, spec, revisions, inputs.children, now)
+    failures = log_failures(status.failures, inputs.children.pods, now)
+    view = observe(owner, spec, revisions, inputs.children, failures, now)
     while True:
         replicas, before = assess(view, revisions, status.update, now), revisions.rollout
         rollout = follow_facts(before, facts_of(replicas, revisions, status.update, now), now)
@@ -78,7 +81,7 @@ def desired_state(inputs: SetPlanInput) -> Desired:
     turns = take_turns(replicas, revisions, status.update, spec, queued=inputs.queued, now=now)
     same_move = rollout.started_at == stored_rollout(status).started_at
     backoffs = {each.name: each for each in status.backoffs if same_move}
-    desired = Desired(inputs, revisions, view, turns, backoffs, wake_at=view.wake_at)
+    desired = Desired(inputs, revisions, view, turns, backoffs, failures, wake_at=view.wake_at)
     desired.removals += view.strays
     progressing = desired.progressing
     for replica in turns.replicas:

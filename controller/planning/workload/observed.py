@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
+from math import inf
 
 from controller.api import labels, names
 from controller.api.core.pod import Pod
@@ -15,12 +16,10 @@ from controller.api.grove.template import CliqueTemplate, GroupTemplate
 from controller.api.limits import MAX_PODS_PER_SET
 from controller.api.rolling_update import RollingUpdate
 from controller.kube.objects import Bare, ObjectMeta
+from controller.planning.workload.failures import FailureLog
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.sizes import as_made
 
-# A pod that the kubelet rejects is replaced only after this long. Its replacement may be rejected
-# too, and without a delay that would be a tight loop.
-FINISHED_POD_REST = 5.0
 _DEFAULT_SETTINGS = RollingUpdate()
 
 
@@ -178,9 +177,14 @@ class SetView:
 
 
 def observe(
-    owner: ObjectMeta, spec: SetSpec, revisions: Revisions, children: Children, now: float
+    owner: ObjectMeta,
+    spec: SetSpec,
+    revisions: Revisions,
+    children: Children,
+    failures: FailureLog,
+    now: float,
 ) -> SetView:
-    return _Observer(owner, spec, revisions, children, now).observe()
+    return _Observer(owner, spec, revisions, children, failures, now).observe()
 
 
 def passes_down(child: ObjectMeta, template_replicas: int, *, autoscaled: bool) -> bool:
@@ -211,10 +215,16 @@ def _first_indices(how_many: int, vacant: str | None) -> Sequence[int]:
 
 class _Observer:
     def __init__(
-        self, owner: ObjectMeta, spec: SetSpec, revisions: Revisions, children: Children, now: float
+        self,
+        owner: ObjectMeta,
+        spec: SetSpec,
+        revisions: Revisions,
+        children: Children,
+        failures: FailureLog,
+        now: float,
     ) -> None:
         self.owner, self.spec, self.children, self.now = owner, spec, children, now
-        self.revisions = revisions
+        self.revisions, self.failures = revisions, failures
         self.templates = {each.name: each for each in spec.template.cliques}
         groups = spec.template.pod_clique_scaling_groups
         grouped = {name for group in groups for name in group.clique_names}
@@ -372,13 +382,13 @@ class _Observer:
         by_index: dict[int, Pod] = {}
         for pod in sorted(self.unclaimed.pop(clique, ()), key=_seniority):
             index = index_label(pod.metadata, labels.POD_INDEX)
-            rested = pod.finished and self.now >= pod.created_at + FINISHED_POD_REST
-            if rested or index < 0 or index in by_index:
+            replace_at = self.failures.replace_at((clique, index), pod) if pod.finished else inf
+            if self.now >= replace_at or index < 0 or index in by_index:
                 self.view.strays.append([pod])
                 continue
             by_index[index] = pod
             if pod.finished:
-                self.view.wake_at.append(pod.created_at + FINISHED_POD_REST)
+                self.view.wake_at.append(replace_at)
         return dict(sorted(by_index.items()))
 
 

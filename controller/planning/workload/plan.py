@@ -25,6 +25,7 @@ from controller.planning.workload.awaited import (
 from controller.planning.workload.batches import Batch, Batching
 from controller.planning.workload.children import ChildPlanner
 from controller.planning.workload.desired import Desired, desired_state
+from controller.planning.workload.failures import avoiding
 from controller.planning.workload.gang_scheduler import Grouping, group_for_scheduler
 from controller.planning.workload.gates import NOT_WAITING, Outcome, Waiting
 from controller.planning.workload.inputs import SetPlanInput
@@ -86,7 +87,8 @@ def plan_set(inputs: SetPlanInput, queue: Queue, waiter_image: str) -> tuple[Des
 def _decisions(status: SetStatus) -> tuple[object, ...]:
     update = status.update
     turn = update and not update.creation and (update.revision, update.replica, update.components)
-    return status.abort, status.observed_retry, status.backoffs, turn or None
+    ended = [(each.uid, each.reason) for each in status.failures if each.replace_at]
+    return status.abort, status.observed_retry, status.backoffs, ended, turn or None
 
 
 class _Finisher:
@@ -99,6 +101,7 @@ class _Finisher:
         self.plan = SetPlan(
             self.inputs.status, removals=list(desired.removals), wake_at=list(desired.wake_at)
         )
+        self.avoided = desired.failures.avoided_nodes
         self.findings = Findings()
         self.backoffs: list[Backoff] = []
 
@@ -114,7 +117,8 @@ class _Finisher:
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
             waits = self._place(batching, maker)
             for unit in layout.units:
-                self.findings.note(layout, unit, why_waiting(unit, waits.get(unit, NOT_WAITING)))
+                cause = why_waiting(unit, waits.get(unit, NOT_WAITING), desired.failures)
+                self.findings.note(layout, unit, cause)
             if layout.plan is desired.turns.active:
                 rollout = self._supervise(layout, waits, maker.order)
         plan.ends_clocks = self._ends_clocks()
@@ -138,7 +142,9 @@ class _Finisher:
         ahead = {each.ahead.key for each in waits.values() if each.ahead} - {inputs.owner.key}
         return supervise(
             desired.rollout,
-            awaited_units(layout, update, desired.revisions, waits, order, inputs.now),
+            awaited_units(
+                layout, update, desired.revisions, waits, order, desired.failures, inputs.now
+            ),
             kept=units_that_keep_clocks(layout),
             waiting_for=str(min(ahead)) if ahead else "",
             settings=settings_hash(inputs.spec),
@@ -177,7 +183,8 @@ class _Finisher:
         absent: set[PodSlot] = set()
         for batch in batching.batches:
             outcome = self._decide(batch, maker.grouping)
-            opened |= outcome.open_slots
+            for slot, node in outcome.open_slots.items():
+                opened[slot] = "" if node in self.avoided else node
             for slot in batch.slots:
                 if slot.unit not in waits or waits[slot.unit].cause is None:
                     waits[slot.unit] = outcome.waiting
@@ -277,6 +284,8 @@ class _Finisher:
             unit = slot.unit
             assert unit.revision is not None
             body = maker.new_pod(slot, gated=slot not in opened, prefer_node=opened.get(slot, ""))
+            if self.avoided:
+                body["spec"]["affinity"] = avoiding(body["spec"].get("affinity", {}), self.avoided)
             replaces = unit.index in unit.component.steps.replace
             replaces |= (slot.member.clique, str(slot.index)) in occupied
             plan.pod_creates.append(

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from controller.api import conditions, labels
 from controller.api.conditions import Finding
+from controller.api.failures import PodFailure
 from controller.api.grove.podcliqueset import (
     Backoff,
     SetProgress,
@@ -30,6 +31,7 @@ from controller.planning.rollout.report import (
     report,
     update_in_progress,
 )
+from controller.planning.workload.awaited import unit_hash
 from controller.planning.workload.components import ComponentPlan, ReplicaPlan
 from controller.planning.workload.desired import Desired
 from controller.planning.workload.layout import Layout, PlannedUnit
@@ -53,7 +55,7 @@ class Findings:
     stall: Cause | None = None
 
     def note(self, layout: Layout, unit: PlannedUnit, cause: Cause | None) -> None:
-        self.all_ready &= unit.ready and all(slot.pod for slot in unit.slots)
+        self.all_ready &= unit.ready and cause is None and all(slot.pod for slot in unit.slots)
         if unit.surge and unit.pods:
             self.surge.append(unit)
         if cause is None:
@@ -104,6 +106,7 @@ def build_status(
         update_progress=_progress(desired, rollout),
         stuck=tuple(each for each, _ in findings.stuck.values()),
         backoffs=tuple(backoffs),
+        failures=_failures(desired),
     )
 
 
@@ -140,6 +143,23 @@ def headline(status: SetStatus) -> tuple[object, ...]:
         status.completed_revision,
         len(status.last_errors),
         states,
+    )
+
+
+def _failures(desired: Desired) -> tuple[PodFailure, ...]:
+    """A failure goes once its pod has, and no pod of that revision is wanted in its place."""
+    if not desired.failures.records:
+        return ()
+    live = {pod.metadata.uid for pods in desired.inputs.children.pods.values() for pod in pods}
+    wanted = {
+        (slot.member.clique, slot.index): unit_hash(slot.unit)
+        for layout, _ in desired.layouts
+        for slot in layout.slots()
+    }
+    return tuple(
+        each
+        for place, each in sorted(desired.failures.records.items())
+        if each.uid in live or wanted.get(place) == each.unit_hash
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from controller.api import conditions
+from controller.api.failures import POD_FAILED, new_failures
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetStatus
 from controller.api.rollout import Phase
 from controller.kube.objects import ObjectMeta
@@ -53,6 +54,8 @@ def _news(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
 
 
 def _warnings(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
+    for failure in new_failures(before.failures, after.failures):
+        yield POD_FAILED, failure.message
     if after.abort and _is_new_abort(before, after):
         yield "UpdateAborted", f"aborted revision {after.aborted_revision}: {after.abort.message}"
     if message := fell_back(before.rollout, after.rollout):
