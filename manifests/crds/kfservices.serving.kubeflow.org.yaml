@@ -476,10 +476,10 @@ spec:
                                   description: For the PodCliqueScalingGroup.
                                 replicas:
                                   type: integer
-                                  minimum: 1
+                                  minimum: 0
                                   maximum: 10000
                                   default: 1
-                                  description: Copies of the members.
+                                  description: Copies of the members. 0 parks the group.
                                 minAvailable:
                                   type: integer
                                   minimum: 1
@@ -622,8 +622,7 @@ spec:
                               - name
                               - cliqueNames
                               x-kubernetes-validations:
-                              - rule: '!has(self.minAvailable) || self.minAvailable <= (has(self.replicas)
-                                  && self.replicas > 0 ? self.replicas : 1)'
+                              - rule: self.replicas == 0 || self.minAvailable <= self.replicas
                                 message: minAvailable must not exceed replicas
                             maxItems: 32
                             x-kubernetes-list-type: map
@@ -1139,10 +1138,10 @@ spec:
                                   description: For the PodCliqueScalingGroup.
                                 replicas:
                                   type: integer
-                                  minimum: 1
+                                  minimum: 0
                                   maximum: 10000
                                   default: 1
-                                  description: Copies of the members.
+                                  description: Copies of the members. 0 parks the group.
                                 minAvailable:
                                   type: integer
                                   minimum: 1
@@ -1285,8 +1284,7 @@ spec:
                               - name
                               - cliqueNames
                               x-kubernetes-validations:
-                              - rule: '!has(self.minAvailable) || self.minAvailable <= (has(self.replicas)
-                                  && self.replicas > 0 ? self.replicas : 1)'
+                              - rule: self.replicas == 0 || self.minAvailable <= self.replicas
                                 message: minAvailable must not exceed replicas
                             maxItems: 32
                             x-kubernetes-list-type: map

@@ -174,7 +174,7 @@ spec:
                     description: Those that are ready.
               selector:
                 type: string
-                description: Selects its pods.
+                description: Selects the first pod of each replica, for an HPA.
               currentPodCliqueSetGenerationHash:
                 type: string
                 description: Moves once it is updated.

@@ -1,7 +1,7 @@
 """A revision: the part of a set's spec whose change replaces pods."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ class RevisionData(Model, frozen=True):
 class Revision:
     hash: str
     data: RevisionData
+    # By clique: what a pod asks for once admission has changed it. None if nobody has looked.
+    admitted: Mapping[str, Demand] | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, template: Template) -> "Revision":
@@ -68,6 +70,10 @@ class Revision:
     @cached_property
     def _group_hashes(self) -> dict[tuple[str, ...], str]:
         return {}
+
+    def pod_demand(self, clique: str) -> Demand:
+        """As admitted where that is known, and else as written."""
+        return (self.admitted or {}).get(clique) or self.demands[clique]
 
     def unit_hash(self, cliques: Sequence[str]) -> str:
         """The hash of a standalone clique, or of a group with these members."""

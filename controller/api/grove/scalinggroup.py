@@ -42,7 +42,7 @@ class GroupStatus(Model, frozen=True):
     available_replicas: Annotated[Tally, doc("Replicas whose members are all ready.")] = 0
     updated_replicas: Annotated[Tally, doc("Available replicas on the target revision.")] = 0
     surge: Surge | None = None
-    selector: Annotated[str, doc("Selects its pods.")] = ""
+    selector: Annotated[str, doc("Selects the first pod of each replica, for an HPA.")] = ""
     current_pod_clique_set_generation_hash: Annotated[str, doc("Moves once it is updated.")] = ""
     healthy_epoch: Annotated[
         str, doc("The tidegate.io/epoch of its pods when it last met minAvailable.")

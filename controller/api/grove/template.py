@@ -20,11 +20,7 @@ _UPDATE_BLOCK = doc(
     "Budget and deadlines for updates. Editing it takes effect at once and restarts nothing.",
     rules=[Rule(f"has(self.maxSurge) || !{is_zero('self.maxUnavailable')}", NO_BUDGET)],
 )
-_MIN_AVAILABLE_FITS = Rule(
-    "!has(self.minAvailable) || self.minAvailable <= "
-    "(has(self.replicas) && self.replicas > 0 ? self.replicas : 1)",
-    "minAvailable must not exceed replicas",
-)
+_MIN_AVAILABLE_TOO_HIGH = "minAvailable must not exceed replicas"
 
 
 # These spell out `has`, since the API server's cost estimate loses a size bound in `orValue`.
@@ -60,7 +56,13 @@ class AutoScaling(Model, frozen=True):
 class CliqueSpec(Model, frozen=True):
     """A number of identical pods."""
 
-    RULES: ClassVar = [_MIN_AVAILABLE_FITS]
+    RULES: ClassVar = [
+        Rule(
+            "!has(self.minAvailable) || self.minAvailable <= "
+            "(has(self.replicas) && self.replicas > 0 ? self.replicas : 1)",
+            _MIN_AVAILABLE_TOO_HIGH,
+        )
+    ]
 
     pod_spec: Annotated[
         Json,
@@ -113,14 +115,16 @@ class CliqueTemplate(Model, frozen=True):
 class GroupTemplate(Model, frozen=True):
     """Cliques that scale and update as one, such as a leader and its workers."""
 
-    RULES: ClassVar = [_MIN_AVAILABLE_FITS]
+    RULES: ClassVar = [
+        Rule("self.replicas == 0 || self.minAvailable <= self.replicas", _MIN_AVAILABLE_TOO_HIGH)
+    ]
 
     name: Annotated[Name, doc("Part of the names of its children.")]
     clique_names: Annotated[
         tuple[Name, ...], doc("Its members.", minItems=1, maxItems=MAX_CLIQUES, rules=[FIXED])
     ]
     annotations: Annotated[dict[str, str], doc("For the PodCliqueScalingGroup.")] = {}
-    replicas: Annotated[Positive, doc("Copies of the members.", default=1)] = 1
+    replicas: Annotated[Count, doc("Copies of the members. 0 parks the group.", default=1)] = 1
     min_available: Annotated[
         Positive,
         doc("Replicas that must stay ready. At creation, also the base gang's share.", default=1),

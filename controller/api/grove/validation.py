@@ -83,7 +83,9 @@ def _clique(path: str, clique: CliqueTemplate, spec: SetSpec) -> Iterator[str]:
 def _scaling(path: str, scaling: AutoScaling, replicas: int, min_available: int) -> Iterator[str]:
     if scaling.max_replicas < replicas:
         yield f"{path}.maxReplicas: must be at least replicas, {replicas}"
-    if (scaling.min_replicas or replicas) < min_available:
+    if not (scaling.min_replicas or replicas):
+        yield f"{path}.minReplicas: is required while replicas is 0"
+    elif (scaling.min_replicas or replicas) < min_available:
         yield f"{path}.minReplicas: must be at least minAvailable, {min_available}"
 
 

@@ -170,6 +170,10 @@ def _check_resources(path: str, given: object) -> None:
 
 
 def _check_gang(gang: Gang, max_replicas: int) -> None:
+    for position, parked in enumerate(gang.template.pod_clique_scaling_groups):
+        if not parked.replicas:
+            path = f"gang.template.podCliqueScalingGroups[{position}].replicas"
+            raise InvalidField(path, "must be at least 1, as a gang serves only when it is whole")
     pods = 0
     for position, clique in enumerate(gang.template.cliques):
         _convert(f"gang.template.cliques[{position}].spec.podSpec", clique.spec.pod_spec, _GangPod)

@@ -11,7 +11,7 @@ from controller.api.core.demand import Constraints, Demand, is_accelerator
 from controller.api.core.pod import Pod
 from controller.api.core.quantity import parse_milli
 from controller.api.times import to_seconds
-from controller.planning.placement.eligibility import objection
+from controller.planning.placement.eligibility import objection, why_not_selected
 
 Amounts = dict[str, int]
 PerNode = dict[str, Amounts]
@@ -31,6 +31,17 @@ def add_all(total: PerNode, part: PerNode, times: int = 1) -> None:
         add(total.setdefault(node, {}), amounts.items(), times)
         if not any(total[node].values()):
             del total[node]
+
+
+def lists(node: Node, resource: str) -> bool:
+    """A device plug-in that has been removed leaves its resource behind, at 0."""
+    return parse_milli(node.status.allocatable.get(resource, 0)) > 0
+
+
+def without(demand: Demand, resources: Collection[str]) -> Demand:
+    if not resources:
+        return demand
+    return demand._replace(requests=tuple(e for e in demand.requests if e[0] not in resources))
 
 
 def taken_by(pods: Iterable[Pod]) -> PerNode:
@@ -56,6 +67,7 @@ class Capacity:
         self._leaving: dict[str, Pod] = {}
         self._priorities: Counter[int] = Counter()
         self._eligible: dict[Constraints, list[NodeCapacity]] = {}
+        self._unlisted: dict[Demand, tuple[str, ...]] = {}
         self._by_free_accelerators: dict[tuple[str, int], set[str]] = {}
         self._ranks = count()
         self.gains = 0  # counts the changes that may have made room
@@ -76,6 +88,7 @@ class Capacity:
             add(entry.free, pod.demand.requests, -1)
         self._index(entry)
         self._eligible.clear()
+        self._unlisted.clear()
         self.gains += 1
         return True
 
@@ -83,6 +96,7 @@ class Capacity:
         entry = self._entry(name)
         entry.node = None
         self._eligible.clear()
+        self._unlisted.clear()
         self._drop_if_empty(entry)
 
     def set_pod(self, pod: Pod) -> bool:
@@ -142,6 +156,25 @@ class Capacity:
         entries = (self.nodes[name] for name in names if name in self.nodes)
         return [each for each in entries if each.node and not objection(each.node, constraints)]
 
+    def unlisted(self, demand: Demand) -> tuple[str, ...]:
+        """The pod's extended resources that none of the nodes it selects has in `allocatable`.
+
+        A DRA driver or a scheduler extender may provide those, so only the scheduler knows whether
+        there are any. Empty if no node may take the pod anyway.
+        """
+        found = self._unlisted.get(demand)
+        if found is None:
+            if len(self._unlisted) >= _MAX_CACHED_CONSTRAINTS:
+                self._unlisted.clear()
+            found = self._unlisted[demand] = tuple(
+                name
+                for name, _ in demand.requests
+                if "/" in name
+                and not self._is_listed(name, demand.constraints)
+                and self.eligible(demand.constraints)
+            )
+        return found
+
     def candidates(self, demand: Demand, freed_on: Collection[str]) -> list[NodeCapacity]:
         """The eligible nodes in order, less some that have too few accelerators free.
 
@@ -157,6 +190,12 @@ class Capacity:
                     found = self.eligible_among(set(freed_on).union(*roomy), demand.constraints)
                     return sorted(found, key=lambda entry: entry.rank)
         return self.eligible(demand.constraints)
+
+    def _is_listed(self, resource: str, constraints: Constraints) -> bool:
+        nodes = (entry.node for entry in self.nodes.values() if entry.node)
+        return any(
+            lists(node, resource) and not why_not_selected(node, constraints) for node in nodes
+        )
 
     def _entry(self, name: str) -> NodeCapacity:
         if name not in self.nodes:

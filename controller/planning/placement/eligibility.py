@@ -10,17 +10,24 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 def objection(node: Node, constraints: Constraints) -> str | None:
     """What keeps the pod off this node, worded to follow a count of nodes."""
+    if unselected := why_not_selected(node, constraints):
+        return unselected
+    if node.spec.unschedulable and not _tolerated(_CORDON, constraints.tolerations):
+        return "cordoned"
+    for taint in node.spec.taints:
+        if taint.effect != "PreferNoSchedule" and not _tolerated(taint, constraints.tolerations):
+            return f"with the taint {taint.key}"
+    return None
+
+
+def why_not_selected(node: Node, constraints: Constraints) -> str | None:
+    """The same, but only by the pod's own choice of nodes: taints and cordons don't count."""
     labels = node.metadata.labels
     for key, value in constraints.node_selector:
         if labels.get(key) != value:
             return f"without the label {key}={value}"
     if constraints.affinity and not any(_matches(term, node) for term in constraints.affinity):
         return "outside the node affinity"
-    if node.spec.unschedulable and not _tolerated(_CORDON, constraints.tolerations):
-        return "cordoned"
-    for taint in node.spec.taints:
-        if taint.effect != "PreferNoSchedule" and not _tolerated(taint, constraints.tolerations):
-            return f"with the taint {taint.key}"
     return None
 
 

@@ -2,7 +2,8 @@
 
 The check may say yes wrongly, which costs one placement timeout. It never says no wrongly, which
 would hold a gang for good. So where first-fit fails it searches, and if that takes too long the
-answer is yes.
+answer is yes. Resources that only the scheduler can count (`Capacity.unlisted`) must be taken out
+of the demands first.
 """
 
 from collections import Counter

@@ -12,7 +12,14 @@ from controller.api.core.demand import Demand
 from controller.api.core.pod import Pod
 from controller.api.times import to_seconds
 from controller.planning.diagnosis import UNSCHEDULABLE, Cause, Queued
-from controller.planning.placement.capacity import Capacity, PerNode, add, add_all, taken_by
+from controller.planning.placement.capacity import (
+    Capacity,
+    PerNode,
+    add,
+    add_all,
+    taken_by,
+    without,
+)
 from controller.planning.placement.claims import (
     UNJUDGED,
     Claim,
@@ -23,7 +30,7 @@ from controller.planning.placement.claims import (
     Verdict,
 )
 from controller.planning.placement.fit import FreeCapacity
-from controller.planning.placement.shortfall import explain
+from controller.planning.placement.shortfall import explain, left_to_scheduler
 
 _BEHIND_TERMINATING = Cause(UNSCHEDULABLE, "waits for terminating pods to free its room", True)
 _ELASTIC_HINT = "held until it fits; with a node autoscaler, use --capacity=elastic"
@@ -179,7 +186,7 @@ class Queue:
 
     def _judge(self, entry: Entry, now: float) -> None:
         claim = entry.claim
-        demands = [demand for _, demand in claim.pods]
+        demands = self._countable(demand for _, demand in claim.pods)
         freeing = self._needs[entry.owner].freeing
         prefer = [*entry.reservation, *(pod.node for pod in freeing if pod.node)]
         self._reserve(entry, {})
@@ -187,7 +194,8 @@ class Queue:
         view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=shared)
         nodes = view.fit(demands, [*prefer, *shared])
         if nodes is not None:
-            reservation, verdict = _spread(demands, nodes), Verdict(True, nodes=tuple(nodes))
+            doubt = left_to_scheduler(self.capacity, [demand for _, demand in claim.pods])
+            reservation, verdict = _spread(demands, nodes), Verdict(True, doubt, nodes=tuple(nodes))
         else:
             reservation, verdict = self._judge_without_room(entry, demands, prefer, now)
         if claim.rollback:
@@ -198,6 +206,16 @@ class Queue:
             self._unsettled.discard(entry)
         else:
             self._unsettled.add(entry)
+
+    def _countable(self, demands: Iterable[Demand]) -> list[Demand]:
+        """Without the resources that no node lists, which would otherwise hold a gang for good.
+
+        Under a node autoscaler they count as lacking, as in a pool that is scaled to zero. Gangs
+        without room are let through there, one at a time.
+        """
+        if self._elastic:
+            return list(demands)
+        return [without(each, self.capacity.unlisted(each)) for each in demands]
 
     def _judge_without_room(
         self, entry: Entry, demands: list[Demand], prefer: list[str], now: float
@@ -211,7 +229,7 @@ class Queue:
             admitted = claim.released or ordinary_pod
             return _spread(demands, nodes), Verdict(admitted, _BEHIND_TERMINATING, Queued.EXCUSED)
         groups: dict[str, list[Demand]] = {}
-        for group, demand in claim.pods:
+        for (group, _), demand in zip(claim.pods, demands, strict=True):
             groups.setdefault(group, []).append(demand)
         cause = explain(view, groups)
         if claim.released:
@@ -310,10 +328,9 @@ class Queue:
         """What a rollback of the unit would need beyond the room that the unit has."""
         own = taken_by(claim.placed)
         freed = taken_by([*self._leaving(now), *claim.placed])
-        view = FreeCapacity(self.capacity, claim.rollback, reserved=self._reserved, freed=freed)
-        return _beyond(
-            _spread(claim.rollback, view.fit(claim.rollback, [*own, *prefer]) or ()), own
-        )
+        demands = self._countable(claim.rollback)
+        view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
+        return _beyond(_spread(demands, view.fit(demands, [*own, *prefer]) or ()), own)
 
     def _leaving(self, now: float) -> Iterable[Pod]:
         doomed = [

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from controller.api.core.demand import Demand, is_accelerator
 from controller.api.core.quantity import format_milli
 from controller.planning.diagnosis import GANG_INCOMPLETE, UNSCHEDULABLE, Cause
-from controller.planning.placement.capacity import Amounts, add
+from controller.planning.placement.capacity import Amounts, Capacity, add
 from controller.planning.placement.eligibility import objection
 from controller.planning.placement.fit import FreeCapacity
+
+_UNLISTED = "which no node that it selects lists as allocatable"
 
 
 def explain(view: FreeCapacity, groups: Mapping[str, Sequence[Demand]]) -> Cause:
@@ -20,6 +22,16 @@ def explain(view: FreeCapacity, groups: Mapping[str, Sequence[Demand]]) -> Cause
         return Cause(GANG_INCOMPLETE, f"PodGroup {short[0]} is short: it {shortfall}")
     name = short[0] if short else _first_left_out(view, groups)
     return Cause(UNSCHEDULABLE, f"{_shortfall(view, everyone)}; PodGroup {name} is short")
+
+
+def left_to_scheduler(capacity: Capacity, demands: Sequence[Demand]) -> Cause | None:
+    """For pods that fit as far as the nodes tell. None if the nodes list all that they need."""
+    name = min((name for each in set(demands) for name in capacity.unlisted(each)), default=None)
+    if name is None:
+        return None
+    amount = format_milli(name, sum(dict(each.requests).get(name, 0) for each in demands))
+    message = f"needs {amount} {name}, {_UNLISTED}; left to the scheduler"
+    return Cause(UNSCHEDULABLE, message, expected=True)
 
 
 def _first_left_out(view: FreeCapacity, groups: Mapping[str, Sequence[Demand]]) -> str:
@@ -48,6 +60,8 @@ def _shortfall(view: FreeCapacity, demands: Sequence[Demand]) -> str:
         amounts = [amount for each in nodes if (amount := view.free(each).get(name, 0)) > 0]
         largest = max(dict(demand.requests).get(name, 0) for demand in shapes)
         if sum(amounts) < needed[name]:
+            if any(name in view.capacity.unlisted(demand) for demand in shapes):
+                return f"needs {format_milli(name, needed[name])} {name}, {_UNLISTED}"
             have = format_milli(name, sum(amounts))
             return f"needs {format_milli(name, needed[name])} {name}, {have} free"
         if max(amounts) < largest:

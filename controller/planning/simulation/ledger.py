@@ -16,7 +16,7 @@ from controller.api.core.builtin import Node, PriorityClass
 from controller.api.core.demand import Demand, is_accelerator
 from controller.api.core.pod import Pod
 from controller.kube.objects import ObjectMeta
-from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.capacity import Capacity, lists, without
 from controller.planning.placement.fit import FreeCapacity
 from controller.planning.placement.shortfall import explain
 
@@ -57,6 +57,7 @@ class Ledger:
     def __init__(self, capacity: ClusterState | None) -> None:
         self.priorities = capacity.priorities if capacity else {}
         self._room = _room_of(capacity) if capacity else None
+        self._served_unlisted = _served_unlisted(self._room) if self._room else set()
         self._extra: Counter[str] = Counter()
         self._peak: Counter[str] = Counter()
         self._serial = count()
@@ -71,12 +72,15 @@ class Ledger:
     def place(self, groups: Mapping[str, Sequence[Pod]]) -> list[Pod] | str:
         """All the pods, placed and ready, or else why they don't fit together."""
         pods = [pod for group in groups.values() for pod in group]
-        demands = [pod.demand for pod in pods]
+        demands = [self._countable(pod.demand) for pod in pods]
         nodes: list[str] | None = [""] * len(pods)
         if self._room:
             space = FreeCapacity(self._room, demands)
             if (nodes := space.fit(demands)) is None:
-                by_group = {name: [pod.demand for pod in group] for name, group in groups.items()}
+                by_group = {
+                    name: [self._countable(pod.demand) for pod in group]
+                    for name, group in groups.items()
+                }
                 return explain(space, by_group).message
         placed = [
             as_ready(replace(pod, node=node or _SOME_NODE))
@@ -96,6 +100,11 @@ class Ledger:
                 if self._room:
                     self._room.remove_pod(pod)
 
+    def _countable(self, demand: Demand) -> Demand:
+        """No scheduler can be asked here, so an unlisted resource fits only if some pod got it."""
+        unlisted = self._room.unlisted(demand) if self._room else ()
+        return without(demand, self._served_unlisted.intersection(unlisted))
+
     def _book(self, pod: Pod, times: int) -> None:
         for name, amount in pod.demand.requests:
             if is_accelerator(name):
@@ -109,6 +118,16 @@ def as_ready(pod: Pod) -> Pod:
 
 def rounds_for(pods: int) -> int:
     return max(MIN_ROUNDS, MAX_POD_ROUNDS // max(pods, 30))
+
+
+def _served_unlisted(room: Capacity) -> set[str]:
+    """Resources that pods have on nodes that don't list them, as through DRA or an extender."""
+    return {
+        name
+        for entry in room.nodes.values()
+        for name, free in entry.free.items()
+        if free < 0 and entry.node and not lists(entry.node, name)
+    }
 
 
 def _room_of(capacity: ClusterState) -> Capacity:

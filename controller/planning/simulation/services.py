@@ -37,9 +37,14 @@ class ServiceSimulation:
         inputs: ServicePlanInput,
         templates: Mapping[str, Template],
         pods: Mapping[str, Sequence[Pod]],
+        admitted: Mapping[str, Templates],
         capacity: ClusterState | None,
     ) -> None:
-        """`templates` has every revision, present or to come. `pods` has those that exist."""
+        """`templates` has every revision, present or to come. `pods` has those that exist.
+
+        `admitted` has those whose pods are known as admission changes them.
+        """
+        self._admitted = admitted
         self._ledger, self._templates = Ledger(capacity), templates
         self._earlier = inputs.previous.accepted
         self._completed = inputs.previous.completed_revision
@@ -158,9 +163,9 @@ class ServiceSimulation:
 
     def _new_pods(self, name: str) -> dict[str, list[Pod]]:
         template, groups = self._templates[name], {}
-        demands = Templates.of(template).demands
+        revision = self._admitted.get(name) or Templates.of(template)
         for clique in template.cliques:
-            group, demand = template.group_of(clique.name), demands[clique.name]
+            group, demand = template.group_of(clique.name), revision.pod_demand(clique.name)
             count = max(1, clique.spec.replicas) * (group.replicas if group else 1)
             priority = self._ledger.priorities.get(
                 clique.spec.pod_spec.get("priorityClassName", "")

@@ -127,7 +127,7 @@ def slot_demand(slot: PodSlot, priorities: Mapping[str, PriorityClass]) -> Deman
         return slot.pod.demand
     assert slot.unit.revision is not None
     name = slot.member.template.name
-    demand = slot.unit.revision.demands[name]
+    demand = slot.unit.revision.pod_demand(name)
     pod_spec = slot.unit.revision.data.cliques[name].pod_spec
     return with_priority(demand, priorities.get(pod_spec.get("priorityClassName", "")))
 

@@ -115,7 +115,7 @@ def _rollback(slots: Sequence[PodSlot], revisions: Revisions) -> tuple[Demand, .
     if not revisions.rollout.can_abort or revisions.stable is None:
         return ()
     demands = _old_demands(slots, revisions)
-    new = tuple(revisions.heading.demands[slot.member.template.name] for slot in slots)
+    new = tuple(slot_demand(slot, {}) for slot in slots)
     return () if demands == new else demands
 
 
@@ -124,5 +124,5 @@ def _old_demands(slots: Sequence[PodSlot], revisions: Revisions) -> tuple[Demand
     for member, count in Counter(slot.member for slot in slots).items():
         size = as_stable(member.template, revisions.stable_members).spec.replicas
         resized = size != member.template.spec.replicas
-        demands += [revision.demands[member.template.name]] * (size if resized else count)
+        demands += [revision.pod_demand(member.template.name)] * (size if resized else count)
     return tuple(demands)
