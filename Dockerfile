@@ -37,16 +37,23 @@ FROM ${BASE_IMAGE} AS runtime
 RUN python3 -m compileall -q -x '/(tests?|site-packages)/' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" && \
     echo 'tidegate:x:65532:65532::/tmp:/usr/sbin/nologin' >> /etc/passwd && \
-    echo 'tidegate:x:65532:' >> /etc/group
+    echo 'tidegate:x:65532:' >> /etc/group && \
+    echo 'model:x:1000:0::/tmp:/usr/sbin/nologin' >> /etc/passwd
 ENV PATH=/opt/tidegate/bin:$PATH PYTHONUNBUFFERED=1
 USER 65532:65532
 ENTRYPOINT ["tidegate"]
+
+# Every container of a model's pod has this user, who often owns the files on a claim too.
+FROM runtime AS model-runtime
+# For a user that the platform assigns, who has no home in /etc/passwd.
+ENV HOME=/tmp
+USER 1000:0
 
 FROM dependencies AS storage-dependencies
 RUN --mount=type=secret,id=pip --mount=type=secret,id=ca \
     pip --python /opt/tidegate install -r /requirements/storage.txt
 
-FROM runtime AS storage
+FROM model-runtime AS storage
 COPY --from=storage-dependencies /opt/tidegate /opt/tidegate
 COPY --from=package /package/opt/tidegate /opt/tidegate
 
@@ -54,7 +61,7 @@ FROM dependencies AS sklearn-dependencies
 RUN --mount=type=secret,id=pip --mount=type=secret,id=ca \
     pip --python /opt/tidegate install -r /requirements/sklearn.txt
 
-FROM runtime AS sklearn
+FROM model-runtime AS sklearn
 COPY --from=sklearn-dependencies /opt/tidegate /opt/tidegate
 COPY --from=package /package/opt/tidegate /opt/tidegate
 
@@ -62,7 +69,7 @@ FROM dependencies AS xgboost-dependencies
 RUN --mount=type=secret,id=pip --mount=type=secret,id=ca \
     pip --python /opt/tidegate install -r /requirements/xgboost.txt
 
-FROM runtime AS xgboost
+FROM model-runtime AS xgboost
 COPY --from=xgboost-dependencies /opt/tidegate /opt/tidegate
 COPY --from=package /package/opt/tidegate /opt/tidegate
 
@@ -70,7 +77,11 @@ FROM dependencies AS pytorch-dependencies
 RUN --mount=type=secret,id=pip --mount=type=secret,id=ca \
     pip --python /opt/tidegate install -r /requirements/pytorch.txt
 
-FROM runtime AS pytorch
+FROM model-runtime AS pytorch
+# GKE mounts the GPU driver there, and leaves it to the image to look. NVIDIA's container runtime
+# mounts only the parts of the driver that the image asks for.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
 COPY --from=pytorch-dependencies /opt/tidegate /opt/tidegate
 COPY --from=package /package/opt/tidegate /opt/tidegate
 
@@ -78,7 +89,7 @@ FROM dependencies AS tensorflow-dependencies
 RUN --mount=type=secret,id=pip --mount=type=secret,id=ca \
     pip --python /opt/tidegate install -r /requirements/tensorflow.txt
 
-FROM runtime AS tensorflow
+FROM model-runtime AS tensorflow
 COPY --from=tensorflow-dependencies /opt/tidegate /opt/tidegate
 COPY --from=package /package/opt/tidegate /opt/tidegate
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from controller.cli.signals import end_on_sigterm
 from controller.failure import Failure
 
 # Command name to "module:attribute", a function or a Typer group. Only the command that was asked
@@ -86,6 +87,7 @@ def _version(asked: bool) -> None:
 
 
 def main() -> None:
+    end_on_sigterm()
     arguments = command_first(sys.argv[1:])
     if isinstance(sys.stdout, TextIOWrapper):  # a cluster's text may not fit the locale
         sys.stdout.reconfigure(errors="backslashreplace")

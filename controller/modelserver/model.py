@@ -29,6 +29,7 @@ class TensorSpec:
 class Model(ABC):
     platform: str
     version = "1"
+    device = "cpu"
     # Empty where the saved model doesn't describe itself.
     inputs: Sequence[TensorSpec] = ()
     outputs: Sequence[TensorSpec] = ()

@@ -29,6 +29,7 @@ class Settings:
     port: int
     workers: int
     max_body_bytes: int
+    needs_gpu: bool = False
 
 
 class InFlight:
@@ -80,9 +81,12 @@ async def serve_model(settings: Settings, load: Callable[[], Model], stop: async
         log.info(
             "model loaded",
             model=settings.model_name,
+            device=endpoint.model.device,
             port=runner.addresses[0][1],
             seconds=round(time.monotonic() - started, 2),
         )
+        if settings.needs_gpu and endpoint.model.device == "cpu":
+            log.warning("a GPU was asked for, but this framework's server uses only the CPU")
         await stop.wait()
         await site.stop()
         await in_flight.drain()
@@ -98,7 +102,8 @@ def _collect_garbage_rarely() -> None:
 
 
 async def _listen(runner: web.AppRunner, settings: Settings) -> web.TCPSite:
-    site = web.TCPSite(runner, settings.host, settings.port)
+    # With no host there is a socket for each address family that the kernel has.
+    site = web.TCPSite(runner, None if settings.host == "*" else settings.host, settings.port)
     try:
         await site.start()
     except OSError as error:

@@ -1,6 +1,8 @@
 # How each framework is served. An edit reaches new revisions only, so it restarts nothing.
 # `container` is a core/v1 Container, and a version's fields replace those of the same name.
 # {name} stands for the KFService's name, and {modelClassName} for pytorch.modelClassName.
+# A container with no securityContext runs as user 1000. Tidegate's images are that user already, so
+# theirs name none, which lets OpenShift assign one.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -16,6 +18,8 @@ data:
       resources:
         requests: {cpu: 100m, memory: 100Mi}
         limits: {cpu: "1", memory: 1Gi}
+      securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
+                        capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
   scikitlearn: |
     latest: 0.1.0
     versions:
@@ -23,7 +27,9 @@ data:
     container:
       command: [tidegate, serve]
       args: [--framework, sklearn, --model-name, "{name}", --model-dir, /mnt/models, --port, "8080"]
-      env: [{name: TIDEGATE_HOST, value: 0.0.0.0}]
+      env: [{name: TIDEGATE_HOST, value: "*"}]
+      securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
+                        capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
       readinessProbe: {httpGet: {path: "/v1/models/{name}", port: 8080}}
   xgboost: |
     latest: 0.1.0
@@ -32,7 +38,9 @@ data:
     container:
       command: [tidegate, serve]
       args: [--framework, xgboost, --model-name, "{name}", --model-dir, /mnt/models, --port, "8080"]
-      env: [{name: TIDEGATE_HOST, value: 0.0.0.0}]
+      env: [{name: TIDEGATE_HOST, value: "*"}]
+      securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
+                        capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
       readinessProbe: {httpGet: {path: "/v1/models/{name}", port: 8080}}
   pytorch: |
     latest: 0.1.0
@@ -42,7 +50,9 @@ data:
       command: [tidegate, serve]
       args: [--framework, pytorch, --model-name, "{name}", --model-dir, /mnt/models, --port, "8080",
              --model-class-name, "{modelClassName}"]
-      env: [{name: TIDEGATE_HOST, value: 0.0.0.0}]
+      env: [{name: TIDEGATE_HOST, value: "*"}]
+      securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
+                        capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
       readinessProbe: {httpGet: {path: "/v1/models/{name}", port: 8080}}
   tensorflow: |
     latest: 2.20.0
@@ -54,14 +64,21 @@ data:
       1.13.0-gpu: {image: "tensorflow/serving:1.13.0-gpu"}
       1.12.0: {image: "tensorflow/serving:1.12.0"}
       1.12.0-gpu: {image: "tensorflow/serving:1.12.0-gpu"}
-      1.11.0: {image: "tensorflow/serving:1.11.0"}
-      1.11.0-gpu: {image: "tensorflow/serving:1.11.0-gpu"}
+      # 1.11 has no route for a model's status. It opens its port only once the model has loaded.
+      1.11.0:
+        image: tensorflow/serving:1.11.0
+        readinessProbe: {tcpSocket: {port: 8080}}
+      1.11.0-gpu:
+        image: tensorflow/serving:1.11.0-gpu
+        readinessProbe: {tcpSocket: {port: 8080}}
       tidegate:
         image: tidegate-tensorflow:0.1.0
         command: [tidegate, serve]
         args: [--framework, tensorflow, --model-name, "{name}", --model-dir, /mnt/models,
                --port, "8080"]
-        env: [{name: TIDEGATE_HOST, value: 0.0.0.0}]
+        env: [{name: TIDEGATE_HOST, value: "*"}]
+        securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
+                          capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
     container:
       command: [/usr/bin/tensorflow_model_server]
       args: ["--model_name={name}", --port=9000, --rest_api_port=8080,

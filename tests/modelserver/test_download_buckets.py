@@ -3,12 +3,19 @@
 import json
 import re
 import shutil
+import ssl
 import urllib.request
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from controller.failure import Failure
 from controller.local.addresses import free_port
@@ -161,7 +168,11 @@ def test_no_key_reaches_outside(site, cloud_env, out, key):
 
 @pytest.mark.parametrize(
     ("env", "signed_as"),
-    [({}, ""), ({"AZURE_STORAGE_ACCESS_KEY": "c2VjcmV0"}, "SharedKey acme")],
+    [
+        ({}, ""),
+        ({"AZURE_STORAGE_ACCESS_KEY": "c2VjcmV0"}, "SharedKey acme"),
+        ({"AZURE_ACCESS_TOKEN": "token"}, "Bearer token"),
+    ],
 )
 def test_the_azure_client_takes_our_settings(site, cloud_env, out, env, signed_as):
     site.pages["/models"] = (403, {}, b"<Code>AuthorizationFailure</Code><Message>No.</Message>")
@@ -170,3 +181,21 @@ def test_the_azure_client_takes_our_settings(site, cloud_env, out, env, signed_a
         download_model("az://models@acme/", out)
     ((_, headers),) = site.requests
     assert headers.get("Authorization", "").partition(":")[0] == signed_as
+
+
+def test_a_private_authority_is_trusted_once_it_is_given(site, cloud_env, out, tmp_path):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=store")
+    now, day = datetime.now(UTC), timedelta(days=1)
+    address = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = builder.add_extension(address, critical=False).sign(key, SHA256())
+    bundle, key_file = tmp_path / "cabundle.crt", tmp_path / "key.pem"
+    bundle.write_bytes(certificate.public_bytes(Encoding.PEM))
+    key_file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(bundle, key_file)
+    site.socket = tls.wrap_socket(site.socket, server_side=True)
+    site.pages["/models"] = (403, {}, b"<Code>Reached</Code><Message>No.</Message>")
+    cloud_env(AWS_ENDPOINT_URL=site.url.replace("http", "https"), AWS_CA_BUNDLE=str(bundle), **KEYS)
+    with pytest.raises(Failure, match="Reached"):
+        download_model("s3://models", out)

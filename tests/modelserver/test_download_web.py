@@ -87,3 +87,14 @@ def test_a_file_comes_from_the_hugging_face_hub(out):
     files = read_tree(out)
     assert list(files) == ["config.json"]
     assert json.loads(files["config.json"])["model_type"] == "gpt2"
+
+
+def test_a_hosts_headers_go_to_that_host_alone(site, cloud_env, out):
+    elsewhere = site.url.replace("127.0.0.1", "localhost")
+    site.pages["/model.bst"] = (302, {"Location": "/moved"}, b"")
+    site.pages["/moved"] = (302, {"Location": f"{elsewhere}/blob"}, b"")
+    site.pages["/blob"] = (200, {}, b"trees")
+    cloud_env(TIDEGATE_HTTPS_HOST_0="other.example", TIDEGATE_HTTPS_HEADERS_0='{"X-Key": "other"}')
+    cloud_env(TIDEGATE_HTTPS_HOST_1="127.0.0.1", TIDEGATE_HTTPS_HEADERS_1='{"X-Key": "ours"}')
+    download_model(f"{site.url}/model.bst", out)
+    assert [headers["X-Key"] for _, headers in site.requests] == ["ours", "ours", None]

@@ -115,3 +115,9 @@ def test_tensorflow_signatures_take_bytes_and_named_inputs(tmp_path):
         assert server.post(V1, parse | {"instances": ["1.5"]}) == {"predictions": [1.5]}
         assert "convert string: many" in server.refusal(V1, parse | {"instances": ["many"]})
         assert "takes inputs ['blob', 'times']" in server.refusal(V1, {"instances": ["ab"]})
+
+
+def test_pytorch_does_not_take_the_cpu_for_a_gpu_that_was_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    (tmp_path / "model").mkdir()
+    assert "a GPU was asked for" in load_failure("pytorch", tmp_path / "model", "--gpu")

@@ -1,5 +1,6 @@
 """What counts as a revision's content, and the pods that it gets."""
 
+from base64 import b64decode, b64encode
 from pathlib import Path
 
 import msgspec
@@ -9,6 +10,7 @@ import yaml
 from controller.api.kfservice.catalog import Catalog
 from controller.api.kfservice.credentials import SECRET_KEYS
 from controller.api.kfservice.service import KFService
+from controller.modelserver.storage.credentials import locate, web_headers
 from controller.planning.serving.credentials import credentials_from
 from controller.planning.serving.revisions import inherited_by_children, revision_name
 from controller.planning.serving.templates import template_of
@@ -138,3 +140,104 @@ def test_children_inherit_neither_our_keys_nor_those_of_deployment_tools():
     ]
     metadata, _ = parsed(IRIS, annotations=dict.fromkeys(keys, "x"))
     assert list(inherited_by_children(metadata)["annotations"]) == ["app.kubernetes.io/version"]
+
+
+def secret(name, data=(), **settings):
+    annotations = {f"serving.kserve.io/s3-{key}": value for key, value in settings.items()}
+    encoded = {key: b64encode(value.encode()).decode() for key, value in dict(data).items()}
+    return {"metadata": {"name": name, "annotations": annotations}, "data": encoded}
+
+
+def download_env(*secrets):
+    """With each reference replaced by its value, as the kubelet does."""
+    data = {each["metadata"]["name"]: each["data"] for each in secrets}
+    env = variables(pods_of(IRIS, *secrets)[0]["initContainers"][0])
+    for name, source in env.items():
+        if isinstance(source, dict):
+            reference = source["secretKeyRef"]
+            env[name] = b64decode(data[reference["name"]][reference["key"]]).decode()
+    return env
+
+
+@pytest.mark.parametrize(
+    ("secrets", "endpoint"),
+    [
+        ([secret("a", {"S3_ENDPOINT": "key", "S3_USE_HTTPS": "0"})], "http://key"),
+        ([secret("a", {"AWS_ENDPOINT_URL": "https://key"}, endpoint="note")], "https://note"),
+        ([secret("a", {"S3_USE_HTTPS": "0"}, endpoint="note")], "http://note"),
+        ([secret("a", {"S3_ENDPOINT": "first"}), secret("b", endpoint="second")], "https://first"),
+        ([secret("a", useaccelerate="true")], "https://b.s3-accelerate.amazonaws.com"),
+    ],
+)
+def test_kserves_s3_keys_and_annotations_reach_the_client(secrets, endpoint):
+    assert locate("s3://b/k", download_env(*secrets)).config["endpoint"] == endpoint
+
+
+def test_kserves_azure_and_https_keys_reach_the_client():
+    legacy = {"AZ_CLIENT_ID": "c", "AZ_CLIENT_SECRET": "s", "AZ_TENANT_ID": "t"}
+    env = download_env(
+        secret("azure", legacy | {"AZURE_ACCOUNT_NAME": "acme"}),
+        *(secret(host, {"https-host": host, "headers": f'{{"K": "{host}"}}'}) for host in "ab"),
+    )
+    expected = {"client_id": "c", "client_secret": "s", "tenant_id": "t", "account_name": "acme"}
+    assert locate("az://models/iris", env).config == expected
+    assert [web_headers(host, env) for host in "abc"] == [{"K": "a"}, {"K": "b"}, {}]
+
+
+@pytest.mark.parametrize(
+    ("found", "file"),
+    [
+        (secret("a", **{"cabundle-configmap": "trust"}), "cabundle.crt"),
+        (secret("a", {"AWS_CA_BUNDLE_CONFIGMAP": "trust\n"}, cabundle="/certs/ca.pem"), "ca.pem"),
+    ],
+)
+def test_a_ca_bundle_is_mounted_from_its_config_map(found, file):
+    [pod] = pods_of(IRIS, found)
+    [download], volume = pod["initContainers"], pod["volumes"][-1]
+    [folder] = [m["mountPath"] for m in download["volumeMounts"] if m["name"] == volume["name"]]
+    assert volume["configMap"] == {"name": "trust"}
+    assert variables(download)["AWS_CA_BUNDLE"] == f"{folder}/{file}"
+
+
+def test_only_images_that_default_to_root_are_given_a_user():
+    ours = [framework(kind, "/m") for kind in ("sklearn", "xgboost", "pytorch")]
+    ours.append(framework("tensorflow", "/m", runtimeVersion="tidegate"))
+    theirs = pods_of(framework("tensorrt", "/m"))[0]["containers"][0]["securityContext"]
+    assert theirs.pop("runAsUser") == 1000
+    for [pod] in map(pods_of, ours):
+        for container in pod["initContainers"] + pod["containers"]:
+            assert container["securityContext"] == theirs
+
+
+@pytest.mark.parametrize(
+    ("limits", "told"),
+    [
+        ({"nvidia.com/gpu": 1}, True),
+        ({"nvidia.com/mig-1g.5gb": "1"}, True),
+        ({"nvidia.com/gpu": "0"}, False),
+        ({"cpu": 1}, False),
+    ],
+)
+def test_the_server_is_told_that_it_has_a_gpu(limits, told):
+    [pod] = pods_of(framework("pytorch", "/m", resources={"limits": limits}))
+    assert ("TIDEGATE_GPU" in variables(pod["containers"][0])) == told
+
+
+def own_server(*args):
+    return custom("m", args=list(args), env=[{"name": "STORAGE_URI", "value": "/m"}])
+
+
+@pytest.mark.parametrize(
+    ("model", "arranged"),
+    [
+        (framework("tensorflow", "/m"), True),
+        (framework("tensorflow", "/m", runtimeVersion="tidegate"), False),
+        (framework("tensorrt", "/m"), False),
+        (own_server("--model_base_path=/mnt/models/"), True),
+        (own_server("--model_base_path=/mnt/models/iris"), False),
+        (own_server("--model_base_path=/mnt/models", "--model_config_file=/mnt/models/c"), False),
+    ],
+)
+def test_the_download_arranges_versions_for_tensorflow_serving(model, arranged):
+    env = pods_of(model)[0]["initContainers"][0].get("env", [])
+    assert ({"name": "TIDEGATE_LAYOUT", "value": "tensorflow-serving"} in env) == arranged

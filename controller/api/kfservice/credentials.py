@@ -1,10 +1,27 @@
 """ServiceAccounts and Secrets, cut down to what says where storage credentials are."""
 
+import base64
+
 import msgspec
 
 from controller.kube.objects import Model, ObjectMeta, Resource
 
 _ANNOTATION_PREFIXES = ("serving.kserve.io/", "serving.kubeflow.org/")  # the last one wins
+# Keys that shape the pod, so their values are needed here. They name files and hold no secret.
+_SETTING_OF_KEY = {
+    "AWS_CA_BUNDLE": "s3-cabundle",
+    "AWS_CA_BUNDLE_CONFIGMAP": "s3-cabundle-configmap",
+}
+
+
+def storage_settings(metadata: ObjectMeta) -> dict[str, str]:
+    """Our annotations and KServe's, without their prefix."""
+    return {
+        key.removeprefix(prefix): value
+        for prefix in _ANNOTATION_PREFIXES
+        for key, value in metadata.annotations.items()
+        if key.startswith(prefix)
+    }
 
 
 class _Reference(Model, frozen=True):
@@ -21,7 +38,7 @@ class SecretKeys(Model, frozen=True):
 
     metadata: ObjectMeta
     keys: frozenset[str] = frozenset()
-    settings: dict[str, str] = {}  # our annotations, without their prefix
+    settings: dict[str, str] = {}  # see storage_settings
 
 
 class _WireSecret(Model, frozen=True):
@@ -32,14 +49,17 @@ class _WireSecret(Model, frozen=True):
 def _decode_secret(raw: bytes | msgspec.Raw) -> SecretKeys:
     wire = msgspec.json.decode(raw, type=_WireSecret)
     settings = {
-        key.removeprefix(prefix): value
-        for prefix in _ANNOTATION_PREFIXES
-        for key, value in wire.metadata.annotations.items()
-        if key.startswith(prefix)
-    }
+        setting: _text(wire.data[key])
+        for key, setting in _SETTING_OF_KEY.items()
+        if key in wire.data
+    } | storage_settings(wire.metadata)
     # kubectl's last-applied annotation repeats the values.
     metadata = msgspec.structs.replace(wire.metadata, annotations={})
     return SecretKeys(metadata, frozenset(wire.data), settings)
+
+
+def _text(value: msgspec.Raw) -> str:
+    return base64.b64decode(msgspec.json.decode(value) or "").decode(errors="replace").strip()
 
 
 SERVICE_ACCOUNT = Resource(

@@ -30,6 +30,7 @@ class SavedModel:
     framework: Framework
     folder: Path
     class_name: str
+    needs_gpu: bool = False
 
     def load(self) -> "Model":
         try:

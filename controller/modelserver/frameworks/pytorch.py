@@ -28,8 +28,8 @@ class Module(Model):
     platform = "pytorch"
 
     def __init__(self, module: Any) -> None:
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._module = module.to(self._device)
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._module = module.to(self.device)
         floats = (weight.dtype for weight in module.parameters() if weight.is_floating_point())
         self._float = next(floats, torch.float32)
         self._argument_names = _argument_names(module)
@@ -53,7 +53,7 @@ class Module(Model):
     def _to_tensor(self, array: Array, name: str) -> Any:
         if array.dtype.kind == "O":
             array = cast(array, DTYPES["FP64"], name)
-        tensor = torch.from_numpy(array).to(self._device)
+        tensor = torch.from_numpy(array).to(self.device)
         return tensor.to(self._float) if tensor.is_floating_point() else tensor
 
     def _call(self, tensors: dict[str, Any]) -> Any:
@@ -97,6 +97,8 @@ def _to_array(value: Any) -> Array:
 
 
 def load(saved: SavedModel) -> Model:
+    if saved.needs_gpu:
+        _require_gpu()
     path = model_file(saved.folder, ".pt", ".pth", ".pt2")
     with reading(path), warnings.catch_warnings(action="ignore"):
         if path.suffix == ".pt2":
@@ -108,6 +110,14 @@ def load(saved: SavedModel) -> Model:
     module = _find_class(path.parent, saved.class_name)()
     module.load_state_dict(weights)
     return Module(module.eval())
+
+
+def _require_gpu() -> None:
+    try:
+        torch.cuda.init()
+    # A build without CUDA raises AssertionError.
+    except (RuntimeError, AssertionError) as error:
+        raise Failure(f"a GPU was asked for, but PyTorch can use none: {error}") from None
 
 
 def _is_torchscript(path: Path) -> bool:

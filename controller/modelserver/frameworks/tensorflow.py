@@ -23,6 +23,7 @@ DEFAULT_SIGNATURE = "serving_default"
 
 class Signature(Model):
     platform = "tensorflow_savedmodel"
+    device = "cuda" if tf.config.list_physical_devices("GPU") else "cpu"
 
     def __init__(self, loaded: Any, name: str, version: str) -> None:
         self._loaded = loaded  # owns the variables, which the function holds only weakly

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from controller.failure import Failure
+from controller.modelserver.layout import Layout, move_as_versions
 from controller.modelserver.storage.archives import is_archive, unpack
 from controller.modelserver.storage.folder import Folder, staging
 from controller.modelserver.termination import one_line
@@ -24,10 +25,10 @@ SOURCES = {
 AZURE_BLOB_URL = re.compile(r"https://[^/.]+\.blob\.core\.windows\.net/", re.IGNORECASE)
 
 
-def download_model(uri: str, destination: Path) -> list[int]:
+def download_model(uri: str, destination: Path, layout: Layout = Layout.AS_STORED) -> list[int]:
     """Returns the files' sizes. Nothing appears in `destination` until everything has arrived."""
     try:
-        return _download(uri.strip(), destination)
+        return _download(uri.strip(), destination, layout)
     except (Failure, OSError, ValueError) as error:
         message = f"cannot download {uri.strip()}: {one_line(error)}"
         raise Failure(without_secrets(message)) from None
@@ -39,7 +40,7 @@ def without_secrets(text: str) -> str:
     return re.sub(r"(://[^\s?]*)\?\S*?(?=:?(\s|$))", r"\1", text)
 
 
-def _download(uri: str, destination: Path) -> list[int]:
+def _download(uri: str, destination: Path, layout: Layout) -> list[int]:
     fetch = _source(uri)
     with staging(destination) as stage:
         model = Folder(stage / "fetched")
@@ -51,6 +52,9 @@ def _download(uri: str, destination: Path) -> list[int]:
         sizes = [path.stat().st_size for path in model.files()]
         if not sizes:
             raise Failure("there are no files there")
+        if layout is Layout.TENSORFLOW_SERVING:
+            stored, model = model, Folder(stage / "versions")
+            move_as_versions(stored.root, model.root)
         model.move_into(destination)
         return sizes
 

@@ -1,11 +1,15 @@
-"""Turns a URI and the environment into an object store's settings.
+"""Turns a URI and the environment into a storage client's settings.
 
 Left to itself, a client with no credentials asks the cloud's metadata address. Here that takes a
 sign of workload identity; otherwise requests go unsigned.
 """
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
@@ -14,6 +18,7 @@ from controller.failure import Failure
 Env = Mapping[str, str]
 
 OPT_IN = "TIDEGATE_WORKLOAD_IDENTITY"
+GOOGLE_KEY_TYPES = ("service_account", "authorized_user")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,47 @@ def locate(uri: str, env: Env) -> Location:
     if not location.bucket:
         raise Failure("it names no bucket or container")
     return location
+
+
+def web_headers(host: str, env: Env) -> dict[str, str]:
+    """The `headers` of the first Secret whose `https-host` is this one."""
+    for number in count():
+        name = f"TIDEGATE_HTTPS_HOST_{number}"
+        if name not in env:
+            break
+        if _first(env, name).lower() == host.lower():
+            return _headers(host, _first(env, f"TIDEGATE_HTTPS_HEADERS_{number}"))
+    return {}
+
+
+def _headers(host: str, text: str) -> dict[str, str]:
+    headers = _json_object(text)
+    if not headers or not all(
+        re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name)
+        and isinstance(value, str)
+        and value.isprintable()
+        for name, value in headers.items()
+    ):
+        example = '{"Authorization": "Bearer ..."}'
+        raise Failure(f"`headers` for the https-host {host} must be JSON, as in {example}")
+    return headers
+
+
+def _json_object(text: str | bytes) -> dict[str, Any]:
+    """Empty for anything else. The parser's error is dropped, as it may quote a secret."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _file(env: Env, name: str) -> bytes:
+    path = _first(env, name)
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise Failure(f"{name} is {path}, which can't be read: {error.strerror}") from None
 
 
 def _first(env: Env, *names: str) -> str:
@@ -77,15 +123,30 @@ def _without_credentials(env: Env) -> dict[str, Any]:
 def _s3(bucket: str, key: str, env: Env) -> Location:
     config = _s3_credentials(env)
     config["region"] = _first(env, "AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
+    endpoint = _first(env, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "S3_ENDPOINT")
     virtual_host = _flag(env, "S3_USER_VIRTUAL_BUCKET")
+    if _flag(env, "S3_USE_ACCELERATE"):
+        if endpoint and not endpoint.rstrip("/").endswith(".amazonaws.com"):
+            raise Failure(f"S3_USE_ACCELERATE works only with Amazon's S3, not with {endpoint}")
+        endpoint, virtual_host = "https://s3-accelerate.amazonaws.com", True
     config["virtual_hosted_style_request"] = virtual_host
-    options = {"allow_invalid_certificates": not _flag(env, "S3_VERIFY_SSL", default=True)}
-    if endpoint := _first(env, "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "S3_ENDPOINT"):
+    options = _s3_trust(env)
+    if endpoint:
         scheme, _, host = endpoint.rstrip("/").rpartition("://")
         scheme = scheme or ("https" if _flag(env, "S3_USE_HTTPS", default=True) else "http")
         config["endpoint"] = f"{scheme}://{bucket}.{host}" if virtual_host else f"{scheme}://{host}"
         options |= _allow_http(config["endpoint"])
     return Location("s3", bucket, key, config, options)
+
+
+def _s3_trust(env: Env) -> dict[str, Any]:
+    verify = _flag(env, "S3_VERIFY_SSL", default=True)
+    options: dict[str, Any] = {"allow_invalid_certificates": not verify}
+    if verify and (path := _first(env, "AWS_CA_BUNDLE")):
+        options["root_certificate"] = _file(env, "AWS_CA_BUNDLE")
+        if b"-----BEGIN CERTIFICATE-----" not in options["root_certificate"]:
+            raise Failure(f"AWS_CA_BUNDLE is {path}, which holds no PEM certificate")
+    return options
 
 
 def _s3_credentials(env: Env) -> dict[str, Any]:
@@ -111,9 +172,21 @@ def _s3_credentials(env: Env) -> dict[str, Any]:
 
 def _gcs(bucket: str, key: str, env: Env) -> Location:
     keys = _together(env, application_credentials="GOOGLE_APPLICATION_CREDENTIALS")
+    if keys:
+        _check_google_key(env)
     config = keys or _without_credentials(env)
     config |= _together(env, base_url="GOOGLE_BASE_URL")
     return Location("gcs", bucket, key, config, _allow_http(config.get("base_url", "")))
+
+
+def _check_google_key(env: Env) -> None:
+    kind = _json_object(_file(env, "GOOGLE_APPLICATION_CREDENTIALS")).get("type")
+    if kind not in GOOGLE_KEY_TYPES:
+        found = f"has the type {kind!r}, which is not supported" if kind else "is not a JSON key"
+        raise Failure(
+            f"the file in GOOGLE_APPLICATION_CREDENTIALS {found}: give a "
+            f"{' or '.join(GOOGLE_KEY_TYPES)} key, or on GKE set {OPT_IN}=true instead"
+        )
 
 
 def _allow_http(endpoint: str) -> dict[str, Any]:
@@ -141,6 +214,8 @@ def _azure_credentials(env: Env) -> dict[str, Any]:
         return {"account_key": key}
     if signature := _first(env, "AZURE_STORAGE_SAS_TOKEN"):
         return {"sas_key": signature}
+    if token := _first(env, "AZURE_ACCESS_TOKEN"):
+        return {"token": token}
     application = {"client_id": "AZURE_CLIENT_ID", "tenant_id": "AZURE_TENANT_ID"}
     if _first(env, "AZURE_CLIENT_SECRET"):
         return _together(env, client_secret="AZURE_CLIENT_SECRET", **application)

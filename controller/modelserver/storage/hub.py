@@ -14,6 +14,12 @@ from controller.modelserver.storage.folder import Folder
 
 # KServe writes the revision after a colon, and Hugging Face's own tools after an at sign.
 HUB_URI = re.compile(r"(?P<repo>[^/:@]+/[^/:@]+)([:@](?P<revision>[^/]+))?(/(?P<path>.*))?")
+# Xet holds what has arrived until it is written, up to gigabytes. A download's pod has 1Gi.
+XET_BUFFERS = {
+    "HF_XET_RECONSTRUCTION_DOWNLOAD_BUFFER_SIZE": "128mb",
+    "HF_XET_RECONSTRUCTION_DOWNLOAD_BUFFER_PERFILE_SIZE": "64mb",
+    "HF_XET_RECONSTRUCTION_DOWNLOAD_BUFFER_LIMIT": "256mb",
+}
 
 
 def fetch(uri: str, folder: Folder) -> None:
@@ -24,6 +30,11 @@ def fetch(uri: str, folder: Folder) -> None:
     # The library also keeps its own records there, which are no part of the model.
     snapshot = Folder(folder.root.with_name("snapshot"))
     wanted = snapshot.path(path)
+    # Xet, the Hub's store for large files, takes its settings only from the environment. Its
+    # cache would be under HOME, which a pod may be unable to write.
+    os.environ["HF_XET_CACHE"] = str(folder.root.with_name("xet").absolute())
+    for name, size in XET_BUFFERS.items():
+        os.environ.setdefault(name, size)
     disable_progress_bars()
     set_verbosity(logging.ERROR)
     try:

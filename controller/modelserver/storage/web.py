@@ -1,6 +1,7 @@
 """http:// and https://: one file, which may be an archive."""
 
 import asyncio
+import os
 import re
 from pathlib import PurePosixPath
 from urllib.parse import quote
@@ -9,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 from controller.failure import Failure
+from controller.modelserver.storage.credentials import web_headers
 from controller.modelserver.storage.folder import CHUNK_BYTES, Folder
 
 # A large model may take any time, but must keep coming.
@@ -40,9 +42,18 @@ def fetch(uri: str, folder: Folder) -> None:
 
 
 async def _fetch(url: URL, folder: Folder) -> None:
+    async def with_credentials(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """Runs again for each redirect, which must not carry them elsewhere or out of TLS."""
+        if request.url.scheme in ("https", url.scheme):
+            request.headers.update(web_headers(request.url.host or "", os.environ))
+        return await send(request)
+
+    headers = {"Accept-Encoding": "identity"}
     async with (
         aiohttp.ClientSession(timeout=TIMEOUT, trust_env=True, requote_redirect_url=False) as http,
-        http.get(url, headers={"Accept-Encoding": "identity"}) as response,
+        http.get(url, headers=headers, middlewares=[with_credentials]) as response,
     ):
         if response.status != 200:
             raise Failure(f"the server answered {response.status} {response.reason}")

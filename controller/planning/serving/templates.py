@@ -1,6 +1,7 @@
 """Builds a revision's pod templates. It happens once, so whatever is filled in stays pinned."""
 
 import copy
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -29,7 +30,9 @@ _CLAIM_VOLUME = "kfserving-pvc-source"
 _DOWNLOADER = "storage-initializer"
 # Often, so that a waking pod gets its held requests soon; patient, as a busy server answers late.
 _PROBE_TIMING = {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 3}
-# What the `restricted` Pod Security level asks for.
+_GPU_RESOURCE = re.compile(r"nvidia\.com/(gpu(\.shared)?|mig-.+)|amd\.com/gpu")
+# What the `restricted` Pod Security level asks for, for a catalog's container that says nothing.
+# It names a user because such an image may default to root.
 _RESTRICTED = {
     "allowPrivilegeEscalation": False,
     "capabilities": {"drop": ["ALL"]},
@@ -64,6 +67,14 @@ def port_of(model: ModelSpec, template: Json) -> int:
         return model.gang.serve.port
     container = template["cliques"][0]["spec"]["podSpec"]["containers"][0]
     return int(container["ports"][0]["containerPort"])
+
+
+def model_claim(template: Json) -> str:
+    """The claim of a `pvc://` URI, if the template has one."""
+    for volume in template["cliques"][0]["spec"]["podSpec"].get("volumes") or ():
+        if volume.get("name") == _CLAIM_VOLUME:
+            return str((volume.get("persistentVolumeClaim") or {}).get("claimName", ""))
+    return ""
 
 
 def _gang_template(service: ObjectMeta, model: ModelSpec, gang: Gang) -> Json:
@@ -107,9 +118,25 @@ def _runtime(name: str, kind: str, framework: Framework, catalog: Catalog) -> Js
     )
     container["resources"] = _without_nulls(framework.resources) or container.get("resources", {})
     container.setdefault("securityContext", copy.deepcopy(_RESTRICTED))
+    if container.get("command") == ["tidegate", "serve"] and _has_gpu(container):
+        _add_env(container, {"name": "TIDEGATE_GPU", "value": "true"})
     if "readinessProbe" in container:
         container["readinessProbe"] = _PROBE_TIMING | container["readinessProbe"]
     return container
+
+
+def _has_gpu(container: Json) -> bool:
+    limits = container["resources"].get("limits", {})
+    return any(_GPU_RESOURCE.fullmatch(name) and parse_milli(limits[name]) for name in limits)
+
+
+def _is_tensorflow_serving(server: Json) -> bool:
+    """Whether it looks for numbered versions in the folder that the download fills."""
+    # The API server has yet to check these fields, so they may hold anything.
+    parts = (server.get("command"), server.get("args"))
+    words = " ".join(str(word) for part in parts if isinstance(part, list) for word in part)
+    reads_folder = re.search(rf"--model_base_path={MODEL_FOLDER}/?(\s|$)", words)
+    return bool(reads_folder) and "--model_config_file=" not in words
 
 
 def _with_defaults(given: Json, defaults: dict[str, Quantity]) -> Json:
@@ -140,6 +167,8 @@ def _add_download(pod: Json, uri: str, catalog: Catalog, credentials: Credential
         claimed = {"name": _CLAIM_VOLUME, "mountPath": _CLAIM_FOLDER, "readOnly": True}
         _add(downloader, "volumeMounts", claimed)
     downloader["args"] = [uri, MODEL_FOLDER]
+    if _is_tensorflow_serving(server):
+        _add_env(downloader, {"name": "TIDEGATE_LAYOUT", "value": "tensorflow-serving"})
     _grant(pod, downloader, credentials)
     for variable in server.get("env", ()):
         if variable.get("name") == STORAGE_URI:
