@@ -29,6 +29,7 @@ REPRESENTATIVE = "tidegate.io/representative"  # on one pod of each set replica,
 SURGE = "tidegate.io/surge"
 REVISION = "tidegate.io/revision"  # the set's revision when the pod was made
 UNIT_HASH = "tidegate.io/unit-hash"  # the part of that revision that concerns the pod's component
+IN_DNS = "tidegate.io/in-dns"  # "true" until the pod terminates; its headless Service selects on it
 
 # Annotations with which people steer a PodCliqueSet or a KFService.
 PAUSED = "tidegate.io/paused"
@@ -50,6 +51,7 @@ ATTEMPT = "tidegate.io/attempt"  # the same, for a group replica
 RELEASED_AT = "tidegate.io/released-at"  # when our gate was lifted
 OTHER_GATE = "tidegate.io/other-gate"  # GATE_PRESENT, then when another controller's was seen gone
 GATE_PRESENT = "present"
+IN_DNS_SINCE = "tidegate.io/in-dns-since"  # when IN_DNS was put on a pod that lacked it
 
 # On the pods of a revision that a gateway reaches directly.
 ENDPOINT_OF = "tidegate.io/endpoint-of"  # label: the revision whose Service selects the pod
@@ -66,7 +68,7 @@ UPDATE = "tidegate.io/update"  # the component's part in the set's update, for i
 # Keys that the controller reads back from pods, which a template therefore can't set.
 POD_STATE = frozenset(
     {SURGE, DRAINING, MAY_START, STAND_IN_FOR, ATTEMPT, RELEASED_AT, COPIED_KEYS, GROUP, BASE_GANG}
-    | {ENDPOINT_OF, EXPOSED, OTHER_GATE, REPRESENTATIVE}
+    | {ENDPOINT_OF, EXPOSED, OTHER_GATE, REPRESENTATIVE, IN_DNS, IN_DNS_SINCE}
 )
 
 STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START

@@ -18,6 +18,8 @@ from controller.kube.logs import configure_logging
 from controller.kube.objects import Key
 from controller.planning.serving.gateway_routes import GatewaySettings
 from controller.planning.workload.inputs import PlacementSettings
+from controller.planning.workload.pods import PodSettings
+from controller.planning.workload.waiter import UNPRIVILEGED_USER, Waiter
 from controller.reconcilers.cluster import Settings
 from controller.reconcilers.manager import Manager
 
@@ -71,7 +73,7 @@ def controller(
     ] = Settings.namespace,
     image: Annotated[
         str, Option(help="Image for the startup waiter; it needs sh and grep.")
-    ] = Settings.image,
+    ] = Waiter().image,
     kube_api_qps: Annotated[
         float, Option(help="Requests per second to the API server. 0 lifts the limit.")
     ] = 200,
@@ -86,7 +88,7 @@ def controller(
     )
     settings = Settings(
         namespace=namespace,
-        image=image,
+        pods=PodSettings(Waiter(image, None if image == Waiter().image else UNPRIVILEGED_USER)),
         domain=domain,
         coscheduler=coscheduler_name,
         routers=[str(parse_address(each)) for each in router or ()],

@@ -62,6 +62,10 @@ class Invalid(ApiError):
         return re.findall(r'unknown field "([^"]*)"', self.message)
 
 
+class Denied(Invalid):
+    """An admission policy or webhook said no, with 400 or 422. It may say yes later."""
+
+
 class Unavailable(KubeError):
     """A transport error, a timeout or a 5xx. A write may have happened, or may yet happen."""
 
@@ -105,6 +109,9 @@ class _Status(Model, frozen=True):
 
 
 _BY_STATUS = {400: Invalid, 403: Forbidden, 404: NotFound, 409: Conflict, 410: Gone, 422: Invalid}
+# Only the message tells admission's refusal from validation's. A policy's default code is 422,
+# and a webhook's is 400.
+_DENIAL = re.compile(r'admission webhook "[^"]*" denied the request|\S+( "[^"]*")? is forbidden: ')
 
 
 def error_from(body: bytes, status: int = 0) -> KubeError:
@@ -120,4 +127,6 @@ def error_from(body: bytes, status: int = 0) -> KubeError:
     if status >= 500:
         return Unavailable(f"the API server answered {status}: {reply.message or 'no reason'}")
     kind = AlreadyExists if reply.reason == "AlreadyExists" else _BY_STATUS.get(status, ApiError)
+    if kind is Invalid and _DENIAL.match(reply.message):
+        kind = Denied
     return kind(status, reply.reason, reply.message, causes)

@@ -31,6 +31,7 @@ from controller.kube.recorder import Recorder
 from controller.kube.store import Index
 from controller.planning.serving.gateway_routes import GatewaySettings
 from controller.planning.workload.inputs import PlacementSettings
+from controller.planning.workload.pods import PodSettings
 from controller.reconcilers.metrics import UpdateMetrics
 from controller.reconcilers.pod_events import PodEvents
 from controller.reconcilers.refusals import ChildRefusals
@@ -42,7 +43,7 @@ T = TypeVar("T", bound=HasMetadata)
 @dataclass(frozen=True)
 class Settings:
     namespace: str = "tidegate-system"  # of the Lease, the routers and the runtime catalog
-    image: str = "tidegate:0.1.0"  # runs the startup waiter
+    pods: PodSettings = PodSettings()
     domain: str = "example.com"
     routers: Sequence[str] = ()
     coscheduler: str = COSCHEDULER

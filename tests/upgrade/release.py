@@ -38,10 +38,12 @@ def unpack(commit, folder):
 
 
 @asynccontextmanager
-async def world_of(checkout):
+async def world_of(checkout, extra_controllers=(), pod_network=None):
     """A started world whose CRDs, RBAC, controller and router are those of `checkout`."""
-    with ControlPlane(manifests=checkout / "manifests", audit_policy=POLICY) as plane:
-        async with open_world(plane) as world:
+    with ControlPlane(
+        manifests=checkout / "manifests", audit_policy=POLICY, extra_controllers=extra_controllers
+    ) as plane:
+        async with open_world(plane, pod_network=pod_network) as world:
             world.router = world.routers[0] = OldRouter(plane)
             world.controller = world.controllers[0] = OldController(plane, world.routers)
             world.controller.checkout = world.router.checkout = checkout

@@ -34,6 +34,14 @@ class PriorityClass(Model, frozen=True):
     preemption_policy: str = ""
 
 
+class ServiceSpec(Model, frozen=True):
+    external_name: str = ""
+
+
+class Service(Bare, frozen=True):
+    spec: ServiceSpec = ServiceSpec()
+
+
 class ControllerRevision(Model, frozen=True):
     metadata: ObjectMeta
     revision: int = 0
@@ -64,7 +72,7 @@ PRIORITY_CLASS = Resource(
 CONTROLLER_REVISION = Resource(
     "apps/v1", "ControllerRevision", "controllerrevisions", _decode_revision
 )
-SERVICE = Resource("v1", "Service", "services", _decode_bare)
+SERVICE = Resource("v1", "Service", "services", msgspec.json.Decoder(Service).decode)
 AUTOSCALER = Resource(
     "autoscaling/v2", "HorizontalPodAutoscaler", "horizontalpodautoscalers", _decode_bare
 )

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from typing import Protocol, TypeVar
 
+from controller.api.core.builtin import Service
 from controller.api.core.pod import Pod
 from controller.kube.clock import Clock
 from controller.kube.controller import Controller, Reconcile
 from controller.kube.informer import Informer
-from controller.kube.objects import Bare, HasMetadata, ObjectMeta, Resource
+from controller.kube.objects import HasMetadata, ObjectMeta, Resource
 
 T = TypeVar("T", bound=HasMetadata)
 
@@ -15,7 +16,7 @@ T = TypeVar("T", bound=HasMetadata)
 class Caches(Protocol):
     clock: Clock
     pods: Informer[Pod]
-    services: Informer[Bare]
+    services: Informer[Service]
 
     def owned(self, resource: Resource[T], owner: ObjectMeta) -> Collection[T]: ...
 

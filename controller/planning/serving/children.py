@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from controller.api import labels
+from controller.api.core.builtin import Service
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.routing import ROUTER_NAME
 from controller.api.kfservice.service import KFSERVICE, ModelSpec
@@ -13,7 +14,6 @@ from controller.planning.serving.observed import ServeAnnotation, serving_of, wa
 from controller.planning.serving.revisions import MODEL_CLIQUE, inherited_by_children
 from controller.planning.serving.templates import port_of
 
-CLUSTER_DOMAIN = "svc.cluster.local"
 _Keys = dict[str, dict[str, str]]  # "labels" and "annotations"
 
 
@@ -21,14 +21,24 @@ def service_names(service: ObjectMeta) -> tuple[str, str]:
     return service.name, f"{service.name}-canary"
 
 
-def router_service(service: ObjectMeta, name: str, router_namespace: str) -> Json:
+def router_host(namespace: str, cluster_domain: str) -> str:
+    return f"{ROUTER_NAME}.{namespace}.svc.{cluster_domain}"
+
+
+def router_service(service: ObjectMeta, name: str, router: str) -> Json:
     """An alias, so that the request's Host still says which KFService it is for."""
     spec = {
         "type": "ExternalName",
-        "externalName": f"{ROUTER_NAME}.{router_namespace}.{CLUSTER_DOMAIN}",
+        "externalName": router,
         "ports": [{"name": "http", "port": 80}],
     }
     return {"metadata": child_metadata(service, name), "spec": spec}
+
+
+def repoint(alias: Service, router: str) -> list[Json]:
+    """The router's name changes with its namespace and with the cluster's domain."""
+    stale = alias.spec.external_name not in ("", router)
+    return [_put("/spec/externalName", router)] if stale else []
 
 
 def revision_set(service: ObjectMeta, name: str, model: ModelSpec, template: Json) -> Json:

@@ -17,6 +17,7 @@ from controller.api.hashing import content_hash
 from controller.kube.objects import HasMetadata, Json, Resource
 from controller.planning.workload.batches import placed_marks
 from controller.planning.workload.components import ComponentPlan
+from controller.planning.workload.dns import headless_service
 from controller.planning.workload.gang_scheduler import (
     GangScheduler,
     Grouping,
@@ -63,6 +64,7 @@ class ChildPlanner:
         self._mirrored = self._inherited.under(
             _mirrored(owner.labels), _mirrored(owner.annotations)
         )
+        self._now = inputs.now
         live: dict[Resource[Any], Mapping[str, HasMetadata]] = {
             POD_CLIQUE: children.cliques,
             SCALING_GROUP: children.groups,
@@ -243,15 +245,12 @@ class ChildPlanner:
     def _service(self, layout: Layout) -> None:
         replica = layout.plan.view.index
         publish = self._spec.template.headless_service_config.publish_not_ready_addresses
-        selector = {
-            labels.MANAGED_BY: labels.MANAGER,
-            labels.PART_OF: self._owner.name,
-            labels.SET_REPLICA: str(replica),
-        }
-        spec = {"clusterIP": "None", "selector": selector, "publishNotReadyAddresses": publish}
+        spec, digest = headless_service(
+            self._owner.name, layout, self._children, publish_unready=publish, now=self._now
+        )
         own = common_labels(self._owner, "pcs-headless-service", layout.name, replica)
         self._differ.want_by_hash(
-            SERVICE, layout.name, Wanted(own).with_copied(self._inherited), spec, str(publish)
+            SERVICE, layout.name, Wanted(own).with_copied(self._inherited), spec, digest
         )
 
     def _autoscaler(

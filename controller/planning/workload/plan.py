@@ -30,7 +30,7 @@ from controller.planning.workload.gang_scheduler import Grouping, group_for_sche
 from controller.planning.workload.gates import NOT_WAITING, Outcome, Waiting
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
-from controller.planning.workload.pods import PodMaker
+from controller.planning.workload.pods import PodMaker, PodSettings
 from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.status import Findings, build_status, turn_state
 from controller.planning.workload.writes import ChildWrites
@@ -68,14 +68,14 @@ class SetPlan:
         return self.ends_clocks or _decisions(self.status) != _decisions(stored)
 
 
-def plan_set(inputs: SetPlanInput, queue: Queue, waiter_image: str) -> tuple[Desired, SetPlan]:
+def plan_set(inputs: SetPlanInput, queue: Queue, settings: PodSettings) -> tuple[Desired, SetPlan]:
     """One pass. If a deadline changes the goal, the steps are planned again for the new one."""
     owner = Owner(POD_CLIQUE_SET.kind, inputs.owner.key)
     inputs = dataclasses.replace(inputs, queued=queue.behind_own_set(owner))
     while True:
         desired = desired_state(inputs)
         verdicts = queue.submit(owner, desired.needs, inputs.now)
-        plan = _Finisher(desired, verdicts, waiter_image).finish()
+        plan = _Finisher(desired, verdicts, settings).finish()
         if not has_new_goal(desired.rollout, stored_rollout(plan.status)):
             break
         inputs = dataclasses.replace(inputs, status=plan.status)
@@ -93,9 +93,9 @@ def _decisions(status: SetStatus) -> tuple[object, ...]:
 
 class _Finisher:
     def __init__(
-        self, desired: Desired, verdicts: Mapping[str, Verdict], waiter_image: str
+        self, desired: Desired, verdicts: Mapping[str, Verdict], settings: PodSettings
     ) -> None:
-        self.desired, self.verdicts, self.waiter_image = desired, verdicts, waiter_image
+        self.desired, self.verdicts, self.settings = desired, verdicts, settings
         self.inputs = desired.inputs
         self.refusals = {each.subject: each.description for each in self.inputs.status.last_errors}
         self.plan = SetPlan(
@@ -172,7 +172,7 @@ class _Finisher:
             layout,
             StartupOrder(layout, starts_after),
             inputs.children.pod_names,
-            self.waiter_image,
+            self.settings,
             inputs.scheduler,
             group_for_scheduler(layout, batching) if inputs.scheduler else Grouping(),
         )

@@ -1,10 +1,10 @@
 """The pods of a set: what a new one looks like, and what to patch on one that runs."""
 
+import math
 from collections.abc import Container
 from dataclasses import dataclass
 
 from controller.api import labels
-from controller.api.grove.template import CliqueTemplate
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.workload.gang_scheduler import GangScheduler, Grouping
 from controller.planning.workload.layout import Layout, PodSlot, slot_name
@@ -18,12 +18,19 @@ from controller.planning.workload.metadata import (
     surge_label,
 )
 from controller.planning.workload.startup import StartupOrder
+from controller.planning.workload.waiter import Waiter
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # The kubelet then keeps the end of a crashed container's log, for status to quote.
 _LOG_TAIL = {"terminationMessagePolicy": "FallbackToLogsOnError"}
-_WAITER_RESOURCES = {"cpu": "10m", "memory": "32Mi"}
-_SIGNAL_FOLDER = "/var/run/tidegate"
+
+
+@dataclass(frozen=True, slots=True)
+class PodSettings:
+    """What goes into a pod from the controller's flags. No revision's hash covers it."""
+
+    waiter: Waiter = Waiter()
+    cluster_domain: str = "cluster.local"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +39,7 @@ class PodMaker:
     layout: Layout
     order: StartupOrder
     taken_names: Container[str]
-    waiter_image: str
+    settings: PodSettings
     scheduler: GangScheduler | None
     grouping: Grouping
 
@@ -55,8 +62,7 @@ class PodMaker:
                     _LOG_TAIL | _with_environment(each, variables) for each in spec[field]
                 ]
         if self.order.has_waiter(slot):
-            spec["initContainers"] = [*spec.get("initContainers", ()), _waiter(self.waiter_image)]
-            spec["volumes"] = [*spec.get("volumes", ()), _SIGNAL_VOLUME]
+            spec = self.settings.waiter.added_to(spec)
         own_gates = [
             each for each in spec.get("schedulingGates", ()) if each.get("name") != labels.GATE
         ]
@@ -81,6 +87,8 @@ class PodMaker:
         annotations: Values = {labels.DRAINING: None}
         if labels.MAY_START not in metadata.annotations:
             annotations[labels.MAY_START] = self._may_start(slot)
+        if labels.IN_DNS not in metadata.labels:
+            annotations[labels.IN_DNS_SINCE] = str(math.ceil(now))
         if slot.pod.other_gates:
             annotations[labels.OTHER_GATE] = labels.GATE_PRESENT
         elif metadata.annotations.get(labels.OTHER_GATE) == labels.GATE_PRESENT:
@@ -145,7 +153,7 @@ class PodMaker:
         }
 
     def _environment(self, slot: PodSlot) -> list[Json]:
-        service = f"{self.layout.name}.{self.owner.namespace}.svc.cluster.local"
+        service = f"{self.layout.name}.{self.owner.namespace}.svc.{self.settings.cluster_domain}"
         variables = [
             {"name": "GROVE_PCS_NAME", "value": self.owner.name},
             {"name": "GROVE_PCS_INDEX", "value": str(self.layout.plan.view.index)},
@@ -164,19 +172,6 @@ class PodMaker:
         return variables
 
 
-def trial_pod(owner: ObjectMeta, clique: CliqueTemplate) -> Json:
-    """For a dry run. Nothing is added to the spec, so that errors name the user's own paths."""
-    return {
-        "metadata": {
-            "generateName": f"{owner.name}-",
-            "namespace": owner.namespace,
-            "labels": clique.labels,
-            "annotations": clique.annotations,
-        },
-        "spec": clique.spec.pod_spec,
-    }
-
-
 def _changing_labels(slot: PodSlot) -> Values:
     """The labels that can change while a pod runs."""
     unit = slot.unit
@@ -184,6 +179,7 @@ def _changing_labels(slot: PodSlot) -> Values:
     return {
         labels.SURGE: surge_label(unit),
         labels.GROUP_POD_INDEX: rank,
+        labels.IN_DNS: "true",
         labels.REPRESENTATIVE: "true" if slot.representative else None,
     }
 
@@ -213,41 +209,3 @@ def _preferring(pod_spec: Json, node: str) -> Json:
         {"weight": 100, "preference": {"matchFields": [by_name]}},
     ]
     return {**affinity, "nodeAffinity": {**node_affinity, _PREFERRED: preferred}}
-
-
-_SIGNAL_VOLUME = {
-    "name": labels.STARTUP_WAITER,
-    "downwardAPI": {
-        "items": [
-            {
-                "path": "may-start",
-                "fieldRef": {"fieldPath": f"metadata.annotations['{labels.MAY_START}']"},
-            }
-        ]
-    },
-}
-
-
-def _waiter(image: str) -> Json:
-    """Reads its own pod's annotation through the kubelet, so it needs no API access."""
-    return {
-        "name": labels.STARTUP_WAITER,
-        "image": image,
-        "command": [
-            "/bin/sh",
-            "-c",
-            f"until grep -q true {_SIGNAL_FOLDER}/may-start; do sleep 1; done",
-        ],
-        "volumeMounts": [
-            {"name": labels.STARTUP_WAITER, "mountPath": _SIGNAL_FOLDER, "readOnly": True}
-        ],
-        "resources": {"requests": _WAITER_RESOURCES, "limits": _WAITER_RESOURCES},
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "readOnlyRootFilesystem": True,
-            "runAsNonRoot": True,
-            "runAsUser": 65532,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-    }

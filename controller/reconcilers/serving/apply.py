@@ -32,14 +32,19 @@ class ServiceApplier:
         """Returns why one of them can't be made, if so."""
         cluster, service = self._cluster, self._service
         owned = {each.metadata.name: each for each in cluster.owned(SERVICE, service)}
+        router = children.router_host(
+            cluster.settings.namespace, cluster.settings.pods.cluster_domain
+        )
         conflict = ""
         for name in children.service_names(service):
             if existing := owned.get(name):
-                if edits := self._new_labels(existing.metadata):
+                if edits := children.repoint(existing, router) + self._new_labels(
+                    existing.metadata
+                ):
                     with self._noting("ServiceUpdateFailed"), suppress(NotFound):
                         await self._writer.patch(cluster.services, existing, edits, kind="json")
             else:
-                body = children.router_service(service, name, cluster.settings.namespace)
+                body = children.router_service(service, name, router)
                 with self._noting("ServiceCreateFailed"):
                     try:
                         await self._check_name_is_free(name)

@@ -173,7 +173,7 @@ class ServiceReconciler:
         version = catalog.metadata.resource_version
         basis = metadata.generation, metadata.labels, metadata.annotations, need_no_set, version
         if basis != memory.basis or now >= memory.validation_expires_at:
-            validation = await validate_spec(self._cluster.client, service, need_no_set, catalog)
+            validation = await validate_spec(self._cluster, service, need_no_set, catalog)
             memory.basis, memory.validation = basis, validation
             lifetime = _MISSING_OBJECT_SECONDS if validation.obstacles else math.inf
             memory.validation_expires_at = now + lifetime

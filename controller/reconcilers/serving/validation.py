@@ -4,21 +4,26 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from controller.api.core.pod import POD
-from controller.api.grove.podcliqueset import POD_CLIQUE_SET
+import msgspec
+
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetSpec
+from controller.api.grove.revision import with_defaults
 from controller.api.kfservice.catalog import Catalog, CatalogError
 from controller.api.kfservice.credentials import SECRET_KEYS, SERVICE_ACCOUNT, SecretKeys
 from controller.api.kfservice.service import KFService, ModelSpec
 from controller.api.kfservice.status import AcceptedSpec
 from controller.api.kfservice.validation import InvalidField, check_inherited, storage_uri, validate
 from controller.kube.client import Client
-from controller.kube.errors import AlreadyExists, ApiError, Invalid, NotFound, Unavailable
-from controller.kube.objects import Json, Key
+from controller.kube.errors import AlreadyExists, ApiError, Denied, Invalid, NotFound, Unavailable
+from controller.kube.objects import Json, Key, ObjectMeta
 from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import credentials_from
 from controller.planning.serving.refusals import blame, check_set
 from controller.planning.serving.revisions import intent_of, revision_name
 from controller.planning.serving.templates import template_of
+from controller.planning.workload.trial import trial_pods
+from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.dry_run import try_pod
 
 
 class Missing(Exception):
@@ -34,7 +39,7 @@ class ServiceValidation:
 
 
 async def validate_spec(
-    client: Client, service: KFService, need_no_set: Container[str], catalog: Catalog
+    cluster: Cluster, service: KFService, need_no_set: Container[str], catalog: Catalog
 ) -> ServiceValidation:
     """Revisions that have their set were checked when it was made, and cost no request."""
     try:
@@ -49,7 +54,7 @@ async def validate_spec(
         if name in need_no_set or name in bodies:
             continue
         try:
-            bodies[name] = await _build(client, service, name, model, catalog)
+            bodies[name] = await _build(cluster, service, name, model, catalog)
         except InvalidField as error:
             return ServiceValidation(None, str(error.under(f"spec.{slot}")))
         except (CatalogError, Missing, ApiError, Unavailable) as error:
@@ -58,15 +63,16 @@ async def validate_spec(
 
 
 async def _build(
-    client: Client, service: KFService, name: str, model: ModelSpec, catalog: Catalog
+    cluster: Cluster, service: KFService, name: str, model: ModelSpec, catalog: Catalog
 ) -> Json:
     def body_with(secrets: list[SecretKeys]) -> Json:
         template = template_of(service.metadata, model, catalog, credentials_from(secrets))
         return revision_set(service.metadata, name, model, template)
 
     check_set(model, body_with([]))  # a fault in the spec is named before what is only missing
-    body = body_with(await _secrets(client, service.metadata.namespace, model))
-    await _dry_run(client, model, body)
+    body = body_with(await _secrets(cluster.client, service.metadata.namespace, model))
+    await _try_set(cluster.client, model, body)
+    await _try_pods(cluster, service.metadata, model, body)
     return body
 
 
@@ -95,28 +101,36 @@ async def _secrets(client: Client, namespace: str, model: ModelSpec) -> list[Sec
     return secrets
 
 
-async def _dry_run(client: Client, model: ModelSpec, body: Json) -> None:
+async def _try_set(client: Client, model: ModelSpec, body: Json) -> None:
     metadata = body["metadata"]
     try:
         await client.create(POD_CLIQUE_SET, body, dry_run=True, strict=True)
-    except Invalid as error:
-        raise blame(model, *_fault(error)) from None
     except AlreadyExists:
         raise Missing(f"another PodCliqueSet has the name {metadata['name']}") from None
     except ApiError as error:
+        if isinstance(error, Invalid) and not isinstance(error, Denied):
+            raise blame(model, *_fault(error)) from None
         raise Missing(f"its PodCliqueSet is refused: {error}") from None
-    for position, clique in enumerate(body["spec"]["template"]["cliques"]):
-        keys = {part: clique.get(part, {}) for part in ("labels", "annotations")}
-        identity = {"generateName": f"{metadata['name']}-", "namespace": metadata["namespace"]}
-        pod = {"metadata": identity | keys, "spec": clique["spec"]["podSpec"]}
+
+
+async def _try_pods(cluster: Cluster, service: ObjectMeta, model: ModelSpec, body: Json) -> None:
+    # The set has no UID before it is made.
+    owner = msgspec.convert(body["metadata"] | {"uid": service.uid}, ObjectMeta)
+    spec = with_defaults(msgspec.convert(body["spec"], SetSpec), None)
+    pods = trial_pods(owner, spec, cluster.schedulers, cluster.settings.pods)
+    for position, clique in enumerate(spec.template.cliques):
         try:
-            await client.create(POD, pod, dry_run=True, strict=True)
+            await try_pod(cluster.client, pods[clique.name])
+        except Denied as error:
+            raise Missing(f"its pods are refused: {error}") from None
         except Invalid as error:
             path, problem = _fault(error)
+            if path.startswith("metadata.") and not model.gang:  # it has only the KFService's keys
+                raise Missing(f"its pods are refused: {path}: {problem}") from None
             path = re.sub(r"^spec\b", "spec.podSpec", path).removeprefix("metadata.")
             raise blame(model, f"spec.template.cliques[{position}].{path}", problem) from None
         except ApiError:
-            continue  # a quota or a policy, which the set reports for as long as it lasts
+            continue  # such as a quota, which the set reports for as long as it lasts
 
 
 def _fault(error: Invalid) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """Carries out a set's plan: children, then removals, then new pods, then patches to pods."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.kube.errors import NotFound
 from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
+from controller.planning.workload import dns
 from controller.planning.workload.observed import Children
 from controller.planning.workload.plan import PodCreate, SetPlan
 from controller.planning.workload.writes import ChildWrites, Create, Delete, Patch, Stage
@@ -32,8 +33,10 @@ class SetApplier:
         writer: Writer,
         owner: ObjectMeta,
         children: Children,
+        leaving: Collection[Pod],
         refused: RefusedWrites,
     ) -> None:
+        """`leaving` has the set's terminating pods that are still in DNS."""
         self._cluster, self._writer, self._owner = cluster, writer, owner
         self._existing: dict[Resource[Any], Mapping[str, HasMetadata]] = {
             SCALING_GROUP: children.groups,
@@ -41,6 +44,7 @@ class SetApplier:
             POD_GANG: children.gangs,
         }
         self._made: dict[tuple[Resource[Any], str], ObjectMeta] = {}
+        self._leaving = leaving
         self._drain = Drain(cluster, writer, owner)
         self._refused, self._noting = refused, refused.noting
 
@@ -49,6 +53,7 @@ class SetApplier:
         return self._drain.deadlines
 
     async def apply(self, plan: SetPlan) -> None:
+        await self._withdraw(self._leaving)
         await self._prepare(plan)
         await self._carry_out(plan)
 
@@ -124,8 +129,14 @@ class SetApplier:
             for ready in (False, True):
                 delete = partial(self._writer.delete, self._cluster.pods, guarded=not ready)
                 await _each(delete, [pod for pod in doomed if pod.ready == ready])
+            await self._withdraw(doomed)
             return len(doomed) == sum(map(len, bundles))
         return False
+
+    async def _withdraw(self, deleted: Collection[Pod]) -> None:
+        """Takes them out of DNS, before any new pod can have or look up their names."""
+        published = filter(dns.may_be_published, deleted)
+        await _each(self._patch_pod, [(pod, dns.WITHDRAWAL) for pod in published])
 
     async def _create_pods(self, pod_creates: list[PodCreate]) -> None:
         """In batches of 1, 2, 4 and so on, so that a quota's refusal costs few requests."""

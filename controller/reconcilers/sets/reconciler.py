@@ -13,6 +13,7 @@ from controller.kube.watch_events import Updated, WatchEvent
 from controller.kube.writer import Writer
 from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.placement.claims import Owner
+from controller.planning.workload import dns
 from controller.planning.workload.desired import Desired
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
@@ -55,6 +56,7 @@ class SetReconciler:
         self._cluster, self._placement = cluster, placement
         self._memories: dict[Key, SetMemory] = {}
         self._pacer = Pacer()
+        self._leaving = cluster.pods.add_index(dns.set_to_withdraw_from)
         self._controller = cluster.controller("podcliqueset", self._reconcile, workers=32)
         placement.on_verdict[POD_CLIQUE_SET.kind] = self._controller.enqueue
         cluster.child_refusals.on_change = self._controller.enqueue
@@ -97,7 +99,7 @@ class SetReconciler:
         if manager := other_manager(children):
             message = f"its children are managed by {manager}; Tidegate leaves them alone"
             return await self._refuse(owner, memory, writer, MANAGED_ELSEWHERE, message)
-        if validation.unchecked:  # what runs is looked after, and the edit is not yet observed
+        if validation.held:  # what runs is looked after, and the edit is not yet observed
             metadata = replace(metadata, generation=owner.status.observed_generation)
         if validation.valid is None:
             return await self._refuse(owner, memory, writer, INVALID_SPEC, validation.problem)
@@ -105,8 +107,8 @@ class SetReconciler:
         inputs = self._inputs(replace(owner, metadata=metadata), memory, validation, children)
         refused = RefusedWrites()
         self._cluster.child_refusals.copy_to(refused, metadata.key)
-        if validation.unchecked:
-            refused.note("DryRunFailed", validation.unchecked)
+        if validation.held:
+            refused.note("DryRunFailed", validation.held)
         is_new = not memory.history.is_stored(metadata, inputs.revision.hash)
         with refused.noting(f"ControllerRevision{'Create' if is_new else 'Update'}Failed"):
             await memory.history.store(writer, metadata, inputs.revision.hash)
@@ -123,7 +125,8 @@ class SetReconciler:
             POD_CLIQUE_SET.kind, metadata.key, PassResult(stuck, summarize(desired))
         )
 
-        applier = SetApplier(self._cluster, writer, metadata, children, refused)
+        leaving = self._leaving.get(metadata.key)
+        applier = SetApplier(self._cluster, writer, metadata, children, leaving, refused)
         if plan.must_store_first(owner.status):
             try:
                 owner = await self._save(owner, memory, writer, status)
@@ -139,18 +142,15 @@ class SetReconciler:
             message = f"recreating {name}, which stayed below minAvailable past terminationDelay"
             self._cluster.recorder.warning(POD_CLIQUE_SET, metadata, "GangTerminated", message)
 
-        waits = [at - self._cluster.clock() for at in (*plan.wake_at, *applier.wake_at)]
+        for_dns = dns.wake_times((layout for layout, _ in desired.layouts), children, inputs.now)
+        waits = [at - self._cluster.clock() for at in (*plan.wake_at, *applier.wake_at, *for_dns)]
         waits += await self._report(owner, memory, writer, status, refused)
         return max(0.001, min(waits)) if waits else None
 
     async def _validate(self, owner: PodCliqueSet, memory: SetMemory) -> Validation:
         metadata = owner.metadata
         basis = metadata.generation, metadata.labels, metadata.annotations
-        if (
-            memory.validated is None
-            or memory.validated[0] != basis
-            or memory.validated[1].unchecked
-        ):
+        if memory.validated is None or memory.validated[0] != basis or memory.validated[1].held:
             accepted = (memory.unsaved or owner.status).accepted
             memory.validated = (
                 basis,
@@ -184,7 +184,7 @@ class SetReconciler:
         )
 
     def _plan(self, inputs: SetPlanInput) -> tuple[Desired, SetPlan]:
-        planned = plan_set(inputs, self._placement.queue, self._cluster.settings.image)
+        planned = plan_set(inputs, self._placement.queue, self._cluster.settings.pods)
         self._placement.heard(_claimant(inputs.owner.key))
         return planned
 

@@ -1,24 +1,24 @@
 """Decides which spec a set runs on: the one written if it is valid, else the last that was."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from controller.api.core.builtin import AUTOSCALER
-from controller.api.core.pod import POD
-from controller.api.grove.podcliqueset import Accepted, PodCliqueSet, SetSpec
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, Accepted, PodCliqueSet, SetSpec
 from controller.api.grove.revision import Revision, accept, restore, with_defaults
 from controller.api.grove.template import AutoScaling, Template
 from controller.api.grove.validation import TEMPLATE, problems
-from controller.kube.client import Client
-from controller.kube.errors import ApiError, Invalid, Unavailable
-from controller.kube.objects import Json, ObjectMeta, Resource
+from controller.kube.errors import ApiError, Denied, Invalid, Unavailable
+from controller.kube.objects import Json, ObjectMeta
 from controller.kube.writer import run_all
 from controller.planning.workload.children import autoscaler_spec
 from controller.planning.workload.gang_scheduler import queue_problem
-from controller.planning.workload.pods import trial_pod
+from controller.planning.workload.metadata import Wanted, common_labels, inherited
+from controller.planning.workload.trial import trial_pods
 from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.dry_run import try_pod
 from controller.reconcilers.sets.history import History
 
 
@@ -33,16 +33,20 @@ class Valid:
 class Validation:
     valid: Valid | None  # None if no spec ever was
     problem: str = ""
-    unchecked: str = ""  # why the dry run could not be made; it must be tried again
+    held: str = ""  # what in the cluster keeps an edit from its dry run, to be tried again
 
 
 class Trial(NamedTuple):
-    """An object for the API server to check, and where its fields are in the set."""
+    """A dry run of one object, and where its fields are in the set."""
 
-    resource: Resource[Any]
-    body: Json
+    send: Callable[[], Awaitable[object]]
     spec_path: str
     metadata_path: str
+
+
+class Refusal(NamedTuple):
+    text: str
+    denied: bool  # by a policy, which is the cluster's state and not the spec's fault
 
 
 async def validate_spec(
@@ -57,35 +61,54 @@ async def validate_spec(
     if scheduler and (problem := queue_problem(scheduler, owner.metadata, spec.template)):
         return Validation(previous, problem)
     revision = Revision.of(spec.template)
-    trials = _trials(owner.metadata, spec.template, revision, previous)
+    trials = _trials(cluster, owner.metadata, spec, revision, previous)
     try:
-        results = await run_all([partial(_dry_run, cluster.client, trial) for trial in trials])
+        results = await run_all([partial(_dry_run, trial) for trial in trials])
     except Unavailable as error:
         if previous is None:
             raise
-        return Validation(previous, unchecked=str(error))
-    if problem := next(filter(None, results), None):
-        return Validation(previous, problem)
+        return Validation(previous, held=str(error))
+    refusals = [each for each in results if each]
+    if fault := next((each for each in refusals if not each.denied), None):
+        return Validation(previous, fault.text)
+    # No pod is given up for one that a policy won't let in. A new set has none to lose: it goes
+    # ahead, and reports the denial when it creates its pods.
+    if refusals and previous:
+        return Validation(previous, held=refusals[0].text)
     return Validation(Valid(spec, revision, accept(spec, revision)))
 
 
 def _trials(
-    owner: ObjectMeta, template: Template, revision: Revision, previous: Valid | None
+    cluster: Cluster, owner: ObjectMeta, spec: SetSpec, revision: Revision, previous: Valid | None
 ) -> Iterator[Trial]:
     """Only what changed is tried, so a restart or a scale sends nothing."""
+    client, template = cluster.client, spec.template
     known = previous.revision.clique_hashes if previous else {}
+    changed = known != revision.clique_hashes
+    pods = trial_pods(owner, spec, cluster.schedulers, cluster.settings.pods) if changed else {}
     for position, clique in enumerate(template.cliques):
         if known.get(clique.name) != revision.clique_hashes[clique.name]:
             path = f"{TEMPLATE}.cliques[{position}]"
-            yield Trial(POD, trial_pod(owner, clique), f"{path}.spec.podSpec", path)
+            yield Trial(partial(try_pod, client, pods[clique.name]), f"{path}.spec.podSpec", path)
     tried = list(_autoscalers(previous.spec.template)) if previous else []
     for path, scaling, replicas in _autoscalers(template):
         if (path, scaling, replicas) not in tried:
             body = {
-                "metadata": {"generateName": f"{owner.name}-", "namespace": owner.namespace},
+                "metadata": _autoscaler_metadata(owner),
                 "spec": autoscaler_spec("PodClique", owner.name, scaling, replicas),
             }
-            yield Trial(AUTOSCALER, body, path, path)
+            send = partial(client.create, AUTOSCALER, body, dry_run=True, strict=True)
+            yield Trial(send, path, path)
+
+
+def _autoscaler_metadata(owner: ObjectMeta) -> Json:
+    keys = Wanted(common_labels(owner, "pcs-hpa", owner.name, None)).with_copied(inherited(owner))
+    return {
+        "generateName": f"{owner.name}-",
+        "namespace": owner.namespace,
+        "ownerReferences": [POD_CLIQUE_SET.owner_reference(owner)],
+        **keys.for_create(),
+    }
 
 
 def _autoscalers(template: Template) -> Iterator[tuple[str, AutoScaling, int]]:
@@ -105,11 +128,13 @@ def _autoscalers(template: Template) -> Iterator[tuple[str, AutoScaling, int]]:
             )
 
 
-async def _dry_run(client: Client, trial: Trial) -> str | None:
+async def _dry_run(trial: Trial) -> Refusal | None:
     try:
-        await client.create(trial.resource, trial.body, dry_run=True, strict=True)
+        await trial.send()
+    except Denied as error:
+        return Refusal(f"{trial.metadata_path}: {error}", denied=True)
     except Invalid as error:
-        return _located(error, trial)
+        return Refusal(_located(error, trial), denied=False)
     except ApiError:
         pass  # a quota or a missing ServiceAccount is the cluster's state, not the spec's fault
     return None
