@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
+from controller.backends.schedulers.volcano import Volcano
 from tests.harness.objects import (
     annotation,
     condition,
@@ -49,7 +51,12 @@ class Stage:
         crd = CRDS / f"{API_GROUPS[self.scheduler]}_podgroups.yaml"
         if not crd.exists():
             pytest.skip("the schedulers' CRDs are not beside the checkout")
-        await self.world.apply(crd)
+        definition = yaml.safe_load(crd.read_text())
+        if self.scheduler == KAI:  # this copy predates 0.15, from which a subgroup may be optional
+            schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+            sub_group = schema["properties"]["spec"]["properties"]["subGroups"]["items"]
+            sub_group["properties"]["minMember"]["minimum"] = 0
+        await self.world.apply(definition)
         await self.world.kubectl("wait", "--for=condition=Established", f"crd/{self.kind}")
         await self.world.watch(self.kind)
 
@@ -115,10 +122,10 @@ async def running_under(world, scheduler, **options):
     return stage
 
 
-def changing(manifest, *roles):
+def changing(manifest, *roles, to="model:v2"):
     for each in manifest["spec"]["template"]["cliques"]:
         if each["name"] in roles:
-            each["spec"]["podSpec"]["containers"][0]["image"] = "model:v2"
+            each["spec"]["podSpec"]["containers"][0]["image"] = to
     return manifest
 
 
@@ -156,7 +163,7 @@ async def test_each_gang_gets_the_schedulers_pod_group(world, scheduler):
     await world.quiet()
 
 
-@every_scheduler
+@pytest.mark.parametrize("scheduler", [KAI, VOLCANO])
 async def test_a_base_replica_in_replacement_is_not_demanded_and_is_placed_whole(world, scheduler):
     stage = await running_under(world, scheduler)
     before = len(world.writes())
@@ -173,6 +180,97 @@ async def test_a_base_replica_in_replacement_is_not_demanded_and_is_placed_whole
     await world.until(
         lambda: all(stage.home(pod) == label(pod, "grove.io/podgang") for pod in pods_of(world))
     )
+
+
+async def test_coscheduling_never_sees_a_pod_change_its_pod_group(world):
+    stage = await running_under(world, COSCHEDULING)
+    used = {"llm-0", "llm-0-g-0"}
+
+    for image in ("model:v2", "model:v3"):
+        await world.apply(changing(stage.manifest(), "w", to=image))
+        replacement = await world.until(lambda: len(stage.released()) == 4 and stage.released())
+        (own,) = set(map(stage.home, replacement))
+        assert own not in used, "its predecessor's pods would count toward its minimum"
+        assert stage.demands().items() >= {"llm-0": 2, own: 3}.items()
+        await stage.bind_until_ready()
+        assert {stage.home(world.get("pod", name(pod))) for pod in replacement} == {own}
+        used |= set(map(stage.home, pods_of(world)))
+
+    await world.delete("pod", name(replacement[0]))
+    (repair,) = await world.until(stage.released)
+    assert stage.home(repair) == own
+    await world.until(lambda: stage.demands()[own] == 1)
+    await stage.bind_until_ready()
+    await world.until(lambda: sorted(stage.demands().values()) == [1, 2, 3, 3])
+    await world.quiet()
+
+
+async def test_kai_is_given_no_reason_to_evict_a_gang_that_lost_pods(world):
+    stage = await running_under(world, KAI)
+
+    def minimums():
+        return [each["minMember"] for each in stage.spec("llm-0")["subGroups"]]
+
+    async def lose(pods):
+        for pod in pods:
+            await world.delete("pod", name(pod))
+
+    def of(clique_name):
+        return world.pods({"grove.io/podclique": clique_name})
+
+    await lose([of("llm-0-fe")[0], *of("llm-0-g-0-l")])
+
+    await world.until(lambda: len(stage.released()) == 2 and minimums() == [1, 0, 2])
+    await stage.bind_until_ready()
+    await world.until(lambda: minimums() == [2, 1, 2])
+
+    await lose(of("llm-0-g-1-l") + of("llm-0-g-1-w")[:2])
+    await world.until(lambda: stage.demands()["llm-0-g-0"] == 1)
+    await lose(bound(of("llm-0-g-1-w")))
+
+    await world.until(lambda: len(stage.released()) == 4 and stage.demands()["llm-0-g-0"] == 3)
+
+
+async def test_an_old_kais_pod_grouper_is_named_and_not_fought(world):
+    stage = await running_under(world, KAI)
+    moved, edited = map(name, pods_of(world)[:2])
+    theirs = f"pg-llm-0-{world.get('podgang', 'llm-0')['metadata']['uid']}"
+
+    def scheduling():
+        return condition(world.get("pcs", "llm"), "GangScheduling")
+
+    await world.annotate("pod", moved, {"pod-group-name": theirs})
+    await world.annotate("pod", edited, {"pod-group-name": "a-slip"})
+
+    await world.until(lambda: scheduling()["reason"] == "SchedulerTooOld")
+    assert (scheduling()["status"], "KAI 0.15" in scheduling()["message"]) == ("False", True)
+    await world.until(lambda: "SchedulerTooOld" in [each["reason"] for each in world.list("event")])
+    await world.until(lambda: stage.home(world.get("pod", edited)) == "llm-0")
+    assert stage.home(world.get("pod", moved)) == theirs
+
+    await world.annotate("pod", moved, {"pod-group-name": None})
+
+    await world.until(lambda: scheduling()["status"] == "True")
+    await world.until(lambda: stage.home(world.get("pod", moved)) == "llm-0")
+
+
+async def test_a_gang_with_no_priority_class_takes_the_highest_of_its_pods(world):
+    stage = Stage(world, KAI)
+    await stage.install()
+    await stage.start()
+    manifest = stage.manifest()
+    classes = {"a-front": 125, "z-leader": 10, "m-worker": 75}
+    for each, (title, value) in zip(
+        manifest["spec"]["template"]["cliques"], classes.items(), strict=True
+    ):
+        kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+        await world.apply(kind | {"metadata": {"name": title}, "value": value})
+        each["spec"]["podSpec"]["priorityClassName"] = title
+
+    await world.apply(manifest)
+
+    await world.until(lambda: stage.spec("llm-0")["priorityClassName"] == "a-front")
+    await world.until(lambda: stage.spec("llm-0-g-0")["priorityClassName"] == "m-worker")
 
 
 async def test_a_pod_in_replacement_is_not_demanded_either(world):
@@ -195,10 +293,12 @@ async def test_a_surge_pod_joins_its_gang_and_a_surge_replica_gets_its_own(world
 
     await world.until(lambda: len(stage.released()) == 5)
     assert sorted(map(stage.home, surge_pods(world))) == ["llm-0", *["llm-0-g-1"] * 4]
-    assert stage.demands() == {"llm-0": 5, "llm-0-g-0": 3, "llm-0-g-1": 3}
+    base = 1 if scheduler == COSCHEDULING else 5
+    assert stage.demands() == {"llm-0": base, "llm-0-g-0": 3, "llm-0-g-1": 3}
     await stage.bind_until_ready()
     assert images(pods_of(world)) == {"model:v2"}
-    await world.until(lambda: stage.demands() == {"llm-0": 5, "llm-0-g-0": 3})
+    settled = [1, 2, 3, 3] if scheduler == COSCHEDULING else [3, 5]
+    await world.until(lambda: sorted(stage.demands().values()) == settled)
 
 
 async def test_fields_that_kai_owns_are_left_alone(world):
@@ -239,6 +339,30 @@ async def test_the_supervisor_passes_on_the_schedulers_message(world, scheduler,
     verdict = await world.until(lambda: stalled(world))
     assert (verdict["reason"], images(pods_of(world))) == ("Unschedulable", {"model:v1"})
     assert "queue team-a is over quota" in verdict["message"]
+
+
+async def test_an_old_complaint_is_not_held_against_a_pod_that_joins_the_gang(world):
+    budgets = {"front_update": SURGE_ONE}
+    stage = await running_under(world, KAI, **budgets)
+    old = {"type": "UnschedulableOnNodePool", "status": "True", "message": "no room last week"}
+    status = {"status": {"schedulingConditions": [old]}}
+    await world.patch(stage.kind, "llm-0", status, subresource="status")
+    await world.apply(changing(stage.manifest(**budgets), "fe"))
+    (surge,) = await world.until(stage.released)
+
+    new = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "full"}
+    await world.patch("pod", name(surge), {"status": {"conditions": [new]}}, subresource="status")
+
+    said = await world.until(lambda: "full" in (text := stuck(world, "Unschedulable")) and text)
+    assert "last week" not in said
+
+
+@pytest.mark.parametrize(("phase", "complaint"), [("Inqueue", "no room"), ("Running", "")])
+def test_volcanos_complaint_ends_when_the_gang_runs(phase, complaint):
+    refusal = {"type": "Unschedulable", "status": "True", "message": "no room"}
+    pod_group = {"metadata": {}, "status": {"phase": phase, "conditions": [refusal]}}
+
+    assert Volcano.resource.decode(json.dumps(pod_group).encode()).complaint == complaint
 
 
 async def test_a_missing_crd_is_named_and_clears_without_a_restart(world):

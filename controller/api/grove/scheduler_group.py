@@ -7,7 +7,7 @@ from controller.kube.objects import Model, ObjectMeta, Resource
 
 class SchedulerGroup(Model, frozen=True):
     metadata: ObjectMeta
-    complaint: str = ""  # why the scheduler last failed to place it
+    complaint: str = ""  # why the scheduler can't place it
 
 
 class _Condition(Model, frozen=True):
@@ -17,6 +17,7 @@ class _Condition(Model, frozen=True):
 
 
 class _Status(Model, frozen=True):
+    phase: str = ""  # Volcano's
     conditions: tuple[_Condition, ...] | None = None
     scheduling_conditions: tuple[_Condition, ...] | None = None  # KAI's
 
@@ -28,6 +29,8 @@ class _Wire(Model, frozen=True):
 
 def _decode(raw: bytes | msgspec.Raw) -> SchedulerGroup:
     wire = msgspec.json.decode(raw, type=_Wire)
+    if wire.status.phase == "Running":  # Volcano leaves `Unschedulable` True for good
+        return SchedulerGroup(wire.metadata)
     complaints = [
         each.message
         for each in (*(wire.status.conditions or ()), *(wire.status.scheduling_conditions or ()))

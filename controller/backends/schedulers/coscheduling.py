@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 from controller.api.grove.scheduler_group import scheduler_groups
 from controller.kube.objects import Json
-from controller.planning.workload.gang_scheduler import GroupRequest
+from controller.planning.workload.gang_scheduler import GroupRequest, Quirks
 from controller.planning.workload.metadata import Wanted
+
+_GROUP = "scheduling.x-k8s.io/pod-group"
 
 
 class Coscheduling:
@@ -14,9 +16,10 @@ class Coscheduling:
     needs_queue = False
     owns: frozenset[str] = frozenset()
     annotations: Mapping[str, str] = {}
+    quirks = Quirks(pinning_label=_GROUP)
 
     def spec(self, request: GroupRequest) -> Json:
         return {"minMember": request.total}
 
     def pod_marks(self, group: str, clique: str) -> Wanted:
-        return Wanted({"scheduling.x-k8s.io/pod-group": group})
+        return Wanted({_GROUP: group})

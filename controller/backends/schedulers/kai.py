@@ -1,11 +1,24 @@
-"""NVIDIA's KAI Scheduler."""
+"""NVIDIA's KAI Scheduler, from 0.15, which added `skip-podgrouper` and optional subgroups."""
 
 from collections.abc import Mapping
 
+from controller.api import labels
 from controller.api.grove.scheduler_group import scheduler_groups
-from controller.kube.objects import Json
-from controller.planning.workload.gang_scheduler import GroupRequest
+from controller.kube.objects import Json, ObjectMeta
+from controller.planning.workload.gang_scheduler import GroupRequest, Quirks
 from controller.planning.workload.metadata import Wanted
+
+_GROUP = "pod-group-name"
+
+
+def _regrouped(pod: ObjectMeta) -> str:
+    """KAI's pod-grouper names its PodGroup `pg-PODGANG-UID`."""
+    if not pod.annotations.get(_GROUP, "").startswith(f"pg-{pod.labels.get(labels.GANG)}-"):
+        return ""
+    return (
+        "KAI's pod-grouper has moved pods to PodGroups of its own, as it does before KAI 0.15; "
+        f"upgrade KAI, then remove the annotation {_GROUP} from the set's pods"
+    )
 
 
 class Kai:
@@ -15,10 +28,13 @@ class Kai:
     owns = frozenset({"queue", queue_key, "kai.scheduler/node-pool"})
     # Or KAI's own pod-grouper would make a second PodGroup for the same pods.
     annotations: Mapping[str, str] = {"kai.scheduler/skip-podgrouper": "true"}
+    quirks = Quirks(evicts_short_gangs=True, regrouped=_regrouped)
 
     def spec(self, request: GroupRequest) -> Json:
+        # KAI doesn't place a pod whose subgroup is not listed.
+        minimums = {**dict.fromkeys(request.optional, 0), **request.minimums}
         sub_groups = [
-            {"name": name, "minMember": count} for name, count in sorted(request.minimums.items())
+            {"name": name, "minMember": count} for name, count in sorted(minimums.items())
         ]
         return {
             "minMember": request.total,
@@ -28,6 +44,4 @@ class Kai:
         }
 
     def pod_marks(self, group: str, clique: str) -> Wanted:
-        return Wanted(
-            {"kai.scheduler/subgroup-name": clique}, {"pod-group-name": group, **self.annotations}
-        )
+        return Wanted({"kai.scheduler/subgroup-name": clique}, {_GROUP: group, **self.annotations})

@@ -1,5 +1,6 @@
 """What each of a set's children, pods aside, should look like."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,7 +60,7 @@ class ChildPlanner:
             target,
             children,
         )
-        self._scheduler = inputs.scheduler
+        self._scheduler, self._priorities = inputs.scheduler, inputs.priorities
         self._inherited = inherited(owner)
         self._mirrored = self._inherited.under(
             _mirrored(owner.labels), _mirrored(owner.annotations)
@@ -264,14 +265,17 @@ class ChildPlanner:
 
     def _scheduler_groups(self, scheduler: GangScheduler, grouping: Grouping) -> None:
         queue = queue_of(scheduler, self._owner, self._spec.template)
-        priority = self._target.data.priority_class_name
+        priorities = self._priority_classes(grouping)
         own = common_labels(self._owner, "scheduler-podgroup", None, None)
         ours_to_keep = {
             key: value for key, value in self._mirrored.labels.items() if key not in scheduler.owns
         }
         copied = Copied(ours_to_keep, self._mirrored.annotations)
         for name, minimums in grouping.minimums.items():
-            spec = scheduler.spec(GroupRequest(minimums, queue, priority))
+            demanded = {clique: count for clique, count in minimums.items() if count}
+            optional = tuple(sorted(minimums.keys() - demanded.keys()))
+            priority = priorities[grouping.gangs[name]]
+            spec = scheduler.spec(GroupRequest(demanded, queue, priority, optional))
             ours = {key: value for key, value in spec.items() if key not in scheduler.owns}
             wanted = Wanted(dict(own), dict(scheduler.annotations)).with_copied(copied)
             if name in self._children.scheduler_groups:
@@ -286,6 +290,25 @@ class ChildPlanner:
                 content_hash(ours),
                 gang=grouping.gangs[name],
             )
+
+    def _priority_classes(self, grouping: Grouping) -> dict[str, str]:
+        """By gang: the template's class, or else the highest that its cliques' pod specs name."""
+        data = self._target.data
+        named: dict[str, set[str]] = {gang: set() for gang in grouping.gangs.values()}
+        for unit in grouping.homes:
+            named[unit.gang].update(
+                data.cliques[name].pod_spec.get("priorityClassName") or ""
+                for name in unit.component.view.clique_names
+            )
+
+        def rank(name: str) -> tuple[float, str]:
+            found = self._priorities.get(name)
+            return found.value if found else -math.inf, name
+
+        return {
+            gang: data.priority_class_name or max(names, key=rank, default="")
+            for gang, names in named.items()
+        }
 
 
 def _mirrored(values: Mapping[str, str]) -> dict[str, str]:

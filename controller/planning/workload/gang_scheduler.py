@@ -1,31 +1,49 @@
 """What planning needs of a gang scheduler, and the PodGroups that one is asked to place."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from controller.api.grove.scheduler_group import SchedulerGroup
 from controller.api.grove.template import Template
 from controller.api.grove.validation import TEMPLATE
+from controller.api.hashing import content_hash
 from controller.kube.objects import Json, ObjectMeta, Resource
 from controller.planning.placement.claims import Purpose
 from controller.planning.workload.batches import Batch, Batching
-from controller.planning.workload.layout import Layout, PlannedUnit
+from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
 from controller.planning.workload.metadata import Copied, Wanted, inherited
+
+_DIGEST_LENGTH = 8
+_STEM_LENGTH = 63 - 1 - _DIGEST_LENGTH  # a PodGroup's name may have to fit in a label
 
 
 class GroupRequest(NamedTuple):
     minimums: Mapping[str, int]  # by PodClique; each at least 1
     queue: str
     priority_class: str
+    optional: tuple[str, ...] = ()  # its other PodCliques, of which no pod is demanded for now
 
     @property
     def total(self) -> int:
         return max(1, sum(self.minimums.values()))
 
 
+class Quirks(NamedTuple):
+    """Where a scheduler needs other treatment than most."""
+
+    # It counts a pod under the PodGroup that this label named when the pod was placed, for good.
+    pinning_label: str = ""
+    # It evicts the rest of a PodGroup that stays below one of its minimums.
+    evicts_short_gangs: bool = False
+    # If the scheduler has put this pod in a PodGroup of its own making: what to tell the user.
+    regrouped: Callable[[ObjectMeta], str] = lambda _pod: ""
+
+
 class GangScheduler(Protocol):
+    """It may also have an attribute `quirks`."""
+
     resource: Resource[SchedulerGroup]
     queue_key: str  # the label or annotation that names the queue; empty if it has no queues
     needs_queue: bool
@@ -38,27 +56,45 @@ class GangScheduler(Protocol):
     def pod_marks(self, group: str, clique: str) -> Wanted: ...
 
 
+def quirks_of(scheduler: GangScheduler | None) -> Quirks:
+    return getattr(scheduler, "quirks", Quirks())
+
+
 @dataclass(slots=True)
 class Grouping:
     """The scheduler's PodGroups for one set replica."""
 
     homes: dict[PlannedUnit, str] = field(default_factory=dict)
-    minimums: dict[str, dict[str, int]] = field(default_factory=dict)
+    minimums: dict[str, dict[str, int]] = field(default_factory=dict)  # by PodClique; may be 0
     gangs: dict[str, str] = field(default_factory=dict)  # the PodGang that owns each
+    regrouped: set[PodSlot] = field(default_factory=set)  # taking these back would never end
+
+    def judged_as(self, batch: Batch) -> str:
+        """The PodGroup whose status says why the batch has no nodes, if any does.
+
+        A pod that joins a placed gang has none. Schedulers don't keep such a PodGroup's
+        conditions current, and write their reason on the pod.
+        """
+        return "" if batch.single else self.homes.get(batch.unit, "")
 
 
-def group_for_scheduler(layout: Layout, batching: Batching) -> Grouping:
-    """One PodGroup for each gang, and a temporary one for each unit that is being recreated.
+def group_for_scheduler(
+    layout: Layout, batching: Batching, scheduler: GangScheduler | None = None
+) -> Grouping:
+    """One PodGroup for each gang, and one for each unit that is being recreated.
 
-    KAI evicts a gang that stays short, so the gang's PodGroup stops demanding such a unit. The
-    unit is placed whole through its own PodGroup, and then moves back.
+    The gang's PodGroup stops demanding such a unit, which is placed whole through its own. It
+    then moves back, unless the scheduler can't follow a move.
     """
-    grouping = Grouping()
+    grouping, quirks = Grouping(), quirks_of(scheduler)
     bound = Counter(slot.member.clique for slot in layout.slots() if slot.bound)
     apart = {batch.unit for batch in batching.batches if _goes_apart(batch, layout, bound)}
     for unit in layout.units:
         component = unit.component.view
-        home = f"{component.object_name}-new-{unit.index}" if unit in apart else unit.gang
+        if quirks.pinning_label:
+            home = _lasting_home(unit, quirks.pinning_label, apart=unit in apart)
+        else:
+            home = _own_group(unit) if unit in apart else unit.gang
         grouping.homes[unit] = home
         grouping.gangs |= {home: unit.gang, unit.gang: unit.gang}
         grouping.minimums.setdefault(unit.gang, {})
@@ -71,7 +107,57 @@ def group_for_scheduler(layout: Layout, batching: Batching) -> Grouping:
                 needed = max(1, min(available, component.minimum))
             if needed:
                 minimums[member.clique] = needed
+    _relax_for_single_pods(grouping, layout, batching, quirks)
+    grouping.regrouped = {
+        slot for slot in layout.slots() if slot.pod and quirks.regrouped(slot.pod.metadata)
+    }
     return grouping
+
+
+def regrouping_problem(scheduler: GangScheduler | None, layouts: Iterable[Layout]) -> str:
+    regrouped = quirks_of(scheduler).regrouped
+    pods = (slot.pod for layout in layouts for slot in layout.slots() if slot.pod)
+    return next(filter(None, (regrouped(pod.metadata) for pod in pods)), "")
+
+
+def _own_group(unit: PlannedUnit) -> str:
+    return f"{unit.component.view.object_name}-new-{unit.index}"
+
+
+def _lasting_home(unit: PlannedUnit, label: str, *, apart: bool) -> str:
+    """A unit stays in the PodGroup that its first pod was made for.
+
+    A new PodGroup is named after the revision too, or the terminating pods of the unit's
+    predecessor would count toward its minimum. One pod needs no PodGroup to be placed whole.
+    """
+    stem = _own_group(unit)[:_STEM_LENGTH]
+    for pod in unit.pods:
+        home = pod.metadata.labels.get(label, "")
+        if home == unit.gang or home.startswith(stem):
+            return home
+    if apart and unit.component.view.group and unit.revision:
+        digest = content_hash([_own_group(unit), unit.revision.hash], _DIGEST_LENGTH)
+        return f"{stem}-{digest}"
+    return unit.gang
+
+
+def _relax_for_single_pods(
+    grouping: Grouping, layout: Layout, batching: Batching, quirks: Quirks
+) -> None:
+    """Lowers the minimums of a running PodGroup while one of its pods has no node.
+
+    One that has lost every pod, as to preemption, keeps them, and so comes back whole.
+    """
+    for home in {grouping.homes[batch.unit] for batch in batching.batches if batch.single}:
+        slots = (slot for slot in layout.slots() if grouping.homes[slot.unit] == home)
+        bound = Counter(slot.member.clique for slot in slots if slot.bound)
+        minimums = grouping.minimums[home]
+        if bound and quirks.pinning_label:
+            # Its count misses any pod that was ever relabelled, so the pod must not depend on it.
+            minimums.clear()
+        elif bound and quirks.evicts_short_gangs:
+            # When to give up on a short gang is for `terminationDelay` to say.
+            minimums |= {clique: min(count, bound[clique]) for clique, count in minimums.items()}
 
 
 def _goes_apart(batch: Batch, layout: Layout, bound: Counter[str]) -> bool:

@@ -174,7 +174,9 @@ class _Finisher:
             inputs.children.pod_names,
             self.settings,
             inputs.scheduler,
-            group_for_scheduler(layout, batching) if inputs.scheduler else Grouping(),
+            group_for_scheduler(layout, batching, inputs.scheduler)
+            if inputs.scheduler
+            else Grouping(),
         )
 
     def _place(self, batching: Batching, maker: PodMaker) -> dict[PlannedUnit, Waiting]:
@@ -222,7 +224,7 @@ class _Finisher:
             self.plan.wake_at.append(backing_off.until.timestamp())
             return gates.backing_off(backing_off)
         if not inputs.places_gangs:
-            verdict, timeout = self._leave_to_scheduler(grouping.homes.get(batch.unit, "")), None
+            verdict, timeout = self._leave_to_scheduler(grouping.judged_as(batch)), None
         else:
             verdict = self.verdicts.get(batch.name, _LET_THROUGH if batch.released else UNJUDGED)
             # With a node autoscaler every gang gets the longer timeout: new nodes take minutes, and

@@ -107,7 +107,7 @@ class PodMaker:
         return patch
 
     def _with_marks(self, slot: PodSlot, own_labels: Values, annotations: Values) -> Wanted:
-        if self.scheduler is None:
+        if self.scheduler is None or slot in self.grouping.regrouped:
             return Wanted(own_labels, annotations)
         marks = self.scheduler.pod_marks(self.grouping.homes[slot.unit], slot.member.clique)
         return Wanted(own_labels | marks.labels, annotations | marks.annotations)

@@ -34,11 +34,13 @@ from controller.planning.rollout.report import (
 from controller.planning.workload.awaited import unit_hash
 from controller.planning.workload.components import ComponentPlan, ReplicaPlan
 from controller.planning.workload.desired import Desired
+from controller.planning.workload.gang_scheduler import regrouping_problem
 from controller.planning.workload.layout import Layout, PlannedUnit
 from controller.planning.workload.metadata import selector
 
 WAITING = "Waiting"
 UNKNOWN_SCHEDULER = "UnknownScheduler"
+SCHEDULER_TOO_OLD = "SchedulerTooOld"
 _OVERSIZED = (
     f"spec.replicas: with its children's /scale the set would pass {MAX_PODS_PER_SET} pods, "
     "so they are not growing; scale them back"
@@ -287,6 +289,8 @@ def _gang_scheduling(desired: Desired) -> list[Finding]:
     if inputs.missing_crd:
         message = f"{name} needs the CRD {inputs.missing_crd}, which is not installed"
         return [Finding(kind, False, "MissingCRD", message)]
+    if problem := regrouping_problem(inputs.scheduler, (each for each, _ in desired.layouts)):
+        return [Finding(kind, False, SCHEDULER_TOO_OLD, problem)]
     if inputs.scheduler:
         return [Finding(kind, True, "PodGroupsWritten", f"{name} places the gangs")]
     message = f"Tidegate can't drive the scheduler {name}, so placement is not all-or-nothing"

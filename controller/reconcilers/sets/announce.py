@@ -14,7 +14,7 @@ from controller.planning.rollout.report import (
     fell_back,
     passed_probation,
 )
-from controller.planning.workload.status import UNKNOWN_SCHEDULER
+from controller.planning.workload.status import SCHEDULER_TOO_OLD, UNKNOWN_SCHEDULER
 from controller.reconcilers.cluster import Cluster
 
 
@@ -75,9 +75,11 @@ def _warnings(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
     said_at_abort = after.abort and stalled and stalled.reason == after.abort.reason
     if stalled and not said_at_abort and (was is None or was.reason != stalled.reason):
         yield stalled.reason, stalled.message
-    scheduling = conditions.find(after.conditions, conditions.GANG_SCHEDULING)
-    first_seen = not conditions.find(before.conditions, conditions.GANG_SCHEDULING)
-    if scheduling and scheduling.reason == UNKNOWN_SCHEDULER and first_seen:
+    was, scheduling = (
+        conditions.find(each.conditions, conditions.GANG_SCHEDULING) for each in (before, after)
+    )
+    changed = scheduling and (was is None or was.reason != scheduling.reason)
+    if scheduling and changed and scheduling.reason in (UNKNOWN_SCHEDULER, SCHEDULER_TOO_OLD):
         yield scheduling.reason, scheduling.message
     known = {(each.code, each.subject) for each in before.last_errors}
     for error in after.last_errors:
