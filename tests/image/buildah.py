@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from controller.local.tools import cache_directory
@@ -70,12 +71,19 @@ def pip_secrets(folder):
 
 
 class Buildah:
-    """Keeps its images and containers in `folder`, apart from the user's own."""
+    """Keeps its images and containers in `folder`, apart from the user's own.
 
-    def __init__(self, folder):
+    `vfs` works anywhere. `overlay` is much faster, but needs the right to mount.
+    """
+
+    def __init__(self, folder, driver="vfs"):
         self._folder = folder
         storage = [f"--root={folder / 'storage'}", f"--runroot={folder / 'run'}"]
-        self.command = ["buildah", *storage, "--storage-driver=vfs"]
+        self.command = ["buildah", *storage, f"--storage-driver={driver}"]
+        if BASE_IMAGE not in self("images", "--format={{.Name}}:{{.Tag}}").split():
+            self._make_base()
+
+    def _make_base(self):
         base = self("from", "scratch")
         self("add", base, debian_root(), "/")
         self("config", "--env=PATH=/usr/local/bin:/usr/bin:/bin", base)
@@ -84,11 +92,11 @@ class Buildah:
     def __call__(self, *arguments):
         return run(*self.command, *arguments)
 
-    def build(self, target):
+    def build(self, target, *options):
         """Returns a container of the new image."""
         image = f"localhost/{target}"
-        options = ["--isolation=chroot", "--pull-never", f"--build-arg=BASE_IMAGE={BASE_IMAGE}"]
-        options += [f"--target={target}", f"--tag={image}", *pip_secrets(self._folder)]
+        options += ("--isolation=chroot", "--pull-never", f"--build-arg=BASE_IMAGE={BASE_IMAGE}")
+        options += (f"--target={target}", f"--tag={image}", *pip_secrets(self._folder))
         self("build", *options, REPOSITORY)
         return Container(self, self("from", "--pull-never", image))
 
@@ -101,6 +109,14 @@ class Container:
     @property
     def config(self):
         return json.loads(self._buildah("inspect", self._name))["OCIv1"]["config"]
+
+    @contextmanager
+    def files(self):
+        """The container's root folder. The container is removed afterwards."""
+        try:
+            yield Path(self._buildah("mount", self._name))
+        finally:
+            self._buildah("rm", self._name)
 
     def command(self, *arguments, env=None, volumes=None):
         """Runs as the image's user with no capabilities, on this machine's network."""
