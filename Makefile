@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 FRAMEWORKS := .venv/.frameworks
 
-.PHONY: install demo test test-all bench lint crds dashboards lock
+.PHONY: install demo test test-all test-node bench lint crds dashboards lock
 
 install: $(INSTALLED)
 
@@ -35,6 +35,10 @@ test: $(INSTALLED)
 # Files stay whole here, as the heavy tests of a file share fixtures that take minutes to build.
 test-all: $(FRAMEWORKS)
 	$(PYTEST) --dist=loadfile
+
+# A real kubelet in a virtual machine. It needs root on Debian 12, and installs QEMU and buildah.
+test-node: $(INSTALLED)
+	$(BIN)/pytest tests/node --timeout=3600 -v
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks

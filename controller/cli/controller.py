@@ -1,6 +1,7 @@
 """`tidegate controller`."""
 
 import asyncio
+import dataclasses
 import re
 from enum import StrEnum
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Annotated
 from prometheus_client import CollectorRegistry
 from typer import Option
 
+from controller.cli import installation
 from controller.cli.flags import seconds
 from controller.failure import Failure
 from controller.kube import process
 from controller.kube.admin import parse_address
-from controller.kube.client import connect
+from controller.kube.client import Client, connect
 from controller.kube.logs import configure_logging
 from controller.kube.objects import Key
 from controller.planning.serving.gateway_routes import GatewaySettings
@@ -24,6 +26,7 @@ from controller.reconcilers.cluster import Settings
 from controller.reconcilers.manager import Manager
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+_DNS_NAME = rf"{_LABEL}(?:\.{_LABEL})*"
 
 
 class CapacityMode(StrEnum):
@@ -68,12 +71,18 @@ def controller(
     gateway_drain_period: Annotated[
         str, Option(help="How long a pod stays once the Gateway no longer sends it requests.")
     ] = "30s",
+    gateway_timeouts: Annotated[
+        bool, Option(help="Lift the Gateway's request timeout in each route. GKE refuses that.")
+    ] = True,
     namespace: Annotated[
-        str, Option(help="Where the Lease, the routers and the catalog are.")
-    ] = Settings.namespace,
+        str | None, Option(help="Where the Lease, routers and catalog are. Default: its pod's.")
+    ] = None,
     image: Annotated[
-        str, Option(help="Image for the startup waiter; it needs sh and grep.")
-    ] = Waiter().image,
+        str | None, Option(help="For the startup waiter, with sh and grep. Default: its pod's.")
+    ] = None,
+    cluster_domain: Annotated[
+        str | None, Option(help="The cluster's DNS domain. Default: its pod's.")
+    ] = None,
     kube_api_qps: Annotated[
         float, Option(help="Requests per second to the API server. 0 lifts the limit.")
     ] = 200,
@@ -87,15 +96,15 @@ def controller(
         elastic_timeout=seconds("--elastic-placement-timeout", elastic_placement_timeout),
     )
     settings = Settings(
-        namespace=namespace,
-        pods=PodSettings(Waiter(image, None if image == Waiter().image else UNPRIVILEGED_USER)),
+        namespace=namespace or installation.system_namespace(),
         domain=domain,
         coscheduler=coscheduler_name,
         routers=[str(parse_address(each)) for each in router or ()],
         drain_timeout=seconds("--drain-timeout", drain_timeout),
         placement=placement,
-        gateway=_gateway_settings(gateway, gateway_drain_period, domain),
+        gateway=_gateway_settings(gateway, gateway_drain_period, domain, timeouts=gateway_timeouts),
     )
+    dns_domain = _cluster_domain(cluster_domain)
     lease = seconds("--lease-duration", lease_duration) if leader_elect else None
     configure_logging(log_level)
 
@@ -108,18 +117,36 @@ def controller(
             user_agent="tidegate-controller",
             registry=registry,
         ) as client:
-            await Manager(client, registry, settings, lease).run(address, stop)
+            pods = PodSettings(await _waiter(client, image), dns_domain)
+            manager = Manager(client, registry, dataclasses.replace(settings, pods=pods), lease)
+            await manager.run(address, stop)
 
     process.run(main)
 
 
-def _gateway_settings(gateway: str | None, period: str, domain: str) -> GatewaySettings | None:
+def _cluster_domain(given: str | None) -> str:
+    if given is None:
+        return installation.own_cluster_domain() or PodSettings().cluster_domain
+    if not re.fullmatch(rf"{_DNS_NAME}\.?", given):
+        raise Failure(f"--cluster-domain: {given!r} is not a DNS name, such as cluster.local")
+    return given.rstrip(".")
+
+
+async def _waiter(client: Client, image: str | None) -> Waiter:
+    """Tidegate's own image names a user. Another may default to root."""
+    if image:
+        return Waiter(image, UNPRIVILEGED_USER)
+    return Waiter(await installation.own_image(client) or Waiter().image)
+
+
+def _gateway_settings(
+    gateway: str | None, period: str, domain: str, *, timeouts: bool
+) -> GatewaySettings | None:
     drain_period = seconds("--gateway-drain-period", period)
     if gateway is None:
         return None
-    name = rf"{_LABEL}(?:\.{_LABEL})*"
-    if not re.fullmatch(f"{_LABEL}/{name}", gateway):
+    if not re.fullmatch(f"{_LABEL}/{_DNS_NAME}", gateway):
         raise Failure(f"--gateway: {gateway!r} is not NAMESPACE/NAME, such as infra/public")
-    if not re.fullmatch(name, domain):
+    if not re.fullmatch(_DNS_NAME, domain):
         raise Failure(f"--domain: {domain!r} is not a lower-case DNS name, which --gateway needs")
-    return GatewaySettings(Key(*gateway.split("/")), drain_period)
+    return GatewaySettings(Key(*gateway.split("/")), drain_period, timeouts)

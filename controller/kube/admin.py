@@ -21,6 +21,7 @@ from prometheus_client.registry import Collector
 
 from controller.failure import Failure
 
+ALL_ADDRESSES = "*"  # of every family that the kernel has: a pod may have IPv4, IPv6 or both
 Check = Callable[[], str | None]  # None if all is well, or else why not
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -35,7 +36,7 @@ class Address(NamedTuple):
 
 
 def parse_address(text: str) -> Address:
-    """`HOST:PORT`, with an IPv6 host in brackets. The host is never implied."""
+    """`HOST:PORT`, with an IPv6 host in brackets, or `*` for all. The host is never implied."""
     host, _, port = text.rpartition(":")
     bracketed = host.startswith("[") and host.endswith("]")
     host = host[1:-1] if bracketed else host
@@ -62,6 +63,7 @@ async def serve_admin(
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=await _render(registry), headers={"Content-Type": _TEXT_FORMAT})
 
+    host = None if address.host == ALL_ADDRESSES else address.host
     app = web.Application()
     app.router.add_get("/metrics", metrics)
     app.router.add_get("/healthz", _probe(live))
@@ -71,7 +73,7 @@ async def serve_admin(
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, address.host, address.port).start()
+            await web.TCPSite(runner, host, address.port).start()
         except (OSError, UnicodeError) as error:
             number = getattr(error, "errno", None) or 0
             cause = os.strerror(number).lower() if number > 0 else str(error)

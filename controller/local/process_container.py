@@ -43,6 +43,7 @@ def tidegate_arguments(container: Json) -> list[str] | None:
         return [
             "serve",
             "--framework=tensorflow",
+            "--as-tensorflow-serving",
             f"--model-name={flags.get('--model_name', 'default')}",
             f"--model-dir={flags.get('--model_base_path', '')}",
             f"--port={flags.get('--rest_api_port', 8501)}",

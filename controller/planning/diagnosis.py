@@ -39,6 +39,9 @@ def why_unplaced(pods: Iterable[Pod]) -> Cause | None:
         name = pod.metadata.name
         if foreign := pod.other_gates:
             return Cause(UNSCHEDULABLE, f"pod {name} waits behind the gate {', '.join(foreign)}")
+        if pod.scheduler_message and pod.nominated_node:
+            message = f"pod {name} waits for preempted pods to leave node {pod.nominated_node}"
+            return Cause(UNSCHEDULABLE, message, expected=True)
         if pod.scheduler_message:
             said = pod.scheduler_message[:_MAX_DETAIL]
             return Cause(UNSCHEDULABLE, f"the scheduler says of pod {name}: {said}")

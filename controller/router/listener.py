@@ -9,7 +9,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from controller.failure import Failure
-from controller.kube.admin import Address
+from controller.kube.admin import ALL_ADDRESSES, Address
 from controller.router import limits
 from controller.router.proxy import Proxy
 
@@ -91,6 +91,8 @@ class Listener:
 
 
 def _bind(host: str, port: int) -> socket.socket:
+    if host == ALL_ADDRESSES:
+        host = "::" if socket.has_dualstack_ipv6() else ""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server(

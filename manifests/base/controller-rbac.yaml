@@ -75,6 +75,11 @@ rules:
     resources: [serviceaccounts, secrets]
     verbs: [get]
 
+  # Whether the pods of a new revision can share the claim that holds its model.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get]
+
   # Gang schedulers and Gateway API, where they are installed.
   - apiGroups: [scheduling.run.ai, scheduling.volcano.sh, scheduling.x-k8s.io]
     resources: [podgroups]

@@ -37,7 +37,13 @@ spec:
         - name: controller
           image: tidegate:0.1.0
           command: [tidegate, controller]
-          args: [--listen=0.0.0.0:8081]
+          args: ["--listen=*:8081"]
+          env:
+            # So that Kustomize's `namespace:` and `images:` need no flag to go with them.
+            - name: TIDEGATE_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: TIDEGATE_POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
             - {name: admin, containerPort: 8081}
           startupProbe:

@@ -38,7 +38,7 @@ spec:
         - name: router
           image: tidegate:0.1.0
           command: [tidegate, router]
-          args: [--listen=0.0.0.0:8080, --admin-listen=0.0.0.0:8082]
+          args: ["--listen=*:8080", "--admin-listen=*:8082"]
           ports:
             - {name: http, containerPort: 8080}
             - {name: admin, containerPort: 8082}

@@ -899,7 +899,7 @@ spec:
                     description: Those that are ready.
               hpaPodSelector:
                 type: string
-                description: Selects the set's pods.
+                description: Selects one pod of each replica, for an HPA.
               currentGenerationHash:
                 type: string
                 description: The revision of the last valid spec.

@@ -94,7 +94,7 @@ async def test_causes_that_no_pod_status_shows(world):
 
     missing = 'FailedMount: MountVolume.SetUp failed for volume "key" : secret "licence" not found'
     for kind, each in ("pcs", "keyed"), ("kfservice", "served"):
-        await world.until(lambda: missing in condition(world.get(kind, each), "Ready")["message"])  # noqa: B023
+        await world.until(lambda: missing in condition(world.get(kind, each), "Ready")["message"])
         assert "error" in world.get(kind, each)["status"]["rollout"]["timed"][0]["clocks"]
         shown = await blocker(world, f"{kind}/{each}")
         assert shown["stuck"]

@@ -142,7 +142,10 @@ async def test_it_settles_on_the_replicas_that_the_load_needs(world, metrics):
 
     def first_replacement(pod):
         index = label(pod, "grove.io/podcliquescalinggroup-replica-index")
-        return running("model:v2")(pod) and (index or label(pod, "grove.io/podclique-pod-index")) == "0"
+        return (
+            running("model:v2")(pod)
+            and (index or label(pod, "grove.io/podclique-pod-index")) == "0"
+        )
 
     await world.start(nodes=1)
     for manifest in (grouped, whole):

@@ -144,7 +144,7 @@ class SetStatus(Model, frozen=True):
     available_replicas: Annotated[Tally, doc("Replicas that meet every minAvailable.")] = 0
     updated_replicas: Annotated[Tally, doc("Available replicas wholly on the spec's revision.")] = 0
     surge: Surge | None = None
-    hpa_pod_selector: Annotated[str, doc("Selects the set's pods.")] = ""
+    hpa_pod_selector: Annotated[str, doc("Selects one pod of each replica, for an HPA.")] = ""
     current_generation_hash: Annotated[str, doc("The revision of the last valid spec.")] = ""
     completed_revision: Annotated[str, doc("The last revision that took over.")] = ""
     completed_members: Annotated[

@@ -32,8 +32,8 @@ class RevisionData(Model, frozen=True):
 class Revision:
     hash: str
     data: RevisionData
-    # By clique: what a pod asks for once admission has changed it. None if nobody has looked.
-    admitted: Mapping[str, Demand] | None = field(default=None, compare=False)
+    # By clique: what a pod asks for once admission has changed it, where that is known.
+    admitted: Mapping[str, Demand] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, template: Template) -> "Revision":
@@ -73,7 +73,7 @@ class Revision:
 
     def pod_demand(self, clique: str) -> Demand:
         """As admitted where that is known, and else as written."""
-        return (self.admitted or {}).get(clique) or self.demands[clique]
+        return self.admitted.get(clique) or self.demands[clique]
 
     def unit_hash(self, cliques: Sequence[str]) -> str:
         """The hash of a standalone clique, or of a group with these members."""

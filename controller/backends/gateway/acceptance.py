@@ -43,4 +43,6 @@ def _objections(route: HttpRoute | None, spec: Json, parent: Key) -> Iterator[Fi
             elif said.status != "True":
                 text = f"the Gateway {parent} gives the HTTPRoute {metadata.name} {kind}=False"
                 message = ": ".join(filter(None, (text, said.reason, said.message)))
+                if said.reason == "UnsupportedValue" and "timeouts" in spec["rules"][0]:
+                    message += "; if it lacks timeouts, run with --no-gateway-timeouts"
                 yield Finding(ROUTES_ACCEPTED, False, "RouteRefused", message)

@@ -20,14 +20,16 @@ from controller.kube.informer import Informer
 from controller.kube.objects import HasMetadata, Json, Key, ObjectMeta
 from controller.kube.writer import Writer
 from controller.planning.serving import children
-from controller.planning.serving.gateway_routes import ROUTES_ACCEPTED, Routes
+from controller.planning.serving.gateway_routes import ROUTES_ACCEPTED, GatewaySettings, Routes
 
 _GRANT_PREFIX = "tidegate-router-from-"
 
 
 class GatewayBackend:
-    def __init__(self, client: Client, parent: Key, domain: str, router_namespace: str) -> None:
-        self._parent, self._domain, self._router_namespace = parent, domain, router_namespace
+    def __init__(
+        self, client: Client, gateway: GatewaySettings, domain: str, router_namespace: str
+    ) -> None:
+        self._gateway, self._domain, self._router_namespace = gateway, domain, router_namespace
         ours = labels.MANAGED_SELECTOR
         self.routes = Informer(client, HTTP_ROUTE, labels=ours, optional=True)
         self.grants = Informer(
@@ -48,7 +50,9 @@ class GatewayBackend:
         if missing := self.missing_crds:
             message = f"--gateway needs Gateway API's CRDs; install {' and '.join(missing)}"
             return Finding(ROUTES_ACCEPTED, False, "MissingCRD", message)
-        return acceptance_of(self._specs(service, routes), self._live(service), self._parent)
+        return acceptance_of(
+            self._specs(service, routes), self._live(service), self._gateway.parent
+        )
 
     def backends_in_use(self, service: ObjectMeta) -> set[str]:
         """The Services in its namespace that its live routes name."""
@@ -101,7 +105,7 @@ class GatewayBackend:
         return route_specs(
             service,
             routes,
-            parent=self._parent,
+            gateway=self._gateway,
             domain=self._domain,
             router_namespace=self._router_namespace,
         )

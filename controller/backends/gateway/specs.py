@@ -3,26 +3,33 @@
 from controller.api.kfservice.routing import REVISION_HEADER, ROUTER_NAME
 from controller.api.labels import ENDPOINT_OF
 from controller.backends.gateway.resources import GROUP, HTTP_ROUTE
-from controller.kube.objects import Json, Key, ObjectMeta
+from controller.kube.objects import Json, ObjectMeta
 from controller.planning.serving.children import service_names
-from controller.planning.serving.gateway_routes import Route, Routes
+from controller.planning.serving.gateway_routes import GatewaySettings, Route, Routes
 
 _PORT = 80
 
 
 def route_specs(
-    service: ObjectMeta, routes: Routes, *, parent: Key, domain: str, router_namespace: str
+    service: ObjectMeta,
+    routes: Routes,
+    *,
+    gateway: GatewaySettings,
+    domain: str,
+    router_namespace: str,
 ) -> dict[str, Json]:
     """By the name of the HTTPRoute."""
     shared, canary = service_names(service)
     suffix = f"{service.namespace}.{domain}"
-    reference = {"group": GROUP, "kind": "Gateway", **parent._asdict()}
+    reference = {"group": GROUP, "kind": "Gateway", **gateway.parent._asdict()}
+    # No limit: a gateway's own default would cut off a cold start or a long stream.
+    limits = {"timeouts": {"request": "0s"}} if gateway.timeouts else {}
 
     def spec(route: Route, *hosts: str) -> Json:
         return {
             "parentRefs": [reference],
             "hostnames": [f"{host}.{suffix}" for host in hosts],
-            "rules": [_rule(route, router_namespace)],
+            "rules": [_rule(route, router_namespace) | limits],
         }
 
     return {
@@ -58,8 +65,6 @@ def _rule(route: Route, router_namespace: str) -> Json:
         "matches": [{"path": {"type": "PathPrefix", "value": "/"}}],
         "filters": [{"type": "RequestHeaderModifier", "requestHeaderModifier": header}],
         "backendRefs": backends,
-        # No limit: a gateway's own default would cut off a cold start or a long stream.
-        "timeouts": {"request": "0s"},
     }
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from controller.api import labels
 from controller.api.conditions import Finding
-from controller.api.core.builtin import SERVICE
+from controller.api.core.builtin import SERVICE, Service
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.service import KFService
@@ -19,7 +19,7 @@ from controller.backends.gateway.grants import GrantReconciler
 from controller.backends.gateway.specs import service_spec
 from controller.kube.errors import Conflict, Forbidden, Foreign, Invalid, NotFound
 from controller.kube.informer import Informer
-from controller.kube.objects import Bare, HasMetadata, Json, Key, ObjectMeta
+from controller.kube.objects import HasMetadata, Json, Key, ObjectMeta
 from controller.kube.watch_events import WatchEvent
 from controller.kube.writer import Writer, run_all
 from controller.planning.serving import children
@@ -130,7 +130,7 @@ class GatewaySync:
                 refusals.service_retry_at = now + _RETRY_SECONDS
 
     async def _move_pods(
-        self, writer: Writer, owner: ObjectMeta, service: Bare | None, *, wanted: bool
+        self, writer: Writer, owner: ObjectMeta, service: Service | None, *, wanted: bool
     ) -> None:
         cluster, now = self._cluster, self._cluster.clock()
         endpoints = self._backend.endpoints(service.metadata) if service else []
@@ -150,7 +150,7 @@ class GatewaySync:
         if moves:
             await run_all(moves)
 
-    def _revision_services(self, service: ObjectMeta) -> dict[str, Bare]:
+    def _revision_services(self, service: ObjectMeta) -> dict[str, Service]:
         aliases = children.service_names(service)
         owned = self._cluster.owned(SERVICE, service)
         return {each.metadata.name: each for each in owned if each.metadata.name not in aliases}

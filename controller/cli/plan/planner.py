@@ -15,6 +15,7 @@ from controller.api.kfservice import service as kfservice
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFService
 from controller.api.schema import Crd
+from controller.cli.installation import system_namespace
 from controller.cli.manifest import schema
 from controller.cli.manifest.documents import ManifestObject
 from controller.cli.plan.outcome import ObjectPlan
@@ -24,7 +25,7 @@ from controller.cli.snapshot import Snapshot, Workload, get_or_none, read_one
 from controller.kube.client import Client, untyped
 from controller.kube.errors import Forbidden
 from controller.kube.objects import Json, Key
-from controller.local.control_plane import SYSTEM_NAMESPACE, manifests_folder
+from controller.local.control_plane import manifests_folder
 from controller.planning.simulation.ledger import ClusterState
 
 _CRDS = {crd.resource.kind: crd for crd in (podcliqueset.CRD, kfservice.CRD)}
@@ -33,7 +34,7 @@ _HOLDING_ROOM = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 
 
 class Planner:
-    """With no client it only validates. It sends nothing but get and list."""
+    """With no client it only validates. It sends nothing but get, list and dry runs."""
 
     def __init__(self, client: Client | None, namespace: str | None) -> None:
         self._client, self._namespace = client, namespace
@@ -86,11 +87,15 @@ class Planner:
         await self._read_capacity(client)
         if isinstance(written, PodCliqueSet):
             assert not isinstance(live, KFService)
-            plan_set_change(plan, written, live, snapshot, self._capacity, time.time())
+            await plan_set_change(
+                client, plan, written, live, snapshot, self._capacity, time.time()
+            )
         else:
             assert not isinstance(live, PodCliqueSet)
             catalog = await self._catalog(client, plan)
-            plan_service_change(plan, written, live, snapshot, catalog, self._capacity, time.time())
+            await plan_service_change(
+                client, plan, written, live, snapshot, catalog, self._capacity, time.time()
+            )
         if self._capacity_note and plan.steps:
             plan.notes.append(self._capacity_note)
 
@@ -111,7 +116,7 @@ class Planner:
 
     async def _catalog(self, client: Client, plan: ObjectPlan) -> Catalog:
         try:
-            catalog = await get_or_none(client, CATALOG, Key(SYSTEM_NAMESPACE, CATALOG_NAME))
+            catalog = await get_or_none(client, CATALOG, Key(system_namespace(), CATALOG_NAME))
         except Forbidden:
             catalog = None
         if catalog is None:

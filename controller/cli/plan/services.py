@@ -5,11 +5,15 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from controller.api import labels
+from controller.api.grove.podcliqueset import SetSpec
+from controller.api.grove.revision import with_defaults
 from controller.api.grove.template import Template
 from controller.api.kfservice.catalog import Catalog, CatalogError
 from controller.api.kfservice.service import KFService, ModelSpec
 from controller.api.kfservice.status import ServiceStatus
 from controller.api.kfservice.validation import InvalidField, check_inherited, validate
+from controller.cli.plan.admission import admitted_revision
 from controller.cli.plan.outcome import (
     Action,
     ObjectPlan,
@@ -19,6 +23,8 @@ from controller.cli.plan.outcome import (
     with_steering,
 )
 from controller.cli.snapshot import Snapshot
+from controller.kube.client import Client
+from controller.kube.objects import ObjectMeta
 from controller.planning.changes import FieldChange, changes
 from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.placement.capacity import Capacity
@@ -55,7 +61,8 @@ def check_service(
     return templates
 
 
-def plan_service_change(
+async def plan_service_change(
+    client: Client,
     plan: ObjectPlan,
     written: KFService,
     live: KFService | None,
@@ -82,7 +89,19 @@ def plan_service_change(
     if live and status.accepted:
         _compare(plan, written, live, inputs)
     pods = {name: snapshot.pods(each.metadata) for name, each in sets.items()}
-    simulate(plan, partial(ServiceSimulation, inputs, templates, pods), capacity)
+    passed_down = {labels.INHERITED: encode_inherited(written.metadata)}
+    wanted = {revision_name(written.metadata, model) for model in written.spec.slots.values()}
+    admitted = {
+        name: await admitted_revision(
+            client if capacity and name in wanted else None,
+            plan,
+            ObjectMeta(name, plan.namespace, annotations=passed_down),
+            with_defaults(SetSpec(template), None),
+            pods.get(name, ()),
+        )
+        for name, template in templates.items()
+    }
+    simulate(plan, partial(ServiceSimulation, inputs, templates, pods, admitted), capacity)
 
 
 def _template(service: KFService, slot: str, name: str, catalog: Catalog) -> Template:

@@ -8,6 +8,7 @@ from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import Revision, accept, with_defaults
 from controller.api.grove.validation import problems
 from controller.cli.aborts import is_untried
+from controller.cli.plan.admission import admitted_revision
 from controller.cli.plan.outcome import (
     Action,
     ObjectPlan,
@@ -17,12 +18,14 @@ from controller.cli.plan.outcome import (
     with_steering,
 )
 from controller.cli.snapshot import Snapshot, serving_owner
+from controller.kube.client import Client
 from controller.planning.changes import changes, revision_changes
 from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.rollout.budget import probation_for
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.simulation.ledger import ClusterState
 from controller.planning.simulation.sets import SetSimulation
+from controller.planning.workload.admitted import as_running
 from controller.planning.workload.desired import desired_state
 from controller.planning.workload.inputs import SetPlanInput
 
@@ -39,7 +42,8 @@ def check_set(plan: ObjectPlan, written: PodCliqueSet, before: SetPlanInput | No
     return spec
 
 
-def plan_set_change(
+async def plan_set_change(
+    client: Client,
     plan: ObjectPlan,
     written: PodCliqueSet,
     live: PodCliqueSet | None,
@@ -51,11 +55,14 @@ def plan_set_change(
     spec = check_set(plan, written, before)
     if plan.problems:
         return
-    revision, owner = Revision.of(spec.template), written.metadata
+    owner = written.metadata
     if live:
         annotations = with_steering(owner.annotations, live.metadata.annotations)
         owner = replace(live.metadata, annotations=annotations)
-    history = snapshot.history(owner) | {revision.hash: revision}
+    pods = snapshot.pods(owner)
+    revision = await admitted_revision(client if capacity else None, plan, owner, spec, pods)
+    history = {name: as_running(each, pods) for name, each in snapshot.history(owner).items()}
+    history[revision.hash] = revision
     status = live.status if live else SetStatus()
     after = SetPlanInput(owner, spec, revision, status, history, snapshot.children(owner), now)
     plan.action = Action.CREATE

@@ -19,6 +19,7 @@ _LONGEST_SWITCH_SECONDS = 5.0
 class GatewaySettings:
     parent: Key
     drain_period: float = 30.0
+    timeouts: bool = True  # whether routes may use that optional feature of Gateway API
 
     @property
     def switch_seconds(self) -> float:

@@ -42,7 +42,7 @@ class ServiceSimulation:
     ) -> None:
         """`templates` has every revision, present or to come. `pods` has those that exist.
 
-        `admitted` has those whose pods are known as admission changes them.
+        `admitted` has each one's pods as admission changes them.
         """
         self._admitted = admitted
         self._ledger, self._templates = Ledger(capacity), templates
@@ -163,7 +163,7 @@ class ServiceSimulation:
 
     def _new_pods(self, name: str) -> dict[str, list[Pod]]:
         template, groups = self._templates[name], {}
-        revision = self._admitted.get(name) or Templates.of(template)
+        revision = self._admitted[name]
         for clique in template.cliques:
             group, demand = template.group_of(clique.name), revision.pod_demand(clique.name)
             count = max(1, clique.spec.replicas) * (group.replicas if group else 1)

@@ -148,11 +148,8 @@ def _has_claim(batch: Batch, desired: Desired, single_so_far: int) -> bool:
     # If the pods stay unbound, say behind another controller's gate, their reservation lapses.
     # Otherwise they could keep a node empty for good.
     placement = desired.inputs.placement
-    lapses_at = (
-        needs.released_at(batch.minimum)
-        + 1
-        + (placement.elastic_timeout if placement.elastic else placement.timeout)
-    )
+    timeout = placement.elastic_timeout if placement.elastic else placement.timeout
+    lapses_at = needs.placement_deadline(batch.minimum, needs.released_at(batch.minimum), timeout)
     if desired.inputs.now < lapses_at:
         desired.wake_at.append(lapses_at)
     return desired.inputs.now < lapses_at

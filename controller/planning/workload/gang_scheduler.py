@@ -78,9 +78,7 @@ class Grouping:
         return "" if batch.single else self.homes.get(batch.unit, "")
 
 
-def group_for_scheduler(
-    layout: Layout, batching: Batching, scheduler: GangScheduler | None = None
-) -> Grouping:
+def group_for_scheduler(layout: Layout, batching: Batching, scheduler: GangScheduler) -> Grouping:
     """One PodGroup for each gang, and one for each unit that is being recreated.
 
     The gang's PodGroup stops demanding such a unit, which is placed whole through its own. It

@@ -19,7 +19,7 @@ from controller.planning.placement.claims import UNJUDGED, Owner, Verdict
 from controller.planning.placement.fit import size
 from controller.planning.workload.batches import Batch
 from controller.planning.workload.layout import PodSlot
-from controller.planning.workload.needs import released_at
+from controller.planning.workload.needs import placement_deadline, released_at
 
 
 class Waiting(NamedTuple):
@@ -130,7 +130,8 @@ def _give_up_at(batch: Batch, partly_created: bool, timeout: float, now: float) 
         if not any(pod.other_gates for pod in pods):
             notes = filter(None, (pod.metadata.annotations.get(labels.OTHER_GATE) for pod in pods))
             cleared = (int(note) if note.isdecimal() else now for note in notes)
-            return max([released_at(batch.minimum), *cleared]) + 1 + timeout
+            began = max([released_at(batch.minimum), *cleared])
+            return placement_deadline(batch.minimum, began, timeout)
         # Another controller's gate holds the gang, and deleting it would lose its turn there. So
         # it is timed only once one of its pods takes up a node.
         return min(bound) + 1 + timeout if bound else None

@@ -14,6 +14,9 @@ from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, be
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.sizes import as_stable
 
+# In placement timeouts. Preempted pods may take minutes to stop, as jobs that checkpoint do.
+_PREEMPTION_PATIENCE = 10
+
 
 def claim_for(
     batch: Batch,
@@ -102,6 +105,20 @@ def released_at(slots: Sequence[PodSlot]) -> float:
     return min(int(note) if note.isdecimal() else pod.created_at for note, pod in notes)
 
 
+def placement_deadline(slots: Sequence[PodSlot], began: float, timeout: float) -> float:
+    """When a gang whose gates lifted at `began` must be placed.
+
+    Giving up while the scheduler preempts for it would only have the victims killed again. Once
+    a pod has got its node that way, the others have the usual time from then.
+    """
+    pods = [slot.pod for slot in slots if slot.pod]
+    usual, latest = began + 1 + timeout, began + 1 + _PREEMPTION_PATIENCE * timeout
+    if any(pod.nominated_node for pod in pods):
+        return latest
+    last_bound = max((pod.scheduled_at for pod in pods), default=began)
+    return min(latest, last_bound + 1 + timeout) if last_bound >= int(usual) else usual
+
+
 def _joined_at(update: Update) -> float:
     return to_seconds(update.components[0].joined_at)
 
@@ -115,7 +132,7 @@ def _rollback(slots: Sequence[PodSlot], revisions: Revisions) -> tuple[Demand, .
     if not revisions.rollout.can_abort or revisions.stable is None:
         return ()
     demands = _old_demands(slots, revisions)
-    new = tuple(slot_demand(slot, {}) for slot in slots)
+    new = tuple(revisions.heading.pod_demand(slot.member.template.name) for slot in slots)
     return () if demands == new else demands
 
 

@@ -104,7 +104,7 @@ def build_status(
         )
         if surge
         else None,
-        hpa_pod_selector=selector(inputs.owner.name),
+        hpa_pod_selector=selector(inputs.owner.name, labels.REPRESENTATIVE, "true"),
         update_progress=_progress(desired, rollout),
         stuck=tuple(each for each, _ in findings.stuck.values()),
         backoffs=tuple(backoffs),

@@ -43,7 +43,7 @@ def trial_pods(
     )
     [(layout, batching)] = desired_state(inputs).layouts
     order = StartupOrder(layout, parents(spec.template))
-    grouping = group_for_scheduler(layout, batching) if scheduler else Grouping()
+    grouping = group_for_scheduler(layout, batching, scheduler) if scheduler else Grouping()
     maker = PodMaker(owner, layout, order, (), settings, scheduler, grouping)
     written = {clique.name: clique.spec.pod_spec for clique in spec.template.cliques}
     trials = {}

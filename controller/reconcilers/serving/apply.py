@@ -13,6 +13,7 @@ from controller.planning.serving import children
 from controller.planning.serving.plan import ServicePlan
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.refusals import RefusedWrites
+from controller.reconcilers.serving.volume_claims import warn_of_single_node_claim
 
 
 class ServiceApplier:
@@ -38,9 +39,8 @@ class ServiceApplier:
         conflict = ""
         for name in children.service_names(service):
             if existing := owned.get(name):
-                if edits := children.repoint(existing, router) + self._new_labels(
-                    existing.metadata
-                ):
+                edits = children.repoint(existing, router) + self._new_labels(existing.metadata)
+                if edits:
                     with self._noting("ServiceUpdateFailed"), suppress(NotFound):
                         await self._writer.patch(cluster.services, existing, edits, kind="json")
             else:
@@ -66,6 +66,7 @@ class ServiceApplier:
                 with self._noting("PodCliqueSetCreateFailed"):
                     await self._writer.create(informer, children.sized(bodies[name], len(indices)))
                     self._announce("RevisionCreated", f"made the PodCliqueSet {name}")
+                    await warn_of_single_node_claim(self._cluster, self._service, bodies[name])
         for name in plan.delete:
             with self._noting("PodCliqueSetDeleteFailed"):
                 await self._writer.delete(informer, sets[name])

@@ -75,7 +75,7 @@ class ServiceReconciler:
         self._gateway: GatewaySync | None = None
         if gateway := cluster.settings.gateway:
             domain, namespace = cluster.settings.domain, cluster.settings.namespace
-            backend = GatewayBackend(cluster.client, gateway.parent, domain, namespace)
+            backend = GatewayBackend(cluster.client, gateway, domain, namespace)
             self._gateway = GatewaySync(
                 cluster, gateway, backend, self.services, self._controller.enqueue
             )

@@ -9,7 +9,12 @@ import msgspec
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetSpec
 from controller.api.grove.revision import with_defaults
 from controller.api.kfservice.catalog import Catalog, CatalogError
-from controller.api.kfservice.credentials import SECRET_KEYS, SERVICE_ACCOUNT, SecretKeys
+from controller.api.kfservice.credentials import (
+    SECRET_KEYS,
+    SERVICE_ACCOUNT,
+    SecretKeys,
+    ServiceAccount,
+)
 from controller.api.kfservice.service import KFService, ModelSpec
 from controller.api.kfservice.status import AcceptedSpec
 from controller.api.kfservice.validation import InvalidField, check_inherited, storage_uri, validate
@@ -17,7 +22,11 @@ from controller.kube.client import Client
 from controller.kube.errors import AlreadyExists, ApiError, Denied, Invalid, NotFound, Unavailable
 from controller.kube.objects import Json, Key, ObjectMeta
 from controller.planning.serving.children import encode_inherited, revision_set
-from controller.planning.serving.credentials import credentials_from
+from controller.planning.serving.credentials import (
+    account_settings,
+    credentials_from,
+    secrets_to_read,
+)
 from controller.planning.serving.refusals import blame, check_set
 from controller.planning.serving.revisions import intent_of, revision_name
 from controller.planning.serving.templates import template_of
@@ -70,35 +79,33 @@ async def _build(
         return revision_set(service.metadata, name, model, template)
 
     check_set(model, body_with([]))  # a fault in the spec is named before what is only missing
-    body = body_with(await _secrets(cluster.client, service.metadata.namespace, model))
+    body = body_with(await _secrets(cluster.client, service.metadata, model))
     await _try_set(cluster.client, model, body)
     await _try_pods(cluster, service.metadata, model, body)
     return body
 
 
-async def _secrets(client: Client, namespace: str, model: ModelSpec) -> list[SecretKeys]:
+async def _secrets(client: Client, service: ObjectMeta, model: ModelSpec) -> list[SecretKeys]:
     """Credentials are pinned, so a download waits for every Secret that its account lists."""
-    key = Key(namespace, model.service_account_name or "default")
+    key = Key(service.namespace, model.service_account_name or "default")
     try:
         account = await client.get(SERVICE_ACCOUNT, key)
     except NotFound:
         if model.service_account_name:
             raise Missing(f"the ServiceAccount {key} does not exist") from None
-        return []
+        account = ServiceAccount(ObjectMeta(key.name, key.namespace))
     scheme, has_scheme, _ = storage_uri(model).partition("://")
     remote = bool(has_scheme) and scheme not in ("file", "pvc")
+    if not (remote or model.custom):
+        return []
     secrets = []
-    for reference in account.secrets if remote or model.custom else ():
+    for name, source in secrets_to_read(service, account).items():
         try:
-            if reference.name:
-                secrets.append(await client.get(SECRET_KEYS, Key(namespace, reference.name)))
+            secrets.append(await client.get(SECRET_KEYS, Key(service.namespace, name)))
         except (NotFound, Invalid):  # an account may list any text as a name
             if remote:
-                text = (
-                    f"the Secret {reference.name}, listed by ServiceAccount {key}, does not exist"
-                )
-                raise Missing(text) from None
-    return secrets
+                raise Missing(f"the Secret {name}, {source}, does not exist") from None
+    return [*secrets, account_settings(account)]
 
 
 async def _try_set(client: Client, model: ModelSpec, body: Json) -> None:

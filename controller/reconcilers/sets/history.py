@@ -7,12 +7,14 @@ import msgspec
 
 from controller.api import labels, names
 from controller.api.core.builtin import CONTROLLER_REVISION, ControllerRevision
+from controller.api.core.pod import Pod
 from controller.api.core.stable_json import stable_json
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.revision import Revision
 from controller.api.limits import REVISION_HISTORY
 from controller.kube.objects import Json, ObjectMeta
 from controller.kube.writer import Writer, run_all
+from controller.planning.workload.admitted import as_running
 from controller.planning.workload.metadata import Wanted, common_labels
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.revisions import renumber
@@ -35,9 +37,13 @@ class History:
             return None
         return revision if revision and revision.hash == wanted else None
 
-    def load(self, owner: ObjectMeta, current: Revision, others: Iterable[str]) -> None:
+    def load(
+        self, owner: ObjectMeta, current: Revision, others: Iterable[str], pods: Collection[Pod]
+    ) -> None:
+        """What `pods` ask for is remembered, as a rollback needs that room after they are gone."""
         found = filter(None, (self.find(owner, each) for each in others if each))
-        self.in_use = {each.hash: each for each in found} | {current.hash: current}
+        revisions = {each.hash: each for each in (*found, self.in_use.get(current.hash, current))}
+        self.in_use = {name: as_running(each, pods) for name, each in revisions.items()}
 
     def is_stored(self, owner: ObjectMeta, revision: str) -> bool:
         return revision in self._stored(owner)

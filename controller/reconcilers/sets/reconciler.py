@@ -166,12 +166,13 @@ class SetReconciler:
         status = replace(memory.unsaved or owner.status, accepted=valid.accepted)
         rollout = stored_rollout(status)
         in_use = {*rollout.ways_back, rollout.completed, *revisions_running(children)}
-        memory.history.load(metadata, valid.revision, in_use)
+        pods = [pod for own in children.pods.values() for pod in own]
+        memory.history.load(metadata, valid.revision, in_use, pods)
         scheduler, missing_crd = gang_scheduler(cluster, owner)
         return SetPlanInput(
             metadata,
             valid.spec,
-            valid.revision,
+            memory.history.in_use[valid.revision.hash],
             status,
             memory.history.in_use,
             children,
