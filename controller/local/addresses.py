@@ -3,7 +3,8 @@
 import random
 import socket
 from collections import deque
-from ipaddress import IPv4Network
+from collections.abc import Iterator
+from ipaddress import ip_network
 
 from controller.failure import Failure
 
@@ -51,8 +52,8 @@ class PodAddresses:
 
     def __init__(self, network: str | None = None) -> None:
         self._lock: socket.socket | None = None
-        self.network = IPv4Network(network or self._reserve_network())
-        self._fresh = iter(self.network.hosts())
+        self.network = ip_network(network or self._reserve_network())
+        self._fresh: Iterator[object] = iter(self.network.hosts())
         self._returned: deque[str] = deque()
 
     def _reserve_network(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 import aiohttp
 
+from controller.kube.admin import Address
 from controller.kube.objects import Json
 
 # Until a probe first passes it is tried this often, so a start isn't rounded up to its period.
@@ -64,7 +65,7 @@ class Probe:
     async def _get(self, request: Json) -> bool:
         # Always the pod's own address: a manifest's `host` must not send us elsewhere.
         path = request.get("path", "").removeprefix("/")
-        url = f"http://{self._address}:{self._port(request)}/{path}"
+        url = f"http://{Address(self._address, self._port(request))}/{path}"
         headers = [(each["name"], each["value"]) for each in request.get("httpHeaders", ())]
         async with aiohttp.request("GET", url, headers=headers, allow_redirects=False) as response:
             return 200 <= response.status < 400

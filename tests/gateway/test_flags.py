@@ -12,6 +12,7 @@ from tests.cli.support import tidegate
         (["--gateway=a/b/c"], "--gateway: 'a/b/c' is not NAMESPACE/NAME"),
         (["--gateway=a/b", "--domain=Models.test:80"], "--domain: 'Models.test:80' is not"),
         (["--gateway=a/b", "--gateway-drain-period=30"], "--gateway-drain-period: '30' is not"),
+        (["--cluster-domain=svc cluster"], "--cluster-domain: 'svc cluster' is not a DNS name"),
     ],
 )
 def test_a_bad_flag_is_named(flags, complaint, tmp_path):

@@ -22,7 +22,9 @@ from controller.planning.serving.gateway_pods import (
 from controller.planning.serving.gateway_routes import (
     MAX_BACKENDS,
     MAX_WEIGHT,
+    GatewaySettings,
     Route,
+    Routes,
     plan_routes,
 )
 from controller.router.hosts import parse_host
@@ -37,9 +39,9 @@ def routing(canary="", **weights):
     return Routing(tuple(targets), canary)
 
 
-def specs(routes):
-    service = ObjectMeta("iris", "team")
-    return route_specs(service, routes, parent=PARENT, domain="m.test", router_namespace="system")
+def specs(routes, **settings):
+    service, gateway = ObjectMeta("iris", "team"), GatewaySettings(PARENT, **settings)
+    return route_specs(service, routes, gateway=gateway, domain="m.test", router_namespace="system")
 
 
 @pytest.mark.parametrize(
@@ -199,3 +201,15 @@ def test_a_pod_that_was_never_an_endpoint_gets_no_patch_and_no_wait():
     pod.keys["annotations"][labels.DRAINING] = "now"
     assert pod.walk() == (None, -math.inf)
     assert EXPOSED not in pod.keys["annotations"]
+
+
+@pytest.mark.parametrize("timeouts", [True, False])
+def test_a_gateway_that_lacks_timeouts_can_be_given_routes_without(timeouts):
+    spec = specs(Routes(Route(router_weight=1), Route(router_weight=1)), timeouts=timeouts)["iris"]
+    refused = {"parents": [answer(accepted="False", reason="UnsupportedValue")]}
+    metadata = {"name": "iris", "namespace": "team", "generation": 2}
+    live = msgspec.convert({"metadata": metadata, "spec": spec, "status": refused}, HttpRoute)
+
+    assert ("timeouts" in spec["rules"][0]) == timeouts
+    message = acceptance_of({"iris": spec}, {"iris": live}, PARENT).message
+    assert ("--no-gateway-timeouts" in message) == timeouts

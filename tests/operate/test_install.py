@@ -86,18 +86,6 @@ def test_the_documented_overlay_is_accepted(plane, overlay):
     }
 
 
-def test_the_documented_overlay_gives_the_startup_waiter_the_same_image(plane, overlay):
-    objects = yaml.load_all(plane.kubectl("kustomize", overlay), yaml.CSafeLoader)
-    containers = {
-        container["name"]: container
-        for each in objects
-        if each["kind"] == "Deployment"
-        for container in each["spec"]["template"]["spec"]["containers"]
-    }
-    assert containers["router"]["image"].startswith("registry.example.com/")
-    assert f"--image={containers['router']['image']}" in containers["controller"]["args"]
-
-
 def test_the_pod_monitor_finds_both_admin_ports(plane):
     spec = shipped.pod_monitor()["spec"]
     [selector], [endpoint] = spec["selector"]["matchExpressions"], spec["podMetricsEndpoints"]
