@@ -63,7 +63,7 @@ class RollingUpdate(Model, frozen=True):
         Duration | None,
         doc(
             "Time from placed to ready. By default 30m, or the startup probe's budget plus 10m if "
-            "longer. At most 5m for a lasting image or container-config error."
+            "longer. At most 5m for an error that loading time can't cure."
         ),
     ] = None
     on_schedule_timeout: Annotated[

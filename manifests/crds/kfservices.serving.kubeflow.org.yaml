@@ -374,8 +374,8 @@ spec:
                                       pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
                                       maxLength: 32
                                       description: Time from placed to ready. By default 30m, or the startup
-                                        probe's budget plus 10m if longer. At most 5m for a lasting image
-                                        or container-config error.
+                                        probe's budget plus 10m if longer. At most 5m for an error that
+                                        loading time can't cure.
                                       x-kubernetes-validations:
                                       - rule: self.matches('[1-9]')
                                         message: must be longer than zero
@@ -553,8 +553,8 @@ spec:
                                       pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
                                       maxLength: 32
                                       description: Time from placed to ready. By default 30m, or the startup
-                                        probe's budget plus 10m if longer. At most 5m for a lasting image
-                                        or container-config error.
+                                        probe's budget plus 10m if longer. At most 5m for an error that
+                                        loading time can't cure.
                                       x-kubernetes-validations:
                                       - rule: self.matches('[1-9]')
                                         message: must be longer than zero
@@ -1036,8 +1036,8 @@ spec:
                                       pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
                                       maxLength: 32
                                       description: Time from placed to ready. By default 30m, or the startup
-                                        probe's budget plus 10m if longer. At most 5m for a lasting image
-                                        or container-config error.
+                                        probe's budget plus 10m if longer. At most 5m for an error that
+                                        loading time can't cure.
                                       x-kubernetes-validations:
                                       - rule: self.matches('[1-9]')
                                         message: must be longer than zero
@@ -1215,8 +1215,8 @@ spec:
                                       pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
                                       maxLength: 32
                                       description: Time from placed to ready. By default 30m, or the startup
-                                        probe's budget plus 10m if longer. At most 5m for a lasting image
-                                        or container-config error.
+                                        probe's budget plus 10m if longer. At most 5m for an error that
+                                        loading time can't cure.
                                       x-kubernetes-validations:
                                       - rule: self.matches('[1-9]')
                                         message: must be longer than zero
@@ -1437,7 +1437,7 @@ spec:
                     - rule: self.matches('[1-9]')
                       message: must be longer than zero
                     description: Time from placed to ready. By default 30m, or the startup probe's budget
-                      plus 10m if longer. At most 5m for a lasting image or container-config error.
+                      plus 10m if longer. At most 5m for an error that loading time can't cure.
                   onScheduleTimeout:
                     type: string
                     enum:
@@ -2475,8 +2475,7 @@ spec:
                         - rule: self.matches('[1-9]')
                           message: must be longer than zero
                         description: Time from placed to ready. By default 30m, or the startup probe's
-                          budget plus 10m if longer. At most 5m for a lasting image or container-config
-                          error.
+                          budget plus 10m if longer. At most 5m for an error that loading time can't cure.
                       onScheduleTimeout:
                         type: string
                         enum:

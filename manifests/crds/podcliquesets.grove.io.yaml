@@ -219,8 +219,8 @@ spec:
                               - rule: self.matches('[1-9]')
                                 message: must be longer than zero
                               description: Time from placed to ready. By default 30m, or the startup probe's
-                                budget plus 10m if longer. At most 5m for a lasting image or container-config
-                                error.
+                                budget plus 10m if longer. At most 5m for an error that loading time can't
+                                cure.
                             onScheduleTimeout:
                               type: string
                               enum:
@@ -398,8 +398,8 @@ spec:
                               - rule: self.matches('[1-9]')
                                 message: must be longer than zero
                               description: Time from placed to ready. By default 30m, or the startup probe's
-                                budget plus 10m if longer. At most 5m for a lasting image or container-config
-                                error.
+                                budget plus 10m if longer. At most 5m for an error that loading time can't
+                                cure.
                             onScheduleTimeout:
                               type: string
                               enum:

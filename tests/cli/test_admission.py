@@ -54,7 +54,8 @@ async def test_the_room_kept_for_a_rollback_includes_what_admission_added(world)
 
     await world.apply(pcs("llm", [clique("main", "model:v2-never-ready")]))
     await world.until(lambda: stuck(world, "NotReady"))
-    await world.apply(pcs("other", [clique("main", pod={"runtimeClassName": heavy})]))
+    hungry = {"name": "main", "image": "model:v1", "resources": {"requests": {"cpu": "3"}}}
+    await world.apply(pcs("other", [clique("main", pod={"containers": [hungry]})]))
 
     await world.until(lambda: "1 free" in stuck(world, "Unschedulable", "other"))
     assert not bound(pods_of(world, "other"))

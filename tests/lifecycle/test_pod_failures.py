@@ -86,6 +86,7 @@ async def test_causes_that_no_pod_status_shows(world):
     serve = {"clique": "main", "port": 8080}
     served["spec"]["default"] = {
         "minReplicas": 1,
+        "maxReplicas": 1,
         "gang": {"template": keyed["spec"]["template"], "serve": serve},
     }
     await world.apply(served)

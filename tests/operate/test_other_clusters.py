@@ -26,10 +26,12 @@ images: [{{name: tidegate, newName: registry.example.com/tidegate}}]
 """
 
 
-def pod_of(plane, program):
+def pod_of(plane, program, folder=None):
     """A pod of that shipped Deployment. A simulated node doesn't run its command."""
     [deployment] = [
-        each for each in plane.manifests() if (each["kind"], name(each)) == ("Deployment", program)
+        each
+        for each in plane.manifests(folder)
+        if (each["kind"], name(each)) == ("Deployment", program)
     ]
     template = deployment["spec"]["template"]
     identity = {"name": f"{program}-0", "namespace": deployment["metadata"]["namespace"]}
@@ -58,7 +60,7 @@ async def test_an_overlay_moves_the_install_with_no_flag(tmp_path, monkeypatch):
     (tmp_path / "kustomization.yaml").write_text(overlay)
     with ControlPlane(manifests=tmp_path, audit_policy=POLICY) as plane:
         async with open_world(plane) as world:
-            own = await world.create(pod_of(plane, "tidegate-controller"))
+            own = await world.create(pod_of(plane, "tidegate-controller", tmp_path))
             for variable in own["spec"]["containers"][0]["env"]:
                 field = variable["valueFrom"]["fieldRef"]["fieldPath"].removeprefix("metadata.")
                 monkeypatch.setenv(variable["name"], own["metadata"][field])

@@ -16,7 +16,7 @@ async def test_a_frameworks_pods_keep_their_template(world, tmp_path):  # noqa: 
     await service.settled()
 
     def stored():
-        [each] = service.sets()
+        [each] = world.list("pcs")
         return each["spec"], each["status"]["currentGenerationHash"], uids(service.pods())
 
     def users(pods):

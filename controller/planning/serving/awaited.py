@@ -22,8 +22,9 @@ MAX_TIMED = 100  # keeps status small; further replicas are timed as these come 
 def supervise_move(state: ServiceState, move: Move, verdict: Verdict) -> None:
     """`verdict` is the queue's, on the room for the replicas that are not placed."""
     slot, replicas = move.slot, state.replicas(move.to_revision)
-    if (verdict.ahead or verdict is UNJUDGED) and not replicas:
-        replicas = (Replica(0),)  # its first replica is not made until it has its turn
+    obstacle = state.observed(move.to_revision).obstacle
+    if (verdict.ahead or verdict is UNJUDGED or obstacle) and not replicas:
+        replicas = (Replica(0, cause=obstacle),)  # not made until it can be, and has its turn
     known = {each.index for each in state.rollouts[slot].timed}
     pending = [each for each in replicas if not state.counts(each)]
     pending.sort(key=lambda each: (each.index not in known, each.index))

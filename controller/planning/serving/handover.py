@@ -76,11 +76,13 @@ def _step(state: ServiceState, budget: Budget) -> None:
         )
         for index, (name, replica) in row.items()
     ]
+    # No replica is given up for a revision whose set can't be made.
+    held = state.paused or state.observed(destination).obstacle is not None
     goal = Goal(
-        paused=state.paused,
+        paused=held,
         rolling_back=destination == state.completed,
         verified=state.records[destination].verified,
-        replacing=_gaps_for_new(state, budget, units),
+        replacing=() if held else _gaps_for_new(budget, units),
     )
     steps = plan_steps(range(budget.replicas), units, budget, goal)
 
@@ -131,11 +133,11 @@ def _line_up(state: ServiceState, budget: Budget) -> dict[int, _Member]:
     return dict(enumerate(members[:inside])) | dict(outside)
 
 
-def _gaps_for_new(state: ServiceState, budget: Budget, units: list[Unit]) -> range:
+def _gaps_for_new(budget: Budget, units: list[Unit]) -> range:
     """Gaps that the budget opened are the new revision's, even before one has counted."""
     ordinary = [unit for unit in units if unit.index < budget.replicas]
     allowed = budget.replicas - budget.floor - sum(unit.updated for unit in ordinary)
-    return range(len(ordinary), len(ordinary) + (0 if state.paused else allowed))
+    return range(len(ordinary), len(ordinary) + allowed)
 
 
 def _room_under_ceiling(state: ServiceState, budget: Budget) -> int:

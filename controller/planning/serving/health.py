@@ -162,7 +162,8 @@ def _resources(state: ServiceState) -> Finding:
             message = f"{name}: {replica.cause.message}"
             return Finding(RESOURCES_PROVISIONED, False, replica.cause.reason, message)
     for move in state.moves.values():
-        if move.waiting_for and (blocker := move.blocker):
+        unmade = move.waiting_for or state.observed(move.to_revision).obstacle
+        if unmade and (blocker := move.blocker):
             return Finding(RESOURCES_PROVISIONED, False, blocker.reason, blocker.message)
     for abort, message in _aborts(state):
         if abort.reason not in (NOT_READY, CRASH_LOOPING, ABORT_REQUESTED):
