@@ -20,6 +20,7 @@ class Behaviour:
     fatal: bool = False
     evicted: bool = False  # these two befall the whole pod
     rejected: bool = False
+    graceful: bool = False  # it exits with 0 when it is evicted
 
 
 def behaviour_of(container: Json) -> Behaviour:
@@ -46,5 +47,6 @@ def behaviour_of(container: Json) -> Behaviour:
         oom=bool(find("oom")),
         fatal=bool(find("fatal")),
         evicted=bool(find("evicted")),
+        graceful=bool(find("graceful")),
         rejected=bool(find("rejected")),
     )

@@ -22,7 +22,7 @@ from controller.local.containers import (
 )
 from controller.local.documents import EVENT, POD
 from controller.local.mounts import mount_failure
-from controller.local.pod_status import PodStatus, timestamp
+from controller.local.pod_status import Exit, PodStatus, timestamp
 from controller.local.process_container import ProcessContainer, tidegate_arguments
 from controller.local.sandbox import Sandbox
 
@@ -191,10 +191,14 @@ class PodRunner:
         await self._writer.warn(self.pod.body, "Evicted", message)
         running.cancel()
         await asyncio.wait([running])
+        graceful = any(each.graceful for each in self._tags)
         for container in (*self._mains, *self._inits):
             if "running" in container.status.state:
-                container.status.end(KILLED)
-        self._status.eviction = message
+                container.status.end(Exit(0) if graceful else KILLED)
+        if graceful:  # the pod succeeds, and only the Event tells of the eviction
+            self._status.succeeded = True
+        else:
+            self._status.eviction = message
         self.pod.report()
 
     async def _run_containers(self) -> None:

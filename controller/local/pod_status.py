@@ -103,6 +103,7 @@ class PodStatus:
     ) -> None:
         self.has_sandbox = False
         self.eviction = ""  # the kubelet's message, once it has evicted the pod
+        self.succeeded = False
         self._address = address
         self._inits = inits
         self._mains = mains
@@ -129,6 +130,8 @@ class PodStatus:
         return status
 
     def _phase(self) -> str:
+        if self.succeeded:
+            return "Succeeded"
         if self.eviction or any(each.final_code for each in self._inits):
             return "Failed"
         if all(each.final_code is not None for each in self._mains):

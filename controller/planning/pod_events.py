@@ -1,4 +1,4 @@
-"""What a pod's Events add to its status while the kubelet prepares it."""
+"""What a pod's Events add to its status: why it can't start, or that it was evicted."""
 
 import re
 from collections.abc import Iterable
@@ -23,6 +23,7 @@ _SETUP_ERRORS = frozenset(
 )
 _PULL_FAILED = ("Failed", "BackOff")
 _PROGRESS = (PULLING, "Pulled", "VolumePermissionChangeInProgress")
+_EVICTED = "Evicted"
 _ATTACHED = "SuccessfulAttachVolume"
 # Events have whole seconds. Within one, this is the order in which the kubelet works.
 _STAGE = {reason: stage for stage, reason in enumerate((_ATTACHED, *_PROGRESS, *_PULL_FAILED), 1)}
@@ -30,16 +31,23 @@ _VOLUME = re.compile(r'for volume "([^"]*)"')
 
 
 def needs_events(pod: Pod) -> bool:
-    """Whether it is on a node, and waits there for its volumes, its sandbox or an image."""
-    if not pod.node or pod.ready or pod.finished or pod.metadata.terminating:
+    """Whether it waits on a node for its volumes, its sandbox or an image, or ended unexplained.
+
+    An evicted pod whose containers exit with 0 on SIGTERM is `Succeeded`, with no reason.
+    """
+    if not pod.node or pod.ready or pod.metadata.terminating:
         return False
+    if pod.finished:
+        return pod.trouble is None or bool(pod.trouble.container)
     return pod.trouble is None or pod.trouble.reason in CREATING | PULL_ERRORS
 
 
 def trouble_in(events: Iterable[PodEvent]) -> Trouble | None:
-    """From one pod's Events: the pull under way, or an error that nothing has got past."""
+    """From one pod's Events: its eviction, the pull under way, or an error that nothing has got past."""
     current: list[PodEvent] = []
     for event in sorted(events, key=lambda each: (each.at, _STAGE.get(each.reason, 0))):
+        if event.reason == _EVICTED:
+            return Trouble("", _EVICTED, excerpt(event.message), failing=True)
         if event.reason == _ATTACHED:
             current = [each for each in current if _volume(each) != _volume(event)]
         elif event.reason in _STAGE:
@@ -56,6 +64,8 @@ def trouble_in(events: Iterable[PodEvent]) -> Trouble | None:
 def with_trouble(pod: Pod, found: Trouble | None) -> Pod:
     """The kubelet writes no status during a pull, so an earlier pull's error shows throughout."""
     if found is None or not needs_events(pod):
+        return pod
+    if pod.finished and found.reason != _EVICTED:
         return pod
     if found.lasting and pod.trouble and pod.trouble.lasting:
         return pod

@@ -41,6 +41,7 @@ class Manager:
         placement = PlacementReconciler(cluster)
         services = ServiceReconciler(cluster, placement)
         self._leaders_work: list[Runnable] = [
+            cluster.pod_events,
             SetReconciler(cluster, placement),
             placement,
             CliqueReconciler(cluster),
@@ -49,7 +50,6 @@ class Manager:
             services,
             cluster.recorder,
             cluster.routers,
-            cluster.pod_events,
         ]
         self._informers = [*cluster.informers, *services.informers]
         self._leading = lease is None

@@ -1,4 +1,4 @@
-"""Reads the Events of our pods that wait on a node.
+"""Reads the Events of our pods that wait on a node, or have ended there without a reason.
 
 A large cluster has far more Events than pods, and the API server keeps no watch cache of them. So
 they are not watched. A namespace's are listed only while one of our pods waits there.
@@ -43,6 +43,7 @@ class _Waiting:
     since: float
     due_at: float
     found: Trouble | None = None
+    ended: bool = False
 
 
 @dataclass(slots=True)
@@ -50,10 +51,17 @@ class PodEvents:
     client: Client
     pods: Informer[Pod]
     _waiting: dict[str, _Waiting] = field(default_factory=dict)  # by pod UID
+    _ended: dict[str, set[str]] = field(default_factory=dict)  # by namespace: UIDs not yet read
 
     def explained(self, pod: Pod) -> Pod:
         waiting = self._waiting.get(pod.metadata.uid)
         return with_trouble(pod, waiting.found) if waiting else pod
+
+    async def explain_ended(self, namespace: str) -> None:
+        """Before a pass, which would record such a pod's end and replace it."""
+        while unread := set(self._ended.get(namespace, ())):
+            await self._read(namespace)
+            self._forget_ended(namespace, unread)
 
     async def run(self) -> None:
         self.pods.subscribe(self._on_pod)
@@ -72,9 +80,19 @@ class PodEvents:
         ours = metadata.labels.get(labels.MANAGED_BY) == labels.MANAGER
         if isinstance(event, Deleted) or not (ours and needs_events(event.obj)):
             self._waiting.pop(metadata.uid, None)
-        elif metadata.uid not in self._waiting:
-            now = time.monotonic()
-            self._waiting[metadata.uid] = _Waiting(metadata.key, now, now + _SOONEST)
+            self._forget_ended(metadata.namespace, {metadata.uid})
+            return
+        now = time.monotonic()
+        waiting = self._waiting.setdefault(
+            metadata.uid, _Waiting(metadata.key, now, now + _SOONEST)
+        )
+        if event.obj.finished and not waiting.ended:
+            waiting.ended = True
+            self._ended.setdefault(metadata.namespace, set()).add(metadata.uid)
+
+    def _forget_ended(self, namespace: str, uids: set[str]) -> None:
+        if left := self._ended.pop(namespace, set()) - uids:
+            self._ended[namespace] = left
 
     async def _read(self, namespace: str) -> None:
         try:

@@ -53,6 +53,17 @@ async def test_an_abort_blames_the_eviction_and_quotes_the_end_of_the_log(world)
     await asyncio.gather(*map(evicted, apps))
 
 
+async def test_an_eviction_that_only_an_event_tells_of_is_named(world):
+    await world.start(nodes=1)
+    app = SetWorkload(world, "llm", replicas=1)
+
+    await app.apply("model:v1-evicted-graceful")
+
+    [first, *_] = await app.until(lambda: warnings(app))
+    assert "Evicted: Pod ephemeral local storage" in first
+    assert [each["reason"] for each in app.status["failures"]] == ["Evicted"]
+
+
 async def test_a_rejected_pod_goes_to_another_node_or_backs_off(world):
     await world.start(nodes=0, routers=1)
     # The scheduler prefers the emptier node, so only the steering can get a pod off it.

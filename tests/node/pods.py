@@ -35,8 +35,8 @@ def out_of_memory():
     return probed("sleep 2; exec tail /dev/zero", resources={"limits": {"memory": "32Mi"}})
 
 
-def fills_its_disk():
-    script = f"dd if=/dev/zero of=/tmp/weights bs=1M count=8; {STAY_UP}"
+def fills_its_disk(then=STAY_UP):
+    script = f"dd if=/dev/zero of=/tmp/weights bs=1M count=8; {then}"
     return probed(script, resources={"limits": {"ephemeral-storage": "2Mi"}})
 
 

@@ -53,8 +53,8 @@ def _ready(pod, events):
     return is_ready(pod)
 
 
-def _failed(pod, events):
-    return pod["status"]["phase"] == "Failed"
+def _ended(pod, events):
+    return pod["status"]["phase"] in ("Failed", "Succeeded")
 
 
 def _mount_failed(pod, events):
@@ -63,12 +63,13 @@ def _mount_failed(pod, events):
 
 CASES = {
     "crash-without-probe": Case(pods.running("sleep 3; exit 1"), _waits("CrashLoopBackOff", 2)),
-    "eviction": Case(pods.fills_its_disk(), _failed),
+    "eviction": Case(pods.fills_its_disk(then="exec sleep 86400"), _ended),
+    "eviction-with-a-clean-exit": Case(pods.fills_its_disk(), _ended),
     "late-readiness": Case(
         pods.probed(f"serve; sleep 8; touch /tmp/ready; {pods.STAY_UP}"), _ready
     ),
     "oom-kill": Case(pods.out_of_memory(), _waits("CrashLoopBackOff", 1)),
-    "admission-rejection": Case(pods.rejected(), _failed),
+    "admission-rejection": Case(pods.rejected(), _ended),
     "log-tail": Case(
         pods.logs_then_crashes(terminationMessagePolicy="FallbackToLogsOnError"),
         _waits("CrashLoopBackOff", 1),

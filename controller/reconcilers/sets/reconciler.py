@@ -95,6 +95,7 @@ class SetReconciler:
     async def _pass(self, owner: PodCliqueSet, memory: SetMemory, writer: Writer) -> float | None:
         metadata = owner.metadata
         validation = await self._validate(owner, memory)
+        await self._cluster.pod_events.explain_ended(metadata.namespace)
         children = observe_children(self._cluster, owner)
         if manager := other_manager(children):
             message = f"its children are managed by {manager}; Tidegate leaves them alone"
