@@ -43,7 +43,7 @@ def needs_events(pod: Pod) -> bool:
 
 
 def trouble_in(events: Iterable[PodEvent]) -> Trouble | None:
-    """From one pod's Events: its eviction, the pull under way, or an error that nothing has got past."""
+    """From one pod's Events: its eviction, a pull under way, or an error that still stands."""
     current: list[PodEvent] = []
     for event in sorted(events, key=lambda each: (each.at, _STAGE.get(each.reason, 0))):
         if event.reason == _EVICTED:

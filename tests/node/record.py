@@ -2,8 +2,7 @@
 
     python -m tests.node.record [CASE ...]
 
-Each file has the pod's `spec`, its distinct `statuses` in order, and its `events`. A status that
-was reported after the pod's deletion began has `"terminating": true`.
+Each file has the pod's `spec`, its distinct `statuses` in order, and its `events`.
 """
 
 import asyncio
@@ -14,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.harness.mirror import version_of
-from tests.harness.objects import is_ready, is_terminating, name
+from tests.harness.objects import is_ready, name
 from tests.node import machine, pods
 from tests.node.cluster import real_cluster
 from tests.node.world import open_world
@@ -33,7 +32,6 @@ _AT_ONCE = 3
 class Case:
     spec: dict
     is_over: Callable[[dict, list[dict]], bool]  # given the pod and its Events
-    then_delete: bool = False
 
 
 def _container(pod):
@@ -80,9 +78,6 @@ CASES = {
         pods.running(pods.STAY_UP) | {"initContainers": [pods.container("sleep 4", name="fetch")]},
         _ready,
     ),
-    "graceful-deletion": Case(
-        pods.running("trap 'sleep 4; exit 0' TERM; sleep 86400 & wait"), _ready, then_delete=True
-    ),
 }
 
 
@@ -91,8 +86,8 @@ async def record(world, title, case):
 
     def note(change):
         if change.obj["kind"] == "Pod" and name(change.obj) == title:
-            mark = {"terminating": True} if is_terminating(change.obj) else {}
-            if (status := mark | _trimmed(change.obj["status"])) not in seen[-1:]:
+            status = _trimmed(change.obj["status"])
+            if status not in seen[-1:]:
                 seen.append(status)
 
     def events():
@@ -103,9 +98,6 @@ async def record(world, title, case):
     metadata = {"name": title}
     await world.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": case.spec})
     await world.until(lambda: case.is_over(world.get("pod", title), events()))
-    if case.then_delete:
-        await world.delete("pod", title)
-        await world.until(lambda: not world.get("pod", title))
     node = world.get("node", machine.NAME)["status"]["nodeInfo"]
     fields = ("type", "reason", "message", "count", "source", "firstTimestamp", "lastTimestamp")
     recording = {
@@ -118,8 +110,7 @@ async def record(world, title, case):
     text = json.dumps(recording, indent=1).replace(world.namespace, "default")
     (FOLDER / f"{title}.json").write_text(text + "\n")
     print(f"{title}: {len(seen)} statuses", flush=True)
-    if not case.then_delete:
-        await world.delete("pod", title)
+    await world.delete("pod", title)
 
 
 def _trimmed(value):
