@@ -14,6 +14,7 @@ RECONCILING = "Reconciling"
 STALLED = "Stalled"
 UPDATE_IN_PROGRESS = "UpdateInProgress"
 GANG_SCHEDULING = "GangScheduling"
+EVICTIONS_HELD = "EvictionsHeld"
 MIN_AVAILABLE_BREACHED = "MinAvailableBreached"
 
 INVALID_SPEC = "InvalidSpec"

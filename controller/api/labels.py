@@ -30,6 +30,7 @@ SURGE = "tidegate.io/surge"
 REVISION = "tidegate.io/revision"  # the set's revision when the pod was made
 UNIT_HASH = "tidegate.io/unit-hash"  # the part of that revision that concerns the pod's component
 IN_DNS = "tidegate.io/in-dns"  # "true" until the pod terminates; its headless Service selects on it
+PROTECTED = "tidegate.io/protected"  # on the pods that our PodDisruptionBudget selects
 
 # Annotations with which people steer a PodCliqueSet or a KFService.
 PAUSED = "tidegate.io/paused"
@@ -40,6 +41,7 @@ RETRY = "tidegate.io/retry"
 INHERITED = "tidegate.io/inherited"  # JSON {"labels": {}, "annotations": {}} for every child
 VACANT_REPLICAS = "tidegate.io/vacant-replicas"  # "1,4": set replica indices to skip
 VACANT_PODS = "tidegate.io/vacant-pods"  # "1,4": pod indices of standalone cliques to skip
+HOLD_EVICTIONS = "tidegate.io/hold-evictions"  # "true": the KFService moves replicas for a drain
 SERVE = "tidegate.io/serve"  # JSON {"clique", "port", "gang"}: where a revision takes requests
 
 # Annotations on pods.
@@ -51,6 +53,8 @@ ATTEMPT = "tidegate.io/attempt"  # the same, for a group replica
 RELEASED_AT = "tidegate.io/released-at"  # when our gate was lifted
 OTHER_GATE = "tidegate.io/other-gate"  # GATE_PRESENT, then when another controller's was seen gone
 GATE_PRESENT = "present"
+AVOIDS = "tidegate.io/avoids"  # draining nodes that the pod would tolerate, and is kept off
+EARLIER_CRASH = "tidegate.io/earlier-crash"  # JSON: the crash for which its group was restarted
 IN_DNS_SINCE = "tidegate.io/in-dns-since"  # when IN_DNS was put on a pod that lacked it
 
 # On the pods of a revision that a gateway reaches directly.
@@ -63,12 +67,14 @@ SPEC_HASH = "tidegate.io/spec-hash"
 TEMPLATE_REPLICAS = "tidegate.io/template-replicas"  # the template's count when last passed down
 BASE_REPLICAS = "tidegate.io/base-replicas"  # how many of a group's replicas the base gang holds
 PLACED = "tidegate.io/placed"  # the epoch and attempts in which a gang was seen placed whole
+ROSTER = "tidegate.io/roster"  # JSON: a PodClique's pods whose failure restarts their replica
 UPDATE = "tidegate.io/update"  # the component's part in the set's update, for its status
 
 # Keys that the controller reads back from pods, which a template therefore can't set.
 POD_STATE = frozenset(
     {SURGE, DRAINING, MAY_START, STAND_IN_FOR, ATTEMPT, RELEASED_AT, COPIED_KEYS, GROUP, BASE_GANG}
     | {ENDPOINT_OF, EXPOSED, OTHER_GATE, REPRESENTATIVE, IN_DNS, IN_DNS_SINCE}
+    | {PROTECTED, AVOIDS, EARLIER_CRASH}
 )
 
 STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START

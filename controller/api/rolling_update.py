@@ -91,3 +91,14 @@ class RollingUpdate(Model, frozen=True):
             ],
         ),
     ] = None
+    on_node_drain: Annotated[
+        Literal["Ignore", "Surge"],
+        doc(
+            "Surge replaces a unit before its node is drained, and holds its eviction meanwhile. "
+            "An omitted maxSurge is then at least 1. Ignore by default."
+        ),
+    ] = "Ignore"
+
+    @property
+    def moves_for_drains(self) -> bool:
+        return self.on_node_drain == "Surge"

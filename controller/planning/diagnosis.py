@@ -74,12 +74,18 @@ def failure_of(pod: Pod) -> Cause | None:
     if trouble is None:
         return None
     if crash and trouble.container and trouble.exit_code is not None:
-        said = _said(crash.reason, crash.exit_code, crash.message)
-        return Cause(crash.reason, f"{_where(pod, crash.container)}: {said}")
+        return last_crash_of(pod)
     if pod.finished:
         said = _said(trouble.reason, trouble.exit_code, trouble.message)
         return Cause(trouble.reason, f"{_where(pod, trouble.container)}: {said}")
     return None
+
+
+def last_crash_of(pod: Pod) -> Cause:
+    crash = pod.last_crash
+    assert crash is not None
+    said = _said(crash.reason, crash.exit_code, crash.message)
+    return Cause(crash.reason, f"{_where(pod, crash.container)}: {said}")
 
 
 def after_failure(

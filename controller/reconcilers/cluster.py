@@ -1,7 +1,7 @@
 """What all reconcilers share: the client, the caches and their indexes, and the settings."""
 
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -14,7 +14,9 @@ from controller.api.core.builtin import (
     NODE,
     PRIORITY_CLASS,
     SERVICE,
+    Node,
 )
+from controller.api.core.disruption_budget import DISRUPTION_BUDGET, DisruptionBudget
 from controller.api.core.pod import POD, Pod
 from controller.api.grove.podclique import POD_CLIQUE, PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
@@ -29,6 +31,7 @@ from controller.kube.metrics import RuntimeMetrics
 from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.kube.recorder import Recorder
 from controller.kube.store import Index
+from controller.kube.watch_events import Updated, WatchEvent
 from controller.planning.serving.gateway_routes import GatewaySettings
 from controller.planning.workload.inputs import PlacementSettings
 from controller.planning.workload.pods import PodSettings
@@ -82,6 +85,10 @@ class Cluster:
         self.autoscalers = self._watch(AUTOSCALER, labels.MANAGED_SELECTOR)
         self.revisions = self._watch(CONTROLLER_REVISION, labels.MANAGED_SELECTOR)
         self.nodes = self._watch(NODE)
+        self._draining_nodes = self.nodes.add_index(lambda node: [node.draining])
+        # Everyone's, as ours must not select a pod that another does.
+        self.disruption_budgets = self._watch(DISRUPTION_BUDGET)
+        self._budgets_by_namespace = self.disruption_budgets.add_index(_namespace)
         self.priority_classes = self._watch(PRIORITY_CLASS)
         self.schedulers = gang_schedulers(settings.coscheduler)
         for scheduler in self.schedulers.values():
@@ -98,6 +105,22 @@ class Cluster:
     def owned(self, resource: Resource[T], owner: ObjectMeta) -> Collection[T]:
         """By the owner's UID, so that no label or name can make a stranger's object ours."""
         return self._by_owner[resource].get((owner.namespace, owner.uid))
+
+    def draining_nodes(self) -> dict[str, Node]:
+        return {each.metadata.name: each for each in self._draining_nodes.get(True)}
+
+    def on_drain_marks(self, callback: Callable[[], None]) -> None:
+        """Calls back when a node begins or ceases to be drained."""
+
+        def on_node(event: WatchEvent[Node]) -> None:
+            before = isinstance(event, Updated) and event.old.draining
+            if event.obj.draining != before:
+                callback()
+
+        self.nodes.subscribe(on_node)
+
+    def budgets_in(self, namespace: str) -> list[DisruptionBudget]:
+        return list(self._budgets_by_namespace.get(namespace))
 
     def live_pods(self, clique: PodClique) -> list[Pod]:
         pods = self.owned(POD, clique.metadata)
@@ -154,6 +177,10 @@ def _clique_name(pod: Pod) -> Iterable[Key]:
     owner = pod.metadata.controller
     is_cliques = owner is not None and owner.kind == POD_CLIQUE.kind
     return (Key(pod.metadata.namespace, owner.name),) if owner and is_cliques else ()
+
+
+def _namespace(obj: HasMetadata) -> Iterable[str]:
+    return (obj.metadata.namespace,)
 
 
 def _owner(obj: HasMetadata) -> Iterable[tuple[str, str]]:

@@ -31,6 +31,10 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [get, list, watch, create, patch, delete]
+  # Ours hold evictions under `onNodeDrain: Surge`. Others' are only read.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
   # The API server refuses to patch some ControllerRevisions that an earlier version stored.
   - apiGroups: [apps]
     resources: [controllerrevisions]

@@ -412,6 +412,14 @@ spec:
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
                                         message: must be a duration such as 90s or 10m, or 0
+                                    onNodeDrain:
+                                      type: string
+                                      enum:
+                                      - Ignore
+                                      - Surge
+                                      description: Surge replaces a unit before its node is drained, and
+                                        holds its eviction meanwhile. An omitted maxSurge is then at least
+                                        1. Ignore by default.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -419,7 +427,8 @@ spec:
                                       == ''0%'')))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
-                                  - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                                  - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain
+                                      == ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
                                       == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
@@ -512,6 +521,15 @@ spec:
                                   x-kubernetes-validations:
                                   - rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
                                     message: minReplicas must not exceed maxReplicas
+                                restartPolicy:
+                                  type: string
+                                  enum:
+                                  - None
+                                  - RecreateGroupAfterStart
+                                  - RecreateGroupOnPodRestart
+                                  description: 'Whether a replica is restarted whole when one of its pods
+                                    is deleted or a container restarts: never (None, the default), always,
+                                    or only after all have started. Editing it restarts nothing.'
                                 rollingUpdate:
                                   type: object
                                   description: Budget and deadlines for updates. Editing it takes effect
@@ -591,6 +609,14 @@ spec:
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
                                         message: must be a duration such as 90s or 10m, or 0
+                                    onNodeDrain:
+                                      type: string
+                                      enum:
+                                      - Ignore
+                                      - Surge
+                                      description: Surge replaces a unit before its node is drained, and
+                                        holds its eviction meanwhile. An omitted maxSurge is then at least
+                                        1. Ignore by default.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -598,7 +624,8 @@ spec:
                                       == ''0%'')))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
-                                  - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                                  - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain
+                                      == ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
                                       == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
@@ -655,10 +682,19 @@ spec:
                             pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
                             maxLength: 32
                             description: How long a gang may stay below minAvailable before it is recreated.
-                              4h by default.
+                              4h by default. A gang that is still loading for the first time is left alone.
                             x-kubernetes-validations:
                             - rule: self.matches('[1-9]')
                               message: must be longer than zero
+                          restartPolicy:
+                            type: string
+                            enum:
+                            - None
+                            - RecreateGroupAfterStart
+                            - RecreateGroupOnPodRestart
+                            description: 'Whether a set replica is restarted whole when one of its pods
+                              is deleted or a container restarts: never (None, the default), always, or
+                              only after all have started. Editing it restarts nothing.'
                           topologyConstraint:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -1074,6 +1110,14 @@ spec:
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
                                         message: must be a duration such as 90s or 10m, or 0
+                                    onNodeDrain:
+                                      type: string
+                                      enum:
+                                      - Ignore
+                                      - Surge
+                                      description: Surge replaces a unit before its node is drained, and
+                                        holds its eviction meanwhile. An omitted maxSurge is then at least
+                                        1. Ignore by default.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1081,7 +1125,8 @@ spec:
                                       == ''0%'')))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
-                                  - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                                  - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain
+                                      == ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
                                       == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
@@ -1174,6 +1219,15 @@ spec:
                                   x-kubernetes-validations:
                                   - rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
                                     message: minReplicas must not exceed maxReplicas
+                                restartPolicy:
+                                  type: string
+                                  enum:
+                                  - None
+                                  - RecreateGroupAfterStart
+                                  - RecreateGroupOnPodRestart
+                                  description: 'Whether a replica is restarted whole when one of its pods
+                                    is deleted or a container restarts: never (None, the default), always,
+                                    or only after all have started. Editing it restarts nothing.'
                                 rollingUpdate:
                                   type: object
                                   description: Budget and deadlines for updates. Editing it takes effect
@@ -1253,6 +1307,14 @@ spec:
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self == 0 : self == ''0'' || self.matches(r''^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$'')'
                                         message: must be a duration such as 90s or 10m, or 0
+                                    onNodeDrain:
+                                      type: string
+                                      enum:
+                                      - Ignore
+                                      - Surge
+                                      description: Surge replaces a unit before its node is drained, and
+                                        holds its eviction meanwhile. An omitted maxSurge is then at least
+                                        1. Ignore by default.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1260,7 +1322,8 @@ spec:
                                       == ''0%'')))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
-                                  - rule: 'has(self.maxSurge) || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                                  - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain
+                                      == ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
                                       == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
@@ -1317,10 +1380,19 @@ spec:
                             pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
                             maxLength: 32
                             description: How long a gang may stay below minAvailable before it is recreated.
-                              4h by default.
+                              4h by default. A gang that is still loading for the first time is left alone.
                             x-kubernetes-validations:
                             - rule: self.matches('[1-9]')
                               message: must be longer than zero
+                          restartPolicy:
+                            type: string
+                            enum:
+                            - None
+                            - RecreateGroupAfterStart
+                            - RecreateGroupOnPodRestart
+                            description: 'Whether a set replica is restarted whole when one of its pods
+                              is deleted or a container restarts: never (None, the default), always, or
+                              only after all have started. Editing it restarts nothing.'
                           topologyConstraint:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -1469,6 +1541,13 @@ spec:
                       message: must be a duration such as 90s or 10m, or 0
                     description: For this long after an update completes, a crash loop or an abort still
                       returns to the previous revision. 10m by default; 0 turns it off.
+                  onNodeDrain:
+                    type: string
+                    enum:
+                    - Ignore
+                    - Surge
+                    description: Surge replaces a unit before its node is drained, and holds its eviction
+                      meanwhile. An omitted maxSurge is then at least 1. Ignore by default.
                 x-kubernetes-validations:
                 - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0 : self.maxSurge
                     == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable) == int ? self.maxUnavailable
@@ -2507,6 +2586,13 @@ spec:
                           message: must be a duration such as 90s or 10m, or 0
                         description: For this long after an update completes, a crash loop or an abort
                           still returns to the previous revision. 10m by default; 0 turns it off.
+                      onNodeDrain:
+                        type: string
+                        enum:
+                        - Ignore
+                        - Surge
+                        description: Surge replaces a unit before its node is drained, and holds its eviction
+                          meanwhile. An omitted maxSurge is then at least 1. Ignore by default.
                     x-kubernetes-validations:
                     - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0
                         : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
@@ -2577,6 +2663,248 @@ spec:
                   - message
                   - at
                 description: Pods that failed and have yet to recover.
+              drains:
+                type: array
+                items:
+                  type: object
+                  description: A component's move off nodes that are being drained.
+                  properties:
+                    name:
+                      type: string
+                      description: Its PodClique or scaling group, or a KFService's revision.
+                    component:
+                      type: string
+                      description: A standalone clique, a scaling group, or a KFService's slot.
+                    since:
+                      type: string
+                      format: date-time
+                      description: When it began, which is its place in the queue for room.
+                    nodes:
+                      type: array
+                      items:
+                        type: string
+                      description: Draining nodes that its ready units are still on.
+                    surge:
+                      type: array
+                      items:
+                        type: integer
+                      description: The surge units that serve this move.
+                    displaced:
+                      type: array
+                      items:
+                        type: object
+                        description: A unit that was deleted from a draining node, until its successor
+                          counts.
+                        properties:
+                          index:
+                            type: integer
+                            description: The index of the pod or group replica.
+                          revision:
+                            type: string
+                            description: The revision that its successor keeps.
+                          attempt:
+                            type: string
+                            description: The annotation of that name on a group replica's old pods.
+                        required:
+                        - index
+                        - revision
+                      description: Units that are being made again.
+                    withoutSurge:
+                      type: boolean
+                      description: Whether ContinueWithoutSurge has applied.
+                    timed:
+                      type: array
+                      items:
+                        type: object
+                        description: A unit that the rollout waits for, or has waited for in this step.
+                        properties:
+                          component:
+                            type: string
+                            description: A standalone clique, a scaling group, or a KFService's slot.
+                          index:
+                            type: integer
+                            description: The index of the pod, group replica or model replica.
+                          clocks:
+                            type: object
+                            description: How long a unit has kept an update waiting.
+                            properties:
+                              schedule:
+                                type: object
+                                description: Time spent waiting to be placed.
+                                properties:
+                                  startedAt:
+                                    type: string
+                                    format: date-time
+                                    description: The start, moved forward by any time stood still.
+                                  stoppedAt:
+                                    type: string
+                                    format: date-time
+                                    description: Set while it stands still.
+                                required:
+                                - startedAt
+                              ready:
+                                type: object
+                                description: Time since it was first placed.
+                                properties:
+                                  startedAt:
+                                    type: string
+                                    format: date-time
+                                    description: The start, moved forward by any time stood still.
+                                  stoppedAt:
+                                    type: string
+                                    format: date-time
+                                    description: Set while it stands still.
+                                required:
+                                - startedAt
+                              error:
+                                type: object
+                                description: Time since an image or config error showed.
+                                properties:
+                                  startedAt:
+                                    type: string
+                                    format: date-time
+                                    description: The start, moved forward by any time stood still.
+                                  stoppedAt:
+                                    type: string
+                                    format: date-time
+                                    description: Set while it stands still.
+                                required:
+                                - startedAt
+                              blocked:
+                                type: object
+                                description: Time spent queued behind an update that is paused or stalled.
+                                properties:
+                                  startedAt:
+                                    type: string
+                                    format: date-time
+                                    description: The start, moved forward by any time stood still.
+                                  stoppedAt:
+                                    type: string
+                                    format: date-time
+                                    description: Set while it stands still.
+                                required:
+                                - startedAt
+                          replica:
+                            type: integer
+                            description: The set replica that it is in.
+                          available:
+                            type: boolean
+                            description: It counts now, and keeps its clocks in case it fails.
+                          deadline:
+                            type: string
+                            format: date-time
+                            description: Absent while its clocks stand still.
+                          clock:
+                            type: string
+                            enum:
+                            - ready
+                            - schedule
+                            description: The timeout that sets the deadline.
+                          policy:
+                            type: string
+                            description: What happens at the deadline.
+                          reason:
+                            type: string
+                            description: 'Set once it is overdue: the cause, in one CamelCase word.'
+                          message:
+                            type: string
+                            description: 'Set once it is overdue: the cause, for people.'
+                        required:
+                        - component
+                        - index
+                        - clocks
+                      description: The clocks of the units that it waits for.
+                    waitsFor:
+                      type: string
+                      description: What it is waiting for, for people.
+                    blocked:
+                      type: boolean
+                      description: That wait is overdue, and holds up the drain.
+                  required:
+                  - name
+                  - component
+                  - since
+                description: Moves off draining nodes that are under way.
+              restarts:
+                type: array
+                items:
+                  type: object
+                  description: A replica that its `restartPolicy` has restarted whole.
+                  properties:
+                    name:
+                      type: string
+                      description: The group replica or set replica.
+                    count:
+                      type: integer
+                      description: Its restarts on this revision.
+                    inARow:
+                      type: integer
+                      description: Those since it last stayed ready for 10 minutes.
+                    at:
+                      type: string
+                      format: date-time
+                      description: When the latest began.
+                    cause:
+                      type: object
+                      description: The pod that failed first.
+                      properties:
+                        pod:
+                          type: string
+                          description: Its name.
+                        node:
+                          type: string
+                          description: Its node.
+                        reason:
+                          type: string
+                          description: Deleted, or the kubelet's, such as Error or OOMKilled.
+                        message:
+                          type: string
+                          description: All of this, with the container's last words.
+                        container:
+                          type: string
+                          description: The container that ended, if one did.
+                        exitCode:
+                          type: integer
+                          description: Its exit code.
+                      required:
+                      - pod
+                      - node
+                      - reason
+                      - message
+                    notBefore:
+                      type: string
+                      format: date-time
+                      description: When its back-off ends.
+                    stamp:
+                      type: string
+                      description: The attempt or epoch of the pods that it ended.
+                    digest:
+                      type: string
+                      description: A hash of its pod templates. Others end this record.
+                    revisions:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: 'By COMPONENT/INDEX: what its outdated units return on.'
+                    crashes:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: 'By hostname: the crash that a new pod carries over, for probation.'
+                    recoveredAt:
+                      type: string
+                      format: date-time
+                      description: Set once it counts as ready again.
+                  required:
+                  - name
+                  - count
+                  - inARow
+                  - at
+                  - cause
+                  - notBefore
+                  - stamp
+                  - digest
+                description: Replicas that have been restarted whole.
             default:
               observedGeneration: -1
           apiVersion:

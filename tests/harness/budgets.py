@@ -28,7 +28,8 @@ def first_indices(count, vacant=""):
 
 
 def budget(rolling_update, replicas, min_available, *, without_surge=False, vacant=""):
-    surge = _amount(rolling_update.get("maxSurge", 0), replicas, round_up=True)
+    default = int(rolling_update.get("onNodeDrain") == "Surge")
+    surge = _amount(rolling_update.get("maxSurge", default), replicas, round_up=True)
     unavailable = _amount(rolling_update.get("maxUnavailable", 0), replicas, round_up=False)
     surging = surge > 0 and not without_surge
     if not surging:

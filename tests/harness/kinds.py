@@ -19,6 +19,7 @@ WATCHED = {
     POD: "po",
     document_resource("v1", "Service"): "svc",
     document_resource("autoscaling/v2", "HorizontalPodAutoscaler"): "hpa",
+    document_resource("policy/v1", "PodDisruptionBudget"): "pdb",
     document_resource("apps/v1", "ControllerRevision"): "",
     document_resource("scheduler.grove.io/v1alpha1", "PodGang"): "pg",
     CLIQUE: "pclq",

@@ -53,8 +53,21 @@ class SetRecord:
         )
 
     def without_surge(self, component):
-        listed = self.obj.get("status", {}).get("update", {}).get("components", ())
-        return any(each["name"] == component and each.get("withoutSurge") for each in listed)
+        status = self.obj.get("status", {})
+        listed = (*status.get("update", {}).get("components", ()), *status.get("drains", ()))
+        own = (each for each in listed if each.get("component", each["name"]) == component)
+        return any(each.get("withoutSurge") for each in own)
+
+    def has_restarted(self, pod):
+        """Whether a restart that its status records ends the pod, and a policy allows that."""
+        stamps = {annotation(pod, "tidegate.io/epoch"), annotation(pod, "tidegate.io/attempt")}
+        allowed = any(
+            part.get("restartPolicy", "None") != "None"
+            for each in self.templates
+            for part in (each, *each.get("podCliqueScalingGroups", ()))
+        )
+        restarts = self.obj.get("status", {}).get("restarts", ())
+        return allowed and any(each["stamp"] in stamps for each in restarts)
 
 
 class ChildRecord:

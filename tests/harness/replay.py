@@ -206,6 +206,7 @@ class Replay:
             or self._is_scaled_in(pod)
             or not pod.gang_was_whole  # a partly placed gang gives its nodes back
             or self._is_gang_terminated(component)
+            or component.set.has_restarted(pod.obj)
         )
 
     def _is_scaled_in(self, pod):

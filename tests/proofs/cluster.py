@@ -5,11 +5,13 @@ whenever it runs, and crashes each time that it has run for 250 s. It restarts 1
 """
 
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from controller.api import labels
+from controller.api.core.builtin import Node, NodeSpec, NodeStatus
 from controller.api.core.pod import Crash, Pod, Trouble
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.service import KFService
@@ -17,6 +19,7 @@ from controller.api.times import to_datetime
 from controller.kube.objects import ObjectMeta
 from tests.proofs.witness import Witness
 from tests.proofs.workloads import annotations, spec_of
+from tests.sets.manifests import GPU
 
 NAMESPACE = "proof"
 SET, SERVICE, REVISION = "PodCliqueSet", "KFService", "ControllerRevision"
@@ -79,6 +82,7 @@ class Cluster:
     witnesses: dict[str, Witness] = field(default_factory=dict)  # by set or service that users own
     refused: frozenset = frozenset()  # writes, such as "create PodGang", or "status"
     routed: frozenset = frozenset()  # services' sets whose pods have been sent requests
+    cordoned: frozenset = frozenset()  # nodes
     mid_run: bool = False  # the controller has written, and has not yet come to rest
 
     def copy(self):
@@ -150,7 +154,12 @@ class Cluster:
                 found.setdefault(live.unit, []).append(live)
         return found
 
+    def node(self, name):
+        return _node(name, self.nodes[name], name in self.cordoned)
+
     def free(self, node):
+        if node in self.cordoned:
+            return 0
         tenants = (*self.pods.values(), *self.terminating.values())
         return self.nodes[node] - sum(each.gpus for each in tenants if each.pod.node == node)
 
@@ -237,6 +246,12 @@ class Cluster:
         self.change(
             live, ready=False, trouble=_CRASHING, ready_changed_at=changed_at, last_crash=crash
         )
+
+
+@lru_cache
+def _node(name, gpus, cordoned):
+    allocatable = {GPU: gpus, "cpu": 64, "memory": "1Ti", "pods": 110}
+    return Node(ObjectMeta(name), NodeSpec(unschedulable=cordoned), NodeStatus(allocatable))
 
 
 def _steady_at(restarted_at, last_run):

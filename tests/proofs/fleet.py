@@ -5,16 +5,14 @@ for. So a wake-up that a planner forgets shows as an update that never ends.
 """
 
 import asyncio
-from functools import lru_cache
 from types import SimpleNamespace
 
 from msgspec.structs import replace
 
 from controller.api import labels
-from controller.api.core.builtin import Node, NodeStatus
 from controller.api.kfservice.service import KFSERVICE
 from controller.kube.errors import Forbidden
-from controller.kube.objects import Key, ObjectMeta
+from controller.kube.objects import Key
 from controller.planning.placement.capacity import Capacity
 from controller.planning.placement.claims import Needs, Owner
 from controller.planning.placement.queue import Queue
@@ -27,7 +25,6 @@ from tests.proofs.promises import Violation
 from tests.proofs.wiring import Caches, Writer
 from tests.proofs.witness import Witness
 from tests.proofs.workloads import TICK
-from tests.sets.manifests import GPU
 
 _MAX_PASSES = 400
 _MAX_TICKS = 60
@@ -67,7 +64,8 @@ class Fleet:
         if cluster.all(SERVICE):
             services = ServiceReconciler(self._caches, placement)
             services.services = self._caches.informer(KFSERVICE)
-        moving = [name for name, each in cluster.all(SERVICE).items() if each.status.rollouts]
+        statuses = {name: each.status for name, each in cluster.all(SERVICE).items()}
+        moving = [name for name, each in statuses.items() if each.rollouts or each.drains]
         self.queue.wait_for(Owner(SERVICE, Key(NAMESPACE, name)) for name in moving)
         self.queue.wait_for(Owner(SET, Key(NAMESPACE, name)) for name in cluster.all(SET))
         self.woken, self.alarms, self._refusals = {}, {}, {}
@@ -211,10 +209,13 @@ class Fleet:
     def _deliver_events(self):
         cluster, room = self.cluster, self.queue.capacity
         for name in cluster.nodes:
-            if self._nodes.get(name) != cluster.nodes[name]:
-                room.set_node(_node(name, cluster.nodes[name]))
+            node, before = cluster.node(name), self._nodes.get(name)
+            if before is not node:
+                room.set_node(node)
                 self.queue.capacity_changed()
-        self._nodes = dict(cluster.nodes)
+                if before and before.draining != node.draining:
+                    self.woken |= dict.fromkeys((*cluster.all(SERVICE), *cluster.all(SET)))
+            self._nodes[name] = node
         self._deliver_objects()
         current = self._all_pods()
         for uid in {**self._pods, **current}:
@@ -262,10 +263,3 @@ class Fleet:
 
 def _is_owned_by(child, name):
     return any(each.name == name for each in child.metadata.owner_references)
-
-
-@lru_cache
-def _node(name, gpus):
-    return Node(
-        ObjectMeta(name), status=NodeStatus({GPU: gpus, "cpu": 64, "memory": "1Ti", "pods": 110})
-    )

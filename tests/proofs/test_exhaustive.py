@@ -135,7 +135,7 @@ FAULTS = {
         "P5: s0 stalled where",
     ),
     "deletes-without-draining": (
-        (drain.Drain, "_is_drained", "not (self._routed and pod.ip)", "True"),
+        (drain.RequestDrain, "_is_drained", "not (self._routed and pod.ip)", "True"),
         calm(a_service(1)),
         "P6",
     ),
@@ -170,7 +170,7 @@ FAULTS = {
         "P9: every unit",
     ),
     "times-a-paused-update": (
-        (deadlines, "_time", "if rollout.frozen else", "if False else"),
+        (deadlines, "time_unit", "if rollout.frozen else", "if False else"),
         disturbed(component(1), by=(m.pause, EARLY), times=2),
         "P10",
     ),

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.core import builtin
+from controller.api.core.disruption_budget import DISRUPTION_BUDGET
 from controller.api.core.pod import POD
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
@@ -73,6 +74,7 @@ class Caches(real.Cluster):
         self.autoscalers = self.informer(builtin.AUTOSCALER)
         self.revisions = self.informer(builtin.CONTROLLER_REVISION)
         self.priority_classes = self.informer(builtin.PRIORITY_CLASS)
+        self.disruption_budgets = self.informer(DISRUPTION_BUDGET)
         self.schedulers, self.child_refusals = {}, ChildRefusals()
         self.update_metrics, self.events = UpdateMetrics(), []
         self.recorder = SimpleNamespace(normal=self._event, warning=self._event, forget=_nothing)
@@ -96,6 +98,14 @@ class Caches(real.Cluster):
     def owned(self, resource, owner):
         found = self.informer(resource).all()
         return [each for each in found if _owner_uid(each) == owner.uid]
+
+    def draining_nodes(self):
+        return {name: self._cluster.node(name) for name in self._cluster.cordoned}
+
+    on_drain_marks = staticmethod(_nothing)
+
+    def budgets_in(self, namespace):
+        return list(self.disruption_budgets.all())
 
     def controller(self, name, reconcile, workers):
         self.reconcile[name] = reconcile

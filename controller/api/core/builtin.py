@@ -5,6 +5,10 @@ import msgspec
 from controller.api.core.demand import Demand, Quantity
 from controller.kube.objects import Bare, Model, ObjectMeta, Resource
 
+# Karpenter's taint since v1 and before it, and cluster-autoscaler's once it has decided.
+_REMOVAL = ("karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler")
+_LOSS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
+
 
 class Taint(Model, frozen=True):
     key: str = ""
@@ -25,6 +29,15 @@ class Node(Model, frozen=True):
     metadata: ObjectMeta
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
+
+    @property
+    def draining(self) -> bool:
+        """A refused eviction leaves no trace, so a drain shows only in how its node is marked."""
+        return self.spec.unschedulable or any(each.key in _REMOVAL for each in self.spec.taints)
+
+    @property
+    def lost(self) -> bool:
+        return any(each.key in _LOSS for each in self.spec.taints)
 
 
 class PriorityClass(Model, frozen=True):

@@ -1,6 +1,7 @@
 """What a pod asks of a node, counted as kube-scheduler counts it."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -32,6 +33,21 @@ class Requirement(Model, frozen=True):
     key: str = ""
     operator: str = ""
     values: tuple[str, ...] | None = None
+
+    def holds(self, labels: Mapping[str, str]) -> bool:
+        value, values = labels.get(self.key), self.values or ()
+        match self.operator:
+            case "In" | "NotIn":
+                return (value in values) == (self.operator == "In")
+            case "Exists" | "DoesNotExist":
+                return (value is not None) == (self.operator == "Exists")
+            case "Gt" | "Lt":
+                try:
+                    difference = int(value or "") - int(values[0])
+                except (ValueError, IndexError):
+                    return False
+                return difference > 0 if self.operator == "Gt" else difference < 0
+        return True
 
 
 class NodeSelectorTerm(Model, frozen=True):

@@ -80,6 +80,8 @@ class Pod(Model, frozen=True, gc=False):
     last_crash: Crash | None = None
     steady_at: float = 0.0  # by when its restarted containers will have outlasted their last run
     nominated_node: str = ""  # where the scheduler is making room for it
+    started: bool = False  # past the phase Pending
+    ended_runs: int = 0  # of all its containers, other than an init container's that succeeded
 
     @property
     def created_at(self) -> float:
@@ -90,6 +92,12 @@ class Pod(Model, frozen=True, gc=False):
         """Placed and either ready or still starting. A ready pod's earlier crashes are forgiven."""
         failing = self.finished or (self.trouble is not None and self.trouble.failing)
         return bool(self.node) and (self.ready or not failing)
+
+    @property
+    def loading(self) -> bool:
+        """Placed and on its way to being ready for the first time, with nothing gone wrong."""
+        unready = bool(self.node) and not (self.ready or self.finished)
+        return unready and (self.trouble is None or self.trouble.starting)
 
     @property
     def rejected(self) -> bool:
@@ -172,6 +180,8 @@ def decode_pod(raw: bytes | msgspec.Raw) -> Pod:
     node = wire.spec.node_name or ""
     refused = scheduling.status == "False" and scheduling.reason != "SchedulingGated"
     last_crash, steady_at = _crashes(wire.status)
+    if earlier := earlier_crash(wire.metadata.annotations.get(labels.EARLIER_CRASH, "")):
+        last_crash, steady_at = _after(earlier, last_crash, steady_at, wire.status)
     return Pod(
         metadata=wire.metadata,
         demand=demand_of(wire.spec),
@@ -187,7 +197,41 @@ def decode_pod(raw: bytes | msgspec.Raw) -> Pod:
         last_crash=last_crash,
         steady_at=steady_at,
         nominated_node="" if node else wire.status.nominated_node_name,
+        started=wire.status.phase not in ("", "Pending"),
+        ended_runs=_ended_runs(wire.status),
     )
+
+
+def earlier_crash(annotation: str) -> Crash | None:
+    try:
+        return msgspec.json.decode(annotation, type=Crash) if annotation else None
+    except msgspec.DecodeError:
+        return None
+
+
+def _after(
+    earlier: Crash, own: Crash | None, steady_at: float, status: _Status
+) -> tuple[Crash, float]:
+    """A group restart replaces the pod that crashed, so its successor counts as restarted."""
+    if own:
+        return msgspec.structs.replace(own, count=own.count + earlier.count), steady_at
+    runs = (each.state.running for each in status.container_statuses)
+    began = max((to_seconds(each.started_at) for each in runs if each), default=0.0)
+    return earlier, began and began + _steady_after(earlier.seconds)
+
+
+def _steady_after(last_run: float) -> float:
+    return min(2 * last_run + _STEADY_MARGIN, _STEADY_AT_MOST)
+
+
+def _ended_runs(status: _Status) -> int:
+    """The same before and after the kubelet restarts a container that has ended."""
+    done = [each for each in status.init_container_statuses if _has_finished(each)]
+    return sum(
+        each.restart_count
+        + bool(each.state.terminated or (each.state.waiting and each.last_state.terminated))
+        for each in (*status.init_container_statuses, *status.container_statuses)
+    ) - len(done)
 
 
 def _crashes(status: _Status) -> tuple[Crash | None, float]:
@@ -203,8 +247,7 @@ def _crashes(status: _Status) -> tuple[Crash | None, float]:
         started_at = to_seconds(ended.started_at) or finished_at  # none if it could not start
         seconds, count = finished_at - started_at, container.restart_count + (running is None)
         if running:
-            enough = min(2 * seconds + _STEADY_MARGIN, _STEADY_AT_MOST)
-            steady_at = max(steady_at, to_seconds(running.started_at) + enough)
+            steady_at = max(steady_at, to_seconds(running.started_at) + _steady_after(seconds))
         if latest is None or (count > 1, started_at) > (latest.count > 1, latest.started_at):
             how = ended.exit_code, _last_words(ended), ended.reason or "Error"
             latest = Crash(container.name, count, started_at, seconds, *how)

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 
 from controller.api.conditions import Conditions, LastErrors, ObservedGeneration, StateName
+from controller.api.disruptions import Drains, OpenRequests, Restarts
 from controller.api.failures import Failures
 from controller.api.grove.progress import Progress, Surge, Tally
 from controller.api.grove.template import Count, Template
@@ -161,6 +162,9 @@ class SetStatus(Model, frozen=True):
     stuck: Annotated[tuple[Stuck, ...], doc("One unit for each component and reason.")] = ()
     backoffs: Annotated[tuple[Backoff, ...], doc("Gangs whose placement failed.")] = ()
     failures: Failures = ()
+    drains: Drains = ()
+    restarts: Restarts = ()
+    open_requests: OpenRequests | None = None
     observed_retry: Annotated[str, doc("The last tidegate.io/retry value acted on.")] = ""
     overruled_abort: Annotated[str, doc("A tidegate.io/abort value that has been acted on.")] = ""
     accepted: Accepted | None = None

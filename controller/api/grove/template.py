@@ -16,9 +16,20 @@ Positive = Annotated[int, doc(minimum=1, maximum=MAX_REPLICAS)]
 StartupType = Literal[
     "CliqueStartupTypeAnyOrder", "CliqueStartupTypeInOrder", "CliqueStartupTypeExplicit"
 ]
+RestartPolicy = Literal["None", "RecreateGroupOnPodRestart", "RecreateGroupAfterStart"]
+_RESTARTS_WHOLE = (
+    "Whether {} is restarted whole when one of its pods is deleted or a container restarts: "
+    "never (None, the default), always, or only once all have started. Editing it restarts nothing."
+)
 _UPDATE_BLOCK = doc(
     "Budget and deadlines for updates. Editing it takes effect at once and restarts nothing.",
-    rules=[Rule(f"has(self.maxSurge) || !{is_zero('self.maxUnavailable')}", NO_BUDGET)],
+    rules=[
+        Rule(
+            "has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain == 'Surge' || "
+            f"!{is_zero('self.maxUnavailable')}",
+            NO_BUDGET,
+        )
+    ],
 )
 _MIN_AVAILABLE_TOO_HIGH = "minAvailable must not exceed replicas"
 
@@ -130,6 +141,7 @@ class GroupTemplate(Model, frozen=True):
         doc("Replicas that must stay ready. At creation, also the base gang's share.", default=1),
     ] = 1
     scale_config: AutoScaling | None = None
+    restart_policy: Annotated[RestartPolicy, doc(_RESTARTS_WHOLE.format("a replica"))] = "None"
     rolling_update: Annotated[RollingUpdate | None, _UPDATE_BLOCK] = None
     topology_constraint: Annotated[Json | None, UNSUPPORTED] = None
     resource_sharing: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
@@ -173,8 +185,12 @@ class Template(Model, frozen=True):
     headless_service_config: HeadlessService = HeadlessService()
     termination_delay: Annotated[
         Duration,
-        doc("How long a gang may stay below minAvailable before it is recreated. 4h by default."),
+        doc(
+            "How long a gang may stay below minAvailable before it is recreated. 4h by default. "
+            "A gang that is still loading for the first time is left alone."
+        ),
     ] = "4h"
+    restart_policy: Annotated[RestartPolicy, doc(_RESTARTS_WHOLE.format("a set replica"))] = "None"
     topology_constraint: Annotated[Json | None, UNSUPPORTED] = None
     resource_claim_templates: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
     resource_sharing: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
@@ -182,6 +198,17 @@ class Template(Model, frozen=True):
     @property
     def scheduler_name(self) -> str:
         return str(self.cliques[0].spec.pod_spec.get("schedulerName") or DEFAULT_SCHEDULER)
+
+    @property
+    def restarts_whole(self) -> bool:
+        groups = (each.restart_policy for each in self.pod_clique_scaling_groups)
+        return any(each != "None" for each in (self.restart_policy, *groups))
+
+    @property
+    def moves_for_drains(self) -> bool:
+        parts: tuple[CliqueTemplate | GroupTemplate, ...]
+        parts = (*self.cliques, *self.pod_clique_scaling_groups)
+        return any(each.rolling_update and each.rolling_update.moves_for_drains for each in parts)
 
     def group_of(self, clique_name: str) -> GroupTemplate | None:
         groups = self.pod_clique_scaling_groups

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from controller.api.conditions import Conditions, LastErrors, ObservedGeneration, StateName
+from controller.api.disruptions import Drains, Restarts
 from controller.api.failures import Failures
 from controller.api.kfservice.routing import Routing
 from controller.api.rolling_update import RollingUpdate
@@ -165,6 +166,8 @@ class ServiceStatus(Model, frozen=True):
     observed_retry: Annotated[str, doc("The last tidegate.io/retry value acted on.")] = ""
     observed_abort: Annotated[str, doc("The tidegate.io/abort value that was acted on.")] = ""
     failures: Failures = ()
+    drains: Drains = ()
+    restarts: Restarts = ()
 
     def revision(self, name: str) -> RevisionStatus | None:
         return next((each for each in self.revisions if each.name == name), None)

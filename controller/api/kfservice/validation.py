@@ -170,6 +170,9 @@ def _check_resources(path: str, given: object) -> None:
 
 
 def _check_gang(gang: Gang, max_replicas: int) -> None:
+    if gang.template.moves_for_drains:
+        problem = "set onNodeDrain in spec.rollout, and not in a rollingUpdate of the template"
+        raise InvalidField("gang.template", problem)
     for position, parked in enumerate(gang.template.pod_clique_scaling_groups):
         if not parked.replicas:
             path = f"gang.template.podCliqueScalingGroups[{position}].replicas"

@@ -1,9 +1,9 @@
 """Whether a pod may run on a node at all, whatever room it has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from controller.api.core.builtin import Node, Taint
-from controller.api.core.demand import Constraints, NodeSelectorTerm, Requirement, Toleration
+from controller.api.core.demand import Constraints, NodeSelectorTerm, Toleration
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
@@ -48,22 +48,6 @@ def _matches(term: NodeSelectorTerm, node: Node) -> bool:
     expressions, fields = term.match_expressions or (), term.match_fields or ()
     return (
         bool(expressions or fields)
-        and all(_holds(each, node.metadata.labels) for each in expressions)
-        and all(_holds(each, {"metadata.name": node.metadata.name}) for each in fields)
+        and all(each.holds(node.metadata.labels) for each in expressions)
+        and all(each.holds({"metadata.name": node.metadata.name}) for each in fields)
     )
-
-
-def _holds(requirement: Requirement, labels: Mapping[str, str]) -> bool:
-    value, values = labels.get(requirement.key), requirement.values or ()
-    match requirement.operator:
-        case "In" | "NotIn":
-            return (value in values) == (requirement.operator == "In")
-        case "Exists" | "DoesNotExist":
-            return (value is not None) == (requirement.operator == "Exists")
-        case "Gt" | "Lt":
-            try:
-                difference = int(value or "") - int(values[0])
-            except (ValueError, IndexError):
-                return False
-            return difference > 0 if requirement.operator == "Gt" else difference < 0
-    return True

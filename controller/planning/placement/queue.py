@@ -106,6 +106,12 @@ class Queue:
     def lapsed(self, now: float) -> bool:
         return self._lapses_at is not None and now >= self._lapses_at
 
+    def would_fit(self, demands: Sequence[Demand], more: PerNode, now: float) -> list[str] | None:
+        """Where they would go once terminating pods have, given `more` room. It reserves none."""
+        freed, demands = taken_by(self._leaving(now)), self._countable(demands)
+        add_all(freed, more)
+        return FreeCapacity(self.capacity, demands, freed=freed).fit(demands)
+
     def submit(self, owner: Owner, needs: Needs, now: float) -> dict[str, Verdict]:
         """Replaces the owner's needs. A new claim is judged at once, unless others are ahead."""
         self.heard(owner)

@@ -57,7 +57,7 @@ def supervise(
     for unit in awaited:
         before = stored.pop(unit.key, None)
         if unit.wait.queued is not Queued.UNJUDGED or rollout.frozen:
-            timed.append(_time(rollout, unit, before, now))
+            timed.append(time_unit(rollout, unit, before, now))
         else:  # the queue answers in a moment; until then nothing starts, stops or expires
             timed += [before] if before else []
             waiting_for = waiting_for or rollout.waiting_for
@@ -93,7 +93,7 @@ def _inherited(before: TimedUnit | None, unit: Awaited) -> Clocks:
     return Clocks() if before.available and lost else before.clocks
 
 
-def _time(rollout: Rollout, unit: Awaited, before: TimedUnit | None, now: float) -> TimedUnit:
+def time_unit(rollout: Rollout, unit: Awaited, before: TimedUnit | None, now: float) -> TimedUnit:
     replica, component, index = unit.key
     wait = unit.wait._replace(standing_still=True) if rollout.frozen else unit.wait
     timed = TimedUnit(component, index, advance(_inherited(before, unit), wait, now), replica)

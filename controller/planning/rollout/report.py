@@ -27,6 +27,9 @@ class State(StrEnum):
     ABORTED = "Aborted"
     ROLLBACK_STUCK = "RollbackStuck"
     REFUSED = "Refused"
+    DRAINING = "Draining"
+    DRAIN_BLOCKED = "DrainBlocked"
+    RESTART_LOOP = "RestartLoop"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,8 @@ class Symptoms:
     lasting_error: Cause | None = None  # a refused write that has held up the move for too long
     rejection: Cause | None = None  # another controller won't take what we wrote
     aborted_units: int = 0  # those that still run an aborted revision
+    disruption: Cause | None = None  # a blocked drain or a restart loop, which names the state
+    draining: bool = False  # units are on their way off draining nodes
 
 
 def report(rollouts: Sequence[Rollout], symptoms: Symptoms) -> tuple[State, list[Finding]]:
@@ -56,6 +61,8 @@ def report(rollouts: Sequence[Rollout], symptoms: Symptoms) -> tuple[State, list
     found = [Finding(conditions.READY, False, *symptoms.unready[:2])]
     if symptoms.reconciling:
         found.append(Finding(conditions.RECONCILING, True, *symptoms.reconciling[:2]))
+    if symptoms.draining and not symptoms.moving:
+        return State.DRAINING, found
     moving = next((each for each in rollouts if each.moving), rollouts[0])
     return activity(moving) if symptoms.moving else _at_rest(rollouts[0]), found
 
@@ -142,6 +149,8 @@ def _stall(rollouts: Sequence[Rollout], symptoms: Symptoms) -> tuple[State, Caus
             if rollout is rollouts[0]:
                 outcome += _way_back(rollout, symptoms.aborted_units)
             return State.ABORTED, Cause(abort.reason, f"{outcome}: {abort.message}")
+    if symptoms.disruption:
+        return State(symptoms.disruption.reason), symptoms.disruption
     if symptoms.lasting_error:
         return State.OVERDUE, symptoms.lasting_error
     return (State.REFUSED, symptoms.rejection) if symptoms.rejection else None

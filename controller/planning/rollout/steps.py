@@ -6,10 +6,18 @@ which. The same units and goal give the same steps, so a restart loses nothing.
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import count, islice
 from typing import NamedTuple
 
 from controller.planning.rollout.budget import Budget
+
+
+class Because(Enum):
+    """Why a unit must be replaced whatever its revision. Such a replacement keeps that revision."""
+
+    NODE_DRAINING = auto()  # it is ready, so it goes only within the budget
+    MEMBER_LOST = auto()  # its restart policy has given it up, so it no longer counts as ready
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -23,6 +31,7 @@ class Unit:
     fallback: bool = False  # made or repaired on an earlier revision despite this target
     draining: bool = False
     discredited: bool = False  # it crash-loops on a revision that is neither stable nor the target
+    replace_because: Because | None = None
 
 
 class Goal(NamedTuple):
@@ -43,6 +52,7 @@ class Goal(NamedTuple):
 @dataclass(slots=True)
 class Steps:
     replace: list[int] = field(default_factory=list)  # delete, then create on the target
+    remake: list[int] = field(default_factory=list)  # delete, then create on its own revision
     remove: list[int] = field(default_factory=list)
     create: list[int] = field(default_factory=list)  # on the target
     fallback: list[int] = field(default_factory=list)  # create on the stable revision
@@ -78,8 +88,12 @@ class _Planner:
         ordinary = [by_index.pop(index) for index in wanted if index in by_index]
         self.extras = list(by_index.values())
         self.old_ready = [unit for unit in ordinary if not unit.updated and unit.ready]
-        self.old_ready.sort(key=lambda unit: unit.available)  # one that doesn't count goes first
+        # One that doesn't count goes first, and then one that a drain is waiting for.
+        self.old_ready.sort(key=lambda unit: (unit.available, unit.replace_because is None))
         self.old_broken = [unit for unit in ordinary if not unit.updated and not unit.ready]
+        self.lost = [
+            u for u in (*ordinary, *self.extras) if u.replace_because is Because.MEMBER_LOST
+        ]
         self.updated = sum(unit.updated for unit in ordinary)
         pending = [unit.index for unit in ordinary if unit.updated and not unit.available]
         self.in_flight = [index for index in pending if index not in goal.roomless]
@@ -95,6 +109,8 @@ class _Planner:
         if self.advancing:
             self._replace_ready()
             self._add_surge()
+        gone = {*self.steps.remove, *self.steps.replace}
+        self.steps.remake = [unit.index for unit in self.lost if unit.index not in gone]
         self._name_awaited()
         return self.steps
 
@@ -139,7 +155,7 @@ class _Planner:
 
     def _replace_broken(self) -> None:
         """Old units that are not ready cost no budget."""
-        broken = self.old_broken
+        broken = [unit for unit in self.old_broken if unit.replace_because is None]
         if not self.goal.verified and (self.in_flight or self.roomless or self._surges()):
             # A fallback unit is only starting. It keeps its revision while the new one is tried.
             replacing = self.goal.replacing

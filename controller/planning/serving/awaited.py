@@ -1,14 +1,15 @@
 """Tells the supervisor which replicas a slot's rollout waits for, and how each stands."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from controller.api.kfservice.status import Blocker, Move, TimedReplica
+from controller.api.kfservice.status import Blocker, Move, Slot, TimedReplica
 from controller.api.rollout import ClockName, Rollout
 from controller.api.times import to_seconds
-from controller.planning.diagnosis import after_failure, is_pulling
+from controller.planning.diagnosis import Queued, after_failure, is_pulling
 from controller.planning.kinds.kfservice import settings_hash
 from controller.planning.placement.claims import UNJUDGED, Verdict
 from controller.planning.rollout.clocks import Deadline, Wait
@@ -61,8 +62,7 @@ def _awaited(
     *,
     room_is_coming: bool,
 ) -> list[Awaited]:
-    name, now = move.to_revision, state.now
-    timeouts = state.timeouts(name)
+    name = move.to_revision
     # A canary replaces nothing, so it can't go on without room of its own.
     replaces = move.strategy in ("BlueGreen", "HandOver")
     # Once it has served in the same room as the old one, a full cluster is not its fault.
@@ -71,30 +71,55 @@ def _awaited(
         and state.records[name].verified
         and state.observed(name).demands == state.observed(state.completed).demands
     )
-    awaited = []
-    for replica in replicas:
-        wait = Wait(now, replica.placed_at, replica.lasting_error, replica.started)
-        wait = wait._replace(pulling=any(map(is_pulling, replica.pods)))
-        cause = replica.cause
-        if not replica.placed:
-            wait = wait._replace(standing_still=room_is_coming, queued=verdict.queued)
-            cause = verdict.cause if verdict.ahead else cause
-            cause = cause or after_failure(None, replica.failure, replica.pods)
-        awaited.append(
-            Awaited(
-                (0, move.slot, replica.index),
-                f"replica {replica.index} of {name}",
-                wait,
-                state.intent.rollout,
-                timeouts,
-                cause,
-                created_at=max((pod.created_at for pod in replica.pods), default=0.0),
-                may_expire=not replica.ready,
+    return [
+        dataclasses.replace(
+            awaited_replica(
+                state,
+                move.slot,
+                name,
+                replica,
+                verdict,
                 may_drop_surge=replaces and not state.rollouts[move.slot].without_surge,
-                room_is_evidence=not blameless,
-            )
+                room_is_coming=room_is_coming,
+            ),
+            room_is_evidence=not blameless,
         )
-    return awaited
+        for replica in replicas
+    ]
+
+
+def awaited_replica(
+    state: ServiceState,
+    slot: Slot,
+    name: str,
+    replica: Replica,
+    verdict: Verdict,
+    *,
+    may_drop_surge: bool,
+    room_is_coming: bool = False,
+) -> Awaited:
+    wait = Wait(state.now, replica.placed_at, replica.lasting_error, replica.started)
+    wait = wait._replace(pulling=any(map(is_pulling, replica.pods)))
+    cause = replica.cause
+    if not replica.placed:
+        queued = Queued.EXCUSED if replica.restarting else verdict.queued
+        wait = wait._replace(
+            standing_still=room_is_coming and not replica.restarting, queued=queued
+        )
+        cause = verdict.cause if verdict.ahead else cause
+        cause = cause or after_failure(None, replica.failure, replica.pods)
+    return Awaited(
+        (0, slot, replica.index),
+        f"replica {replica.index} of {name}",
+        wait,
+        state.intent.rollout,
+        state.timeouts(name),
+        cause,
+        created_at=max((pod.created_at for pod in replica.pods), default=0.0),
+        may_expire=not replica.ready,
+        may_drop_surge=may_drop_surge,
+        room_is_evidence=False,
+    )
 
 
 def _room_is_coming(state: ServiceState, move: Move, replicas: Sequence[Replica]) -> bool:

@@ -9,6 +9,7 @@ from controller.api.core.builtin import Service
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.routing import ROUTER_NAME
 from controller.api.kfservice.service import KFSERVICE, ModelSpec
+from controller.api.kfservice.status import AcceptedSpec
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.serving.observed import ServeAnnotation, serving_of, wanted_indices
 from controller.planning.serving.revisions import MODEL_CLIQUE, inherited_by_children
@@ -72,6 +73,23 @@ def resize(owner: PodCliqueSet, indices: Sequence[int]) -> list[Json]:
     key = labels.VACANT_REPLICAS if gang else labels.VACANT_PODS
     present = owner.metadata.annotations
     return operations + _edits("annotations", present, {key: vacant} if vacant else {}, [key])
+
+
+def follow_settings(owner: PodCliqueSet, spec: AcceptedSpec, model: ModelSpec | None) -> list[Json]:
+    """Those that make no new revision. `model` is the revision's, while the spec has it."""
+    key, present = labels.HOLD_EVICTIONS, owner.metadata.annotations
+    wanted = {key: "true"} if spec.rollout.moves_for_drains else {}
+    operations = _edits("annotations", present, wanted, [key])
+    if model and model.gang:
+        live, written = owner.spec.template, model.gang.template
+        if live.restart_policy != written.restart_policy:
+            operations.append(_put("/spec/template/restartPolicy", written.restart_policy))
+        policies = {each.name: each.restart_policy for each in written.pod_clique_scaling_groups}
+        for position, group in enumerate(live.pod_clique_scaling_groups):
+            if group.restart_policy != (policy := policies.get(group.name, "None")):
+                path = f"/spec/template/podCliqueScalingGroups/{position}/restartPolicy"
+                operations.append(_put(path, policy))
+    return operations
 
 
 def relabel(service: ObjectMeta, child: ObjectMeta) -> list[Json]:

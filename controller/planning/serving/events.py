@@ -1,11 +1,11 @@
 """The Events that a change of status amounts to. Only a status that was written gets any."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from controller.api.conditions import STALLED, find
+from controller.api.conditions import EVICTIONS_HELD, STALLED, find
 from controller.api.failures import POD_FAILED, new_failures
 from controller.api.kfservice.status import RevisionStatus, ServiceStatus
+from controller.planning.rollout.disruptions import Event, disruption_events
 from controller.planning.rollout.report import (
     PROBATION_FAILED,
     PROBATION_PASSED,
@@ -16,16 +16,14 @@ from controller.planning.rollout.report import (
 ABORTED = "RolloutAborted"
 
 
-class Event(NamedTuple):
-    reason: str
-    message: str
-    warning: bool = False
-
-
 def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:
     for failure in new_failures(before.failures, after.failures):
         yield Event(POD_FAILED, failure.message, warning=True)
     yield from _rollout_events(before, after)
+    yield from disruption_events(before, after)
+    held, was = (find(each.conditions, EVICTIONS_HELD) for each in (after, before))
+    if held and held.status == "False" and not (was and was.status == "False"):
+        yield Event(held.reason, held.message, warning=True)
     for record in after.revisions:
         yield from _revision_events(before.revision(record.name), record)
     if (split := _split(after)) and split != _split(before):

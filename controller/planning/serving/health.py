@@ -16,6 +16,7 @@ from controller.api.kfservice.status import CONTAINERS_HEALTHY, RESOURCES_PROVIS
 from controller.api.rollout import Abort
 from controller.api.times import parse_duration
 from controller.planning.diagnosis import NOT_READY, Cause
+from controller.planning.rollout import disruptions
 from controller.planning.rollout.report import (
     State,
     Symptoms,
@@ -43,7 +44,8 @@ def findings(
     state: ServiceState, *, available: bool, routes: Finding | None
 ) -> tuple[State, list[Finding]]:
     inputs, rollout = state.inputs, state.rollouts["default"]
-    progress = gateway.refusal(routes) or _progress(state)
+    drains = list(state.drains.values())
+    progress = gateway.refusal(routes) or _progress(state) or disruptions.activity(drains)
     # A refused pod has a subject, and shows as its replica's cause.
     errors = [each for each in inputs.errors if not each.subject]
     blocking = [each for each in errors if each.code.startswith(_HOLD_UP_A_ROLLOUT)]
@@ -56,11 +58,16 @@ def findings(
         refusal=Cause(INVALID_SPEC, inputs.invalid) if inputs.invalid else None,
         lasting_error=lasting_error(rollout, blocking, patience, state.now),
         rejection=gateway.stall(state, routes),
+        disruption=disruptions.stall(drains, state.restarts),
+        draining=bool(drains),
     )
     name, found = report(list(state.rollouts.values()), symptoms)
     found += [_availability(state, available=available), _containers(state), _resources(state)]
     if routes:
         found.append(routes)
+    said = filter(None, (state.observed(each).evictions for each in state.active))
+    if held := min(said, key=lambda each: each.status, default=None):
+        found.append(Finding(held.type, held.status == "True", held.reason, held.message))
     if state.moves:
         found.append(_update_in_progress(state))
     return name, found
@@ -140,7 +147,7 @@ def _unready(state: ServiceState) -> Iterator[tuple[str, Replica]]:
 
 def _containers(state: ServiceState) -> Finding:
     for name, replica in _unready(state):
-        if replica.placed and replica.cause and _is_unhealthy(state, name, replica):
+        if not replica.refused and replica.cause and _is_unhealthy(state, name, replica):
             return Finding(CONTAINERS_HEALTHY, False, NOT_READY, f"{name}: {replica.cause.message}")
     for abort, message in _aborts(state):
         if abort.reason in (NOT_READY, CRASH_LOOPING):
@@ -158,7 +165,7 @@ def _is_unhealthy(state: ServiceState, name: str, replica: Replica) -> bool:
 
 def _resources(state: ServiceState) -> Finding:
     for name, replica in _unready(state):
-        if replica.cause and not replica.placed:
+        if replica.cause and replica.refused:
             message = f"{name}: {replica.cause.message}"
             return Finding(RESOURCES_PROVISIONED, False, replica.cause.reason, message)
     for move in state.moves.values():

@@ -25,8 +25,10 @@ from controller.planning.placement.claims import (
     Verdict,
 )
 from controller.planning.placement.queue import Queue
+from controller.planning.serving import drains
 from controller.planning.serving.observed import Replica, place_in_gang
 from controller.planning.serving.state import ServiceState
+from controller.planning.workload.admitted import like
 
 NOT_QUEUED = Verdict(admitted=True)
 
@@ -35,8 +37,11 @@ def claim_room(state: ServiceState, queue: Queue) -> Verdict:
     """Submits the needs, and takes back the new replicas that have to wait."""
     move = state.moves.get("default")
     claim = _claim(state, move) if move else None
-    needs = Needs((claim,) if claim else (), _holdings(state, move))
+    moves = [each for name in state.moving if (each := _drain_claim(state, name))]
+    holdings = (*_holdings(state, move), *(drains.holding_of(state, name) for name in state.moving))
+    needs = Needs((*filter(None, [claim]), *moves), holdings)
     verdicts = queue.submit(Owner(KFSERVICE.kind, state.inputs.key), needs, state.now)
+    drains.supervise_drains(state, moves, verdicts)
     if move is None or claim is None:
         return NOT_QUEUED
     name, verdict = move.to_revision, verdicts[claim.name]
@@ -49,11 +54,8 @@ def claim_room(state: ServiceState, queue: Queue) -> Verdict:
 def _claim(state: ServiceState, move: Move) -> Claim | None:
     """None for a canary or a first revision, which give no room back and so take no turns."""
     rollout, name, inputs = state.rollouts["default"], move.to_revision, state.inputs
-    template = state.observed(name).template
     stopped = rollout.frozen or (rollout.overdue and not rollout.waiting_for)
-    # A node autoscaler adds room only for pods that it can see.
-    ours_to_place = template and template.scheduler_name == DEFAULT_SCHEDULER and not inputs.elastic
-    if move.strategy == "Create" or stopped or not ours_to_place:
+    if move.strategy == "Create" or stopped or not _is_ours_to_place(state, name):
         return None
     unplaced = [each for each in state.replicas(name) if not each.placed]
     unplaced += [Replica(-1)] * state.deferred
@@ -71,6 +73,36 @@ def _claim(state: ServiceState, move: Move) -> Claim | None:
         priority=max(demand.priority for _, demand in pods),
         heir=Owner(POD_CLIQUE_SET.kind, Key(inputs.key.namespace, name)),
     )
+
+
+def _drain_claim(state: ServiceState, name: str) -> Claim | None:
+    surge = drains.next_surge(state, name)
+    if surge is None or not _is_ours_to_place(state, name):
+        return None
+    # The pods that it replaces show what admission adds, such as a toleration.
+    running = {place_in_gang(pod)[0]: pod.demand for pod in state.observed(name).pods if pod.node}
+    pods = tuple(
+        (clique, like(demand, running[clique]) if clique in running else demand)
+        for clique, demand in _unplaced_pods(state, name, surge)
+    )
+    if not pods:
+        return None
+    return Claim(
+        drains.claimant(name),
+        pods,
+        Purpose.SURGE,
+        drains.claimant(name),
+        since=state.drains[name].since.timestamp(),
+        priority=max(demand.priority for _, demand in pods),
+        heir=Owner(POD_CLIQUE_SET.kind, Key(state.inputs.key.namespace, name)),
+    )
+
+
+def _is_ours_to_place(state: ServiceState, name: str) -> bool:
+    """A node autoscaler adds room only for pods that it can see."""
+    template = state.observed(name).template
+    default = template is not None and template.scheduler_name == DEFAULT_SCHEDULER
+    return default and not state.inputs.elastic
 
 
 def _unplaced_pods(state: ServiceState, name: str, replica: Replica) -> list[tuple[str, Demand]]:
@@ -114,7 +146,7 @@ def _leaving(state: ServiceState) -> list[Pod]:
     staying = {
         pod.metadata.uid
         for name in state.active
-        for replica in state.replicas(name)
+        for replica in state.replicas_of_set(name)
         for pod in replica.pods
     }
     pods = (pod for revision in state.inputs.revisions.values() for pod in revision.pods)

@@ -3,8 +3,8 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, islice
 from typing import NamedTuple
@@ -12,9 +12,10 @@ from typing import NamedTuple
 import msgspec
 
 from controller.api import labels, names
-from controller.api.conditions import INVALID_SPEC, STALLED, find
+from controller.api.conditions import EVICTIONS_HELD, INVALID_SPEC, STALLED, Condition, find
 from controller.api.core.demand import Demand, SchedulingSpec, demand_of
 from controller.api.core.pod import Pod
+from controller.api.disruptions import Restart
 from controller.api.failures import PodFailure
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.grove.template import CliqueTemplate, Template
@@ -59,6 +60,8 @@ class Replica:
     in_flight: int = 0
     pods: tuple[Pod, ...] = ()
     failure: PodFailure | None = None  # the last, unless it has been ready since
+    draining_nodes: tuple[str, ...] = ()  # those that it is on, if it moves for drains
+    restarting: bool = False  # its restart holds its gates
 
     @property
     def ready(self) -> bool:
@@ -75,7 +78,11 @@ class Replica:
 
     @property
     def refused(self) -> bool:
-        return not self.placed and self.cause is not None
+        return not (self.placed or self.restarting) and self.cause is not None
+
+    @property
+    def must_move(self) -> bool:
+        return self.ready and bool(self.draining_nodes)
 
     def counts_at(self, min_ready_seconds: float) -> float:
         if self.ready_since is None:
@@ -109,6 +116,10 @@ class ObservedRevision:
     load: Load = field(default_factory=Load)
     obstacle: Cause | None = None  # why its set can't be made
     failures: tuple[PodFailure, ...] = ()
+    restarts: tuple[Restart, ...] = ()
+    evictions: Condition | None = None  # its set's EvictionsHeld
+    # By index: the draining nodes of replicas that have moved, and only finish their requests.
+    moved: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
 
     @cached_property
     def demands(self) -> list[CliqueDemand]:
@@ -126,18 +137,28 @@ class ObservedRevision:
             demands += [CliqueDemand(name, minimum, demand, priority) for name in places]
         return demands
 
-    def best(self, wanted: int) -> tuple[Replica, ...]:
-        """What it has after scaling to `wanted`. Unready replicas go first, then idle ones."""
+    def best(
+        self, wanted: int, counts: Callable[[Replica], bool] = lambda _: True
+    ) -> tuple[Replica, ...]:
+        """What it has after scaling to `wanted`. Unready replicas go first, then idle ones.
+
+        One that must move is worth less than another that counts. That is how a drain ends.
+        """
+
+        def worth(each: Replica) -> tuple[int, ...]:
+            standing = 1 if each.must_move else 2 * (not draining or counts(each))
+            return each.ready, standing, not each.broken, each.placed, each.in_flight, -each.index
+
         if wanted < len(self.replicas):
-            return tuple(sorted(self.replicas, key=_worth, reverse=True)[:wanted])
-        taken = {replica.index for replica in self.replicas}
-        free = (index for index in count() if index not in taken)
-        added = islice(free, wanted - len(self.replicas))
-        return (*self.replicas, *(Replica(index, cause=self.obstacle) for index in added))
+            draining = any(each.must_move for each in self.replicas)
+            return tuple(sorted(self.replicas, key=worth, reverse=True)[:wanted])
+        return (*self.replicas, *self.new_replicas(wanted - len(self.replicas)))
 
-
-def _worth(replica: Replica) -> tuple[bool, bool, bool, int, int]:
-    return replica.ready, not replica.broken, replica.placed, replica.in_flight, -replica.index
+    def new_replicas(self, how_many: int, taken: Iterable[Replica] = ()) -> list[Replica]:
+        """At the lowest free indices. One that has moved is not called back."""
+        used = {*self.moved, *(each.index for each in (*self.replicas, *taken))}
+        free = (index for index in count() if index not in used)
+        return [Replica(index, cause=self.obstacle) for index in islice(free, how_many)]
 
 
 def serving_of(annotations: Mapping[str, str]) -> ServeAnnotation:
@@ -148,7 +169,11 @@ def serving_of(annotations: Mapping[str, str]) -> ServeAnnotation:
 
 
 def observe_revision(
-    owner: PodCliqueSet, pods: Collection[Pod], busy: Mapping[str, int], load: Load
+    owner: PodCliqueSet,
+    pods: Collection[Pod],
+    busy: Mapping[str, int],
+    load: Load,
+    draining_nodes: Container[str] = (),
 ) -> ObservedRevision:
     """`busy` has the requests in flight by pod UID."""
     serving = serving_of(owner.metadata.annotations)
@@ -161,6 +186,13 @@ def observe_revision(
         _replica(owner, index, by_index.pop(str(index), []), busy, gang=serving.gang)
         for index in wanted_indices(owner, gang=serving.gang)
     )
+    moved = {}
+    if draining_nodes:
+        replicas = tuple(
+            replace(each, draining_nodes=_among(each.pods, draining_nodes)) for each in replicas
+        )
+        unwanted = ((index, own) for index, own in by_index.items() if index.isdecimal())
+        moved = {int(n): nodes for n, own in unwanted if (nodes := _among(own, draining_nodes))}
     grace_ends = (to_seconds(pod.metadata.deletion_timestamp) for pod in pods if pod.node)
     return ObservedRevision(
         uid=owner.metadata.uid,
@@ -173,7 +205,14 @@ def observe_revision(
         template=owner.spec.template,
         load=load,
         failures=owner.status.failures,
+        restarts=owner.status.restarts,
+        evictions=find(owner.status.conditions, EVICTIONS_HELD),
+        moved=moved,
     )
+
+
+def _among(pods: Iterable[Pod], nodes: Container[str]) -> tuple[str, ...]:
+    return tuple(pod.node for pod in pods if pod.node in nodes)
 
 
 def unmade_revision(body: Json) -> ObservedRevision:
@@ -206,8 +245,16 @@ def _replica(
     failure = _last_failure(owner, index, gang=gang)
     if not suffice(placed):
         cause = _why_not_placed(owner, index, gang=gang) or why_unplaced(pods)
+        restart = None if cause else _restart_under_way(owner, index)
         return Replica(
-            index, created_at, cause=cause, in_flight=in_flight, pods=tuple(pods), failure=failure
+            index,
+            created_at,
+            cause=cause or restart,
+            crashed=restart is not None and not restart.expected,
+            in_flight=in_flight,
+            pods=tuple(pods),
+            failure=failure,
+            restarting=restart is not None,
         )
     placed_at = max(pod.scheduled_at or pod.created_at for pod in placed)
     if suffice(ready):
@@ -230,6 +277,15 @@ def _replica(
         pods=tuple(pods),
         failure=failure,
     )
+
+
+def _restart_under_way(owner: PodCliqueSet, index: int) -> Cause | None:
+    name = names.set_replica(owner.metadata.name, index)
+    for each in owner.status.restarts:
+        if each.recovered_at is None and f"{each.name}-".startswith(f"{name}-"):
+            message = f"{each.name} is being restarted: {each.cause.message}"
+            return Cause(NOT_READY, message, expected=each.in_a_row < 2)
+    return None
 
 
 def _last_failure(owner: PodCliqueSet, index: int, *, gang: bool) -> PodFailure | None:

@@ -15,7 +15,7 @@ from controller.planning.kinds import kfservice
 from controller.planning.placement.queue import Queue
 from controller.planning.rollout.deadlines import has_new_goal, wake_times
 from controller.planning.rollout.report import State
-from controller.planning.serving import gateway, health, probation, records, slots, traffic
+from controller.planning.serving import drains, gateway, health, probation, records, slots, traffic
 from controller.planning.serving.awaited import supervise_move
 from controller.planning.serving.needs import NOT_QUEUED, claim_room
 from controller.planning.serving.state import ServicePlanInput, ServiceState
@@ -66,6 +66,7 @@ def _sized(state: ServiceState, queue: Queue) -> ServiceState:
         sized = state.copy()
         slots.size_default(sized)
         slots.size_canary(sized)
+        drains.plan_drains(sized)
         verdict = claim_room(sized, queue)
         before = dict(sized.rollouts)
         for slot, move in list(sized.moves.items()):
@@ -106,6 +107,8 @@ def _status(state: ServiceState, routing: Routing) -> ServiceStatus:
         observed_retry=inputs.steering.retry or before.observed_retry,
         observed_abort=kfservice.observed_abort(state),
         failures=tuple(each for name in state.records for each in state.observed(name).failures),
+        drains=tuple(state.drains.values()),
+        restarts=state.restarts,
     )
 
 
@@ -119,7 +122,7 @@ def _sets(
     for name, record in state.records.items():
         observed = state.observed(name)
         leaving = name not in active or record.remake
-        replicas = () if leaving else state.replicas(name)
+        replicas = () if leaving else state.replicas_of_set(name)
         if not replicas and record.routed and name not in named:
             replicas = observed.replicas  # the routing in force may still send it requests
         if name in being_left and len(replicas) < len(observed.replicas):

@@ -79,10 +79,20 @@ def inherited_by_children(service: ObjectMeta) -> dict[str, dict[str, str]]:
     }
 
 
+def without_restart_policies(model: ModelSpec) -> ModelSpec:
+    """They are passed down to the revision's set as it runs."""
+    if model.gang is None:
+        return model
+    template, replace = model.gang.template, msgspec.structs.replace
+    groups = (replace(each, restart_policy="None") for each in template.pod_clique_scaling_groups)
+    template = replace(template, restart_policy="None", pod_clique_scaling_groups=tuple(groups))
+    return replace(model, gang=replace(model.gang, template=template))
+
+
 def _content(model: ModelSpec) -> Json:
     """Fields at their default are left out, so a field that is added later renames nothing."""
     bare = msgspec.structs.replace(
-        model,
+        without_restart_policies(model),
         min_replicas=None,
         max_replicas=0,
         sklearn=None,

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from controller.api.conditions import LastError
 from controller.api.core.builtin import PriorityClass
+from controller.api.disruptions import Drain, Restart
 from controller.api.kfservice.status import (
     AcceptedSpec,
     DirectBackend,
@@ -79,6 +80,8 @@ class ServiceState:
         self.routing_pending_since = previous.routing_pending_since
         self.direct_backends: tuple[DirectBackend, ...] = ()
         self.deferred = 0  # new replicas that a hand-over starts once old ones have drained
+        self.drains: dict[str, Drain] = {}  # by revision
+        self.moving: dict[str, tuple[Replica, ...]] = {}  # a revision's replicas during its drain
         self.panics: dict[str, float] = {}
         self.wake_at: float | None = None
 
@@ -86,6 +89,7 @@ class ServiceState:
         other = copy.copy(self)
         other.rollouts, other.records = dict(self.rollouts), dict(self.records)
         other.moves, other.panics = dict(self.moves), dict(self.panics)
+        other.drains, other.moving = dict(self.drains), dict(self.moving)
         return other
 
     @property
@@ -133,6 +137,10 @@ class ServiceState:
     def active(self) -> list[str]:
         return [*self.default_members, *filter(None, [self.canary])]
 
+    @property
+    def restarts(self) -> tuple[Restart, ...]:
+        return tuple(each for name in self.active for each in self.observed(name).restarts)
+
     def set(self, name: str, /, **changes: Any) -> None:
         self.records[name] = replace(self.records[name], **changes)
 
@@ -145,7 +153,11 @@ class ServiceState:
 
     def replicas(self, name: str) -> tuple[Replica, ...]:
         """The replicas that it should have, whether or not they exist yet."""
-        return self.observed(name).best(self.records[name].replicas)
+        return self.observed(name).best(self.records[name].replicas, self.counts)
+
+    def replicas_of_set(self, name: str) -> tuple[Replica, ...]:
+        """The same, with those that a drain adds and without those that it takes out."""
+        return self.moving[name] if name in self.moving else self.replicas(name)
 
     def ready(self, name: str) -> int:
         return sum(replica.ready for replica in self.replicas(name))

@@ -17,10 +17,7 @@ def as_admitted(revision: Revision, demands: Mapping[str, Demand]) -> Revision:
 
 
 def as_running(revision: Revision, pods: Iterable[Pod]) -> Revision:
-    """Goes by a pod of each clique for which that is not known yet.
-
-    Its requests and tolerations hold for the next pod too. Its choice of nodes may not.
-    """
+    """Goes by a pod of each clique for which that is not known yet."""
     unknown = revision.clique_hashes.keys() - revision.admitted.keys()
     if not unknown:
         return revision
@@ -28,7 +25,11 @@ def as_running(revision: Revision, pods: Iterable[Pod]) -> Revision:
     demands = {}
     for name in unknown:
         if real := seen.get(revision.clique_hashes[name]):
-            written = revision.demands[name]
-            constraints = written.constraints._replace(tolerations=real.constraints.tolerations)
-            demands[name] = written._replace(requests=real.requests, constraints=constraints)
+            demands[name] = like(revision.demands[name], real)
     return as_admitted(revision, demands)
+
+
+def like(written: Demand, real: Demand) -> Demand:
+    """A real pod's requests and tolerations hold for the next too. Its choice of nodes may not."""
+    constraints = written.constraints._replace(tolerations=real.constraints.tolerations)
+    return written._replace(requests=real.requests, constraints=constraints)

@@ -82,7 +82,7 @@ def awaited_units(
             Awaited(
                 unit_key(layout, unit),
                 unit.name,
-                _wait(unit, not_before, waiting, now)._replace(standing_still=still),
+                wait_of(unit, not_before, waiting, now)._replace(standing_still=still),
                 view.settings,
                 timeouts_for(view.settings, pod_specs),
                 why_waiting(unit, waiting, failures),
@@ -110,6 +110,8 @@ def _room_is_evidence(unit: PlannedUnit, revisions: Revisions, verified: bool) -
     If the cluster is simply full, an abort is of no use: the rollback would find no room either.
     """
     component = unit.component
+    if verified and unit.index in component.displaced:
+        return False  # a drain took its room
     same = revisions.same_demands(component.view.clique_names)
     if unit.index in component.roomless:
         return not (verified or same)
@@ -135,7 +137,7 @@ def _units_to_time(layout: Layout, update: Update, revisions: Revisions) -> list
     return chosen
 
 
-def _wait(unit: PlannedUnit, not_before: float, waiting: Waiting, now: float) -> Wait:
+def wait_of(unit: PlannedUnit, not_before: float, waiting: Waiting, now: float) -> Wait:
     lasting_error = any(map(has_lasting_error, unit.pods))
     # Between a rejected pod and its successor, the rest of a group replica may all have started.
     started = unit.placed and bool(unit.pods) and all(map(has_started, unit.pods))

@@ -63,7 +63,7 @@ def sort_into_batches(layout: Layout, children: Children) -> Batching:
             stored[unit.gang] |= {layout.epoch, unit.attempt}
     base = [slot for unit in layout.units if unit.gang == layout.name for slot in unit.slots]
     if layout.epoch not in stored[layout.name]:
-        minimum = _minimum(slot for slot in base if not slot.unit.surge)
+        minimum = minimum_of(slot for slot in base if not slot.unit.surge)
         if not all(slot.bound for slot in minimum):
             batch = _batch(layout.name, base, minimum, layout.epoch)
             batch.scaled = [slot for slot in layout.slots() if slot.unit.gang != layout.name]
@@ -74,7 +74,7 @@ def sort_into_batches(layout: Layout, children: Children) -> Batching:
     for unit in layout.units:
         if unit.attempt and not (unit.placed or unit.attempt in stored[unit.gang]):
             name = f"{unit.component.view.object_name}-{unit.index}"
-            if minimum := _minimum(unit.slots):
+            if minimum := minimum_of(unit.slots):
                 result.batches.append(_batch(name, unit.slots, minimum, unit.attempt))
             continue
         if unit.attempt and unit.pods:
@@ -92,7 +92,7 @@ def _batch(name: str, slots: Sequence[PodSlot], minimum: list[PodSlot], stamp: s
     return Batch(name, minimum, [slot for slot in slots if slot not in chosen], stamp=stamp)
 
 
-def _minimum(slots: Iterable[PodSlot]) -> list[PodSlot]:
+def minimum_of(slots: Iterable[PodSlot]) -> list[PodSlot]:
     """Each PodGroup's `minReplicas` slots, preferring bound pods, then ungated ones."""
     by_clique: dict[str, list[PodSlot]] = {}
     for slot in slots:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.core.builtin import AUTOSCALER, SERVICE
+from controller.api.core.disruption_budget import DISRUPTION_BUDGET, BudgetSpec
 from controller.api.grove.podclique import POD_CLIQUE, PodCliqueSpec
 from controller.api.grove.podcliqueset import GROVE
 from controller.api.grove.podgang import POD_GANG
@@ -19,6 +20,7 @@ from controller.kube.objects import HasMetadata, Json, Resource
 from controller.planning.workload.batches import placed_marks
 from controller.planning.workload.components import ComponentPlan
 from controller.planning.workload.dns import headless_service
+from controller.planning.workload.evictions import budget_name, is_owned
 from controller.planning.workload.gang_scheduler import (
     GangScheduler,
     Grouping,
@@ -36,6 +38,7 @@ from controller.planning.workload.metadata import (
     inherited,
 )
 from controller.planning.workload.observed import passes_down
+from controller.planning.workload.roster import plan_rosters
 from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.writes import ChildWrites, Differ, Stage
 
@@ -65,13 +68,17 @@ class ChildPlanner:
         self._mirrored = self._inherited.under(
             _mirrored(owner.labels), _mirrored(owner.annotations)
         )
-        self._now = inputs.now
+        self._now, self._inputs = inputs.now, inputs
+        self._rosters: dict[str, str] = {}
+        budgets = (each for each in children.disruption_budgets if is_owned(each, owner))
+        self._budgets = {each.metadata.name: each for each in budgets}
         live: dict[Resource[Any], Mapping[str, HasMetadata]] = {
             POD_CLIQUE: children.cliques,
             SCALING_GROUP: children.groups,
             POD_GANG: children.gangs,
             SERVICE: children.services,
             AUTOSCALER: children.autoscalers,
+            DISRUPTION_BUDGET: self._budgets,
         }
         if self._scheduler:
             live[self._scheduler.resource] = children.scheduler_groups
@@ -86,6 +93,7 @@ class ChildPlanner:
         update_state: str,
     ) -> None:
         gangs: dict[str, dict[str, int]] = {layout.name: {}}
+        self._rosters = plan_rosters(layout, self._inputs)
         for component in layout.plan.components:
             view = component.view
             units = [unit for unit in layout.units if unit.component is component]
@@ -105,6 +113,21 @@ class ChildPlanner:
         self._service(layout)
         if self._scheduler:
             self._scheduler_groups(self._scheduler, grouping)
+
+    def add_disruption_budget(self, spec: BudgetSpec | None) -> None:
+        if spec is None:
+            return
+        name = budget_name(self._owner)
+        live, own = self._budgets.get(name), common_labels(self._owner, "pcs-pdb", name, None)
+        fields: Json = {
+            "selector": spec.selector,
+            "minAvailable": spec.min_available,
+            "unhealthyPodEvictionPolicy": spec.unhealthy_pod_eviction_policy,
+        }
+        wanted = Wanted(own).with_copied(self._inherited)
+        self._differ.want(
+            DISRUPTION_BUDGET, name, wanted, {} if live and live.spec == spec else fields
+        )
 
     def finish(self) -> ChildWrites:
         """A child that still has pods is kept: deleting it would delete them without a drain."""
@@ -170,6 +193,7 @@ class ChildPlanner:
         template_hash = revision.clique_hashes[template.name]
         wanted.labels |= {labels.TEMPLATE_HASH: template_hash, labels.REVISION: revision.hash}
         wanted.annotations[labels.TEMPLATE_REPLICAS] = str(counts.replicas)
+        wanted.annotations[labels.ROSTER] = self._rosters.get(name)
         wanted = wanted.with_copied(self._inherited.under(pods.labels, pods.annotations))
         scaling = counts.auto_scaling_config
         spec = PodCliqueSpec(

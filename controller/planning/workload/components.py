@@ -7,12 +7,13 @@ from fractions import Fraction
 
 from controller.api import labels
 from controller.api.grove.podcliqueset import Update
+from controller.api.grove.revision import Revision
 from controller.api.rollout import Abort, Phase
 from controller.api.times import parse_duration
 from controller.planning.rollout.budget import Budget, budget_for, probation_for
 from controller.planning.rollout.crashes import crash_abort, stable_on_probation
 from controller.planning.rollout.lifecycle import Facts
-from controller.planning.rollout.steps import Steps, Unit, is_done
+from controller.planning.rollout.steps import Because, Steps, Unit, is_done
 from controller.planning.workload.observed import ComponentView, ReplicaView, SetView
 from controller.planning.workload.revisions import Revisions
 
@@ -28,6 +29,10 @@ class ComponentPlan:
     roomless: Collection[int]
     has_turn: bool = False
     steps: Steps = field(default_factory=Steps)
+    # By index: the revision of each unit that a drain or a restart makes. An ordinary one among
+    # them is owed the room that it had.
+    kept: dict[int, Revision] = field(default_factory=dict)
+    displaced: Collection[int] = ()  # indices whose units left a draining node, and don't count yet
 
     @property
     def outdated(self) -> bool:
@@ -162,7 +167,10 @@ def _assess(
         fallback = not updated and (watched or unit.is_fallback_for(target))
         discredited = not (updated or on_stable) and stable_hash != target and unit.crashes_again
         state = unit.ready, unit.ready and now >= counts_at, unit.placed
-        units.append(Unit(unit.index, updated, *state, surge, fallback, unit.draining, discredited))
+        if (because := unit.replace_because) is Because.MEMBER_LOST:
+            state, discredited = (False, False, unit.placed), False
+        marks = surge, fallback, unit.draining, discredited
+        units.append(Unit(unit.index, updated, *state, *marks, because))
     without_surge = rollout.dropped_surge(view.name) is not None
     budget = budget_for(
         view.settings, len(view.wanted), view.min_available, without_surge=without_surge

@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from controller.api.core.pod import Pod
+from controller.api.disruptions import Restart
 from controller.api.grove.podcliqueset import Backoff
 from controller.api.rollout import Rollout
 from controller.api.times import parse_duration
 from controller.planning.diagnosis import Cause
 from controller.planning.kinds.podcliqueset import follow_spec, stored_rollout
-from controller.planning.placement.claims import Claim, Needs, Purpose
+from controller.planning.placement.claims import Claim, Holding, Needs, Purpose
 from controller.planning.rollout.budget import timeouts_for
 from controller.planning.rollout.deadlines import has_new_goal
 from controller.planning.rollout.lifecycle import follow_facts
@@ -17,10 +18,12 @@ from controller.planning.rollout.report import lasting_error
 from controller.planning.workload import needs
 from controller.planning.workload.batches import Batch, Batching, sort_into_batches
 from controller.planning.workload.components import assess, facts_of
+from controller.planning.workload.drains import Move, holding_of, mark_draining_units, plan_moves
 from controller.planning.workload.failures import FailureLog, log_failures
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, lay_out
 from controller.planning.workload.observed import SetView, observe
+from controller.planning.workload.restarts import find_restarts, follow_restarts, keep_revisions
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.termination import plan_termination
 from controller.planning.workload.turns import Turns, take_turns
@@ -37,9 +40,11 @@ class Desired:
     turns: Turns
     backoffs: dict[str, Backoff]
     failures: FailureLog
+    moves: dict[str, Move] = field(default_factory=dict)
+    restarts: dict[str, Restart] = field(default_factory=dict)
     layouts: list[tuple[Layout, Batching]] = field(default_factory=list)
     removals: list[list[Pod]] = field(default_factory=list)
-    terminated: list[str] = field(default_factory=list)  # gangs and group replicas
+    warnings: list[tuple[str, str]] = field(default_factory=list)  # Events that status won't imply
     needs: Needs = field(default_factory=Needs)
     wake_at: list[float] = field(default_factory=list)
 
@@ -71,6 +76,8 @@ def desired_state(inputs: SetPlanInput) -> Desired:
     revisions = follow_spec(inputs)
     failures = log_failures(status.failures, inputs.children.pods, now)
     view = observe(owner, spec, revisions, inputs.children, failures, now)
+    restarts = find_restarts(view, revisions, inputs)
+    mark_draining_units(view, inputs)
     while True:
         replicas, before = assess(view, revisions, status.update, now), revisions.rollout
         rollout = follow_facts(before, facts_of(replicas, revisions, status.update, now), now)
@@ -83,13 +90,18 @@ def desired_state(inputs: SetPlanInput) -> Desired:
     backoffs = {each.name: each for each in status.backoffs if same_move}
     desired = Desired(inputs, revisions, view, turns, backoffs, failures, wake_at=view.wake_at)
     desired.removals += view.strays
+    desired.moves = plan_moves(turns, revisions, inputs)
     progressing = desired.progressing
     for replica in turns.replicas:
+        keep_revisions(replica, restarts, revisions)
         layout = lay_out(replica, revisions, now)
-        if not (progressing and replica is turns.active) and not inputs.missing_crd:
+        replacing = progressing and replica is turns.active
+        if not (replacing or inputs.missing_crd or any(x.displaced for x in replica.components)):
             _terminate(layout, desired)
         desired.removals += filter(None, layout.removals)
         desired.layouts.append((layout, sort_into_batches(layout, inputs.children)))
+    layouts = [layout for layout, _ in desired.layouts]
+    desired.restarts = follow_restarts(restarts, layouts, now, desired.wake_at)
     if inputs.places_gangs:
         desired.needs = _needs(desired)
     return desired
@@ -109,13 +121,16 @@ def _terminate(layout: Layout, desired: Desired) -> None:
             bundles.setdefault(name, []).extend(unit.pods)
             unit.pods, unit.slots = [], []
     layout.removals += bundles.values()
-    desired.terminated += bundles
+    for name in bundles:
+        message = f"recreating {name}, which stayed below minAvailable past terminationDelay"
+        desired.warnings.append(("GangTerminated", message))
 
 
 def _needs(desired: Desired) -> Needs:
     inputs, revisions, update = desired.inputs, desired.revisions, desired.turns.update
     claims: list[Claim] = []
-    holdings = Needs().holdings
+    holdings: list[Holding] = []
+    stored = {each.name: each for each in inputs.status.drains}
     single: Counter[str] = Counter()
     for layout, batching in desired.layouts:
         for batch in batching.batches:
@@ -125,15 +140,26 @@ def _needs(desired: Desired) -> Needs:
                 if batch.purpose is Purpose.REPLACEMENT:
                     claims.append(needs.keep_room(batch, revisions))
             elif _has_claim(batch, desired, single[clique]):
-                claims.append(
-                    needs.claim_for(batch, revisions, update, inputs.priorities, inputs.now)
-                )
+                claim = needs.claim_for(batch, revisions, update, inputs.priorities, inputs.now)
+                claims.append(_for_drain(claim, batch, desired))
+        for component in layout.plan.components if desired.moves else ():
+            move = desired.moves.get(component.view.object_name)
+            if move and not move.behind_update:
+                holdings.append(holding_of(move, layout, stored.get(move.drain.name)))
         if update and layout.plan is desired.turns.active:
             claims += needs.rollback_claims(layout, revisions)
             units = [unit for each, _ in desired.layouts for unit in each.units]
-            holdings = needs.holdings(layout, units, update, stopped=not desired.progressing)
+            holdings += needs.holdings(layout, units, update, stopped=not desired.progressing)
     freeing = tuple(pod for bundle in desired.removals for pod in bundle if pod.node)
-    return Needs(tuple(claims), holdings, freeing)
+    return Needs(tuple(claims), tuple(holdings), freeing)
+
+
+def _for_drain(claim: Claim, batch: Batch, desired: Desired) -> Claim:
+    """A drain has its own place in the queue."""
+    move = desired.moves.get(batch.unit.component.view.object_name)
+    if move is None or move.behind_update or claim.purpose is Purpose.GROWTH:
+        return claim
+    return claim._replace(component=move.claimant, since=move.drain.since.timestamp())
 
 
 def _has_claim(batch: Batch, desired: Desired, single_so_far: int) -> bool:
@@ -147,8 +173,7 @@ def _has_claim(batch: Batch, desired: Desired, single_so_far: int) -> bool:
         return True
     # If the pods stay unbound, say behind another controller's gate, their reservation lapses.
     # Otherwise they could keep a node empty for good.
-    placement = desired.inputs.placement
-    timeout = placement.elastic_timeout if placement.elastic else placement.timeout
+    timeout = desired.inputs.placement.patience
     lapses_at = needs.placement_deadline(batch.minimum, needs.released_at(batch.minimum), timeout)
     if desired.inputs.now < lapses_at:
         desired.wake_at.append(lapses_at)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from controller.api.core.builtin import PriorityClass
+from controller.api.core.builtin import Node, PriorityClass
 from controller.api.grove.podcliqueset import SetSpec, SetStatus
 from controller.api.grove.revision import Revision
 from controller.api.grove.template import DEFAULT_SCHEDULER
@@ -17,6 +17,14 @@ class PlacementSettings:
     timeout: float = 60.0
     elastic: bool = False
     elastic_timeout: float = 600.0
+
+    @property
+    def patience(self) -> float:
+        """With a node autoscaler every gang gets the longer timeout.
+
+        New nodes take minutes, and nothing records which gangs were waiting for one.
+        """
+        return self.elastic_timeout if self.elastic else self.timeout
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +42,7 @@ class SetPlanInput:
     placement: PlacementSettings = PlacementSettings()
     scheduler: GangScheduler | None = None  # the one that the spec names, if it is installed
     missing_crd: str = ""  # its PodGroup's, if it is not
+    draining_nodes: Mapping[str, Node] = field(default_factory=dict)
     unsaved: bool = False  # its revision or its status can't be stored, so nothing is replaced
 
     @property

@@ -23,6 +23,8 @@ class PodSlot:
     index: int
     pod: Pod | None
     representative: bool = False  # an HPA on the set reads this pod for the whole set replica
+    protected: bool = False  # our disruption budget holds its eviction
+    earlier_crash: str = ""  # what a new pod here carries over
 
     @property
     def bound(self) -> bool:
@@ -66,7 +68,12 @@ class PlannedUnit:
             self.component.has_turn and self.index in steps.awaited
         )
         owed_room = replaced and self.index not in self.component.roomless
-        return Purpose.REPLACEMENT if owed_room else Purpose.GROWTH
+        return Purpose.REPLACEMENT if owed_room or self.returning else Purpose.GROWTH
+
+    @property
+    def returning(self) -> bool:
+        """A drain or a restart is making it again, on the revision that it had."""
+        return self.index in self.component.kept and self.index not in self.component.steps.replace
 
     @property
     def name(self) -> str:
@@ -95,8 +102,9 @@ def lay_out(plan: ReplicaPlan, revisions: Revisions, now: float) -> Layout:
     stamp = f"{int(now * 1000):x}"
     for position, component in enumerate(plan.components):
         steps, view = component.steps, component.view
-        gone, fresh = {*steps.remove, *steps.replace}, {*steps.create, *steps.replace}
-        layout.removals += [view.units[index].pods for index in (*steps.remove, *steps.replace)]
+        gone = (*steps.remove, *steps.replace, *steps.remake)
+        fresh = {*steps.create, *steps.replace, *steps.remake}
+        layout.removals += [view.units[index].pods for index in gone]
         for index in sorted((view.units.keys() - gone) | fresh):
             unit = _planned(
                 component, view.unit(index), layout.name, revisions, fresh=index in fresh
@@ -158,10 +166,13 @@ def _planned(
     *,
     fresh: bool,
 ) -> PlannedUnit:
-    index, owner = view.index, component.view
-    fallback = index in component.steps.fallback
+    index, owner, steps = view.index, component.view, component.steps
+    fallback = index in steps.fallback
     revision: Revision | None
-    if fallback:
+    if (fresh or not view.pods) and index in component.kept and index not in steps.replace:
+        revision = component.kept[index]
+        fallback = revision is not revisions.heading
+    elif fallback:
         revision = revisions.stable
     elif fresh or not view.pods or view.label(labels.UNIT_HASH) == component.target_hash:
         revision = revisions.heading
@@ -173,9 +184,7 @@ def _planned(
     pods = [] if fresh else view.pods
     if owner.group and revision and not pods:
         view = _sized_for(revision, view, owner, revisions)
-    unit = PlannedUnit(
-        component, view, gang, revision, pods, index in component.steps.surge, fallback
-    )
+    unit = PlannedUnit(component, view, gang, revision, pods, index in steps.surge, fallback)
     for member in view.members:
         for pod_index in member.indices:
             pod = None if fresh else member.pods.get(pod_index)

@@ -36,7 +36,7 @@ def claim_for(
     priority = max(demand.priority for _, demand in pods)
     if gang_class and gang_class in priorities:
         priority = priorities[gang_class].value
-    replacing = purpose is Purpose.REPLACEMENT
+    replacing = purpose is Purpose.REPLACEMENT and not batch.unit.returning
     rollback = _rollback(batch.minimum, revisions) if replacing else ()
     placed = (
         tuple(slot.pod for slot in batch.minimum if slot.pod and slot.bound) if rollback else ()
@@ -72,6 +72,7 @@ def rollback_claims(layout: Layout, revisions: Revisions) -> list[Claim]:
         for unit in layout.units
         if unit.placed
         and unit.purpose is Purpose.REPLACEMENT
+        and not unit.returning
         and (demands := _rollback(unit.slots, revisions))
     ]
 

@@ -6,6 +6,7 @@ from itertools import count, islice
 from math import inf
 
 from controller.api import labels, names
+from controller.api.core.disruption_budget import DisruptionBudget
 from controller.api.core.pod import Pod
 from controller.api.grove.podclique import PodClique
 from controller.api.grove.podcliqueset import SetSpec
@@ -16,6 +17,7 @@ from controller.api.grove.template import CliqueTemplate, GroupTemplate
 from controller.api.limits import MAX_PODS_PER_SET
 from controller.api.rolling_update import RollingUpdate
 from controller.kube.objects import Bare, ObjectMeta
+from controller.planning.rollout.steps import Because
 from controller.planning.workload.failures import FailureLog
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.sizes import as_made
@@ -34,6 +36,8 @@ class Children:
     services: Mapping[str, Bare] = field(default_factory=dict)
     autoscalers: Mapping[str, Bare] = field(default_factory=dict)
     scheduler_groups: Mapping[str, SchedulerGroup] = field(default_factory=dict)
+    terminating: Sequence[Pod] = ()  # only where a restart policy may wait for them
+    disruption_budgets: Sequence[DisruptionBudget] = ()  # all of the namespace's
     pod_names: Container[str] = ()  # every name in use in the namespace
 
 
@@ -67,11 +71,12 @@ class Member:
 class UnitView:
     """A pod of a standalone clique, or a replica of a scaling group. It may have no pods yet."""
 
-    __slots__ = ("index", "members", "placed", "pods", "ready_since")
+    __slots__ = ("index", "members", "placed", "pods", "ready_since", "replace_because")
 
     def __init__(self, index: int, members: list[Member]) -> None:
         self.index, self.members = index, members
         self.pods = [pod for member in members for pod in member.pods.values()]
+        self.replace_because: Because | None = None  # marked later, by drains and restarts
         self.placed = all(member.placed for member in members)
         times = [since for member in members if (since := member.ready_since()) is not None]
         self.ready_since = max(times) if len(times) == len(members) else None

@@ -25,12 +25,21 @@ from controller.planning.workload.awaited import (
 from controller.planning.workload.batches import Batch, Batching
 from controller.planning.workload.children import ChildPlanner
 from controller.planning.workload.desired import Desired, desired_state
+from controller.planning.workload.drains import supervise_move
+from controller.planning.workload.evictions import (
+    avoids_needlessly,
+    excluding,
+    nodes_to_avoid,
+    protect,
+)
 from controller.planning.workload.failures import avoiding
 from controller.planning.workload.gang_scheduler import Grouping, group_for_scheduler
 from controller.planning.workload.gates import NOT_WAITING, Outcome, Waiting
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
+from controller.planning.workload.orphans import who_gives_way
 from controller.planning.workload.pods import PodMaker, PodSettings
+from controller.planning.workload.restarts import why_held
 from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.status import Findings, build_status, turn_state
 from controller.planning.workload.writes import ChildWrites
@@ -75,7 +84,7 @@ def plan_set(inputs: SetPlanInput, queue: Queue, settings: PodSettings) -> tuple
     while True:
         desired = desired_state(inputs)
         verdicts = queue.submit(owner, desired.needs, inputs.now)
-        plan = _Finisher(desired, verdicts, settings).finish()
+        plan = _Finisher(desired, verdicts, settings).finish(queue)
         if not has_new_goal(desired.rollout, stored_rollout(plan.status)):
             break
         inputs = dataclasses.replace(inputs, status=plan.status)
@@ -88,7 +97,17 @@ def _decisions(status: SetStatus) -> tuple[object, ...]:
     update = status.update
     turn = update and not update.creation and (update.revision, update.replica, update.components)
     ended = [(each.uid, each.reason) for each in status.failures if each.replace_at]
-    return status.abort, status.observed_retry, status.backoffs, ended, turn or None
+    restarts = [(each.name, each.stamp) for each in status.restarts]
+    drains = [(each.name, each.surge, each.displaced, each.without_surge) for each in status.drains]
+    return (
+        status.abort,
+        status.observed_retry,
+        status.backoffs,
+        ended,
+        restarts,
+        drains,
+        turn or None,
+    )
 
 
 class _Finisher:
@@ -103,10 +122,15 @@ class _Finisher:
         )
         self.avoided = desired.failures.avoided_nodes
         self.findings = Findings()
+        self.given_up: set[PodSlot] = set()
         self.backoffs: list[Backoff] = []
 
-    def finish(self) -> SetPlan:
+    def finish(self, queue: Queue) -> SetPlan:
         desired, inputs, plan = self.desired, self.inputs, self.plan
+        protection = protect([layout for layout, _ in desired.layouts], inputs)
+        self.findings.evictions = protection.finding
+        if inputs.places_gangs and not inputs.unsaved:
+            self._give_way(queue)
         starts_after = parents(inputs.spec.template)
         makers = [
             self._maker(layout, batching, starts_after) for layout, batching in desired.layouts
@@ -116,9 +140,13 @@ class _Finisher:
             rollout = supervise(rollout, (), kept=(), waiting_for="", settings="", now=inputs.now)
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
             waits = self._place(batching, maker)
-            for unit in layout.units:
-                cause = why_waiting(unit, waits.get(unit, NOT_WAITING), desired.failures)
+            causes = {
+                unit: why_waiting(unit, waits.get(unit, NOT_WAITING), desired.failures)
+                for unit in layout.units
+            }
+            for unit, cause in causes.items():
                 self.findings.note(layout, unit, cause)
+            self._supervise_moves(layout, waits, causes)
             if layout.plan is desired.turns.active:
                 rollout = self._supervise(layout, waits, maker.order)
         plan.ends_clocks = self._ends_clocks()
@@ -131,8 +159,32 @@ class _Finisher:
         )
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
             children.add_replica(layout, maker.order, batching.marks, maker.grouping, state)
+        children.add_disruption_budget(protection.budget)
         plan.children = children.finish()
         return plan
+
+    def _give_way(self, queue: Queue) -> None:
+        desired, timeout, now = self.desired, self.inputs.placement.patience, self.inputs.now
+        for victim, mended in who_gives_way(
+            desired.layouts, queue, timeout, now, self.plan.wake_at
+        ):
+            self.plan.removals.append([slot.pod for slot in victim.slots if slot.pod])
+            self.given_up.update(victim.slots)
+            message = f"{victim.name} can't be made whole, so it gives its nodes to {mended.name}"
+            desired.warnings.append(("GaveWay", message))
+
+    def _supervise_moves(
+        self,
+        layout: Layout,
+        waits: Mapping[PlannedUnit, Waiting],
+        causes: Mapping[PlannedUnit, Cause | None],
+    ) -> None:
+        desired, now = self.desired, self.inputs.now
+        for component in layout.plan.components if desired.moves else ():
+            if move := desired.moves.get(component.view.object_name):
+                drain = supervise_move(move, layout, desired.revisions, waits, causes, now)
+                self.findings.drains.append(drain)
+                self.plan.wake_at += move.wake_times(drain, self.inputs)
 
     def _supervise(
         self, layout: Layout, waits: Mapping[PlannedUnit, Waiting], order: StartupOrder
@@ -182,9 +234,13 @@ class _Finisher:
     def _place(self, batching: Batching, maker: PodMaker) -> dict[PlannedUnit, Waiting]:
         waits: dict[PlannedUnit, Waiting] = {}
         opened: dict[PodSlot, str] = {}
-        absent: set[PodSlot] = set()
+        absent = set(self.given_up)
+        for slot in maker.layout.slots() if batching.batches else ():
+            if slot.pod and avoids_needlessly(slot.pod, self.inputs.draining_nodes):
+                self.plan.removals.append([slot.pod])
+                absent.add(slot)
         for batch in batching.batches:
-            outcome = self._decide(batch, maker.grouping)
+            outcome = self._decide(batch, maker)
             for slot, node in outcome.open_slots.items():
                 opened[slot] = "" if node in self.avoided else node
             for slot in batch.slots:
@@ -216,8 +272,11 @@ class _Finisher:
         )
         return not batch.single and (refused or self.desired.backing_off(batch) is not None)
 
-    def _decide(self, batch: Batch, grouping: Grouping) -> Outcome:
-        inputs, placement = self.inputs, self.inputs.placement
+    def _decide(self, batch: Batch, maker: PodMaker) -> Outcome:
+        inputs, grouping = self.inputs, maker.grouping
+        if held := why_held(batch.unit, maker.layout.name, self.desired.restarts, inputs):
+            self.plan.wake_at.append(held[1])
+            return Outcome(Waiting(held[0], Queued.EXCUSED))
         backoff = self.desired.backoffs.get(batch.name)
         if backing_off := self.desired.backing_off(batch):
             self.backoffs.append(backing_off)
@@ -227,9 +286,7 @@ class _Finisher:
             verdict, timeout = self._leave_to_scheduler(grouping.judged_as(batch)), None
         else:
             verdict = self.verdicts.get(batch.name, _LET_THROUGH if batch.released else UNJUDGED)
-            # With a node autoscaler every gang gets the longer timeout: new nodes take minutes, and
-            # nothing records which gangs were waiting for one.
-            timeout = placement.elastic_timeout if placement.elastic else placement.timeout
+            timeout = inputs.placement.patience
         outcome = gates.decide(
             batch,
             verdict,
@@ -288,7 +345,10 @@ class _Finisher:
             body = maker.new_pod(slot, gated=slot not in opened, prefer_node=opened.get(slot, ""))
             if self.avoided:
                 body["spec"]["affinity"] = avoiding(body["spec"].get("affinity", {}), self.avoided)
-            replaces = unit.index in unit.component.steps.replace
+            if draining := nodes_to_avoid(slot, inputs):
+                body["spec"]["affinity"] = excluding(body["spec"].get("affinity", {}), draining)
+                body["metadata"]["annotations"][labels.AVOIDS] = ",".join(draining)
+            replaces = unit.index in (*unit.component.steps.replace, *unit.component.steps.remake)
             replaces |= (slot.member.clique, str(slot.index)) in occupied
             plan.pod_creates.append(
                 PodCreate(

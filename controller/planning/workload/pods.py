@@ -150,6 +150,7 @@ class PodMaker:
             labels.ATTEMPT: unit.attempt or None,
             labels.STAND_IN_FOR: unit.component.target_hash if unit.fallback else None,
             labels.MAY_START: self._may_start(slot),
+            labels.EARLIER_CRASH: slot.earlier_crash or None,
         }
 
     def _environment(self, slot: PodSlot) -> list[Json]:
@@ -180,6 +181,7 @@ def _changing_labels(slot: PodSlot) -> Values:
         labels.SURGE: surge_label(unit),
         labels.GROUP_POD_INDEX: rank,
         labels.IN_DNS: "true",
+        labels.PROTECTED: "true" if slot.protected else None,
         labels.REPRESENTATIVE: "true" if slot.representative else None,
     }
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from controller.api import conditions, labels
 from controller.api.conditions import Finding
+from controller.api.disruptions import Drain
 from controller.api.failures import PodFailure
 from controller.api.grove.podcliqueset import (
     Backoff,
@@ -22,6 +23,7 @@ from controller.api.times import to_datetime, to_seconds
 from controller.kube.objects import ObjectMeta
 from controller.planning.diagnosis import Cause
 from controller.planning.kinds.podcliqueset import with_rollout
+from controller.planning.rollout import disruptions
 from controller.planning.rollout.report import (
     DEADLINE_EXCEEDED,
     PROGRESSING,
@@ -54,7 +56,8 @@ class Findings:
     stuck: dict[tuple[str, str], tuple[Stuck, bool]] = field(default_factory=dict)
     all_ready: bool = True
     surge: list[PlannedUnit] = field(default_factory=list)
-    stall: Cause | None = None
+    drains: list[Drain] = field(default_factory=list)
+    evictions: Finding | None = None
 
     def note(self, layout: Layout, unit: PlannedUnit, cause: Cause | None) -> None:
         self.all_ready &= unit.ready and cause is None and all(slot.pod for slot in unit.slots)
@@ -88,6 +91,7 @@ def build_status(
     available = [each for each in desired.turns.replicas if each.view.available]
     state, found = report([rollout], _symptoms(desired, rollout, findings))
     found += [availability(desired), _in_progress(desired, rollout), *_gang_scheduling(desired)]
+    found += filter(None, [findings.evictions])
     if (due_at := _progress_due_at(desired, rollout)) and due_at > inputs.now:
         wake_at.append(due_at)
     generation = inputs.owner.generation
@@ -109,6 +113,8 @@ def build_status(
         stuck=tuple(each for each, _ in findings.stuck.values()),
         backoffs=tuple(backoffs),
         failures=_failures(desired),
+        drains=tuple(findings.drains),
+        restarts=tuple(each for _, each in sorted(desired.restarts.items())),
     )
 
 
@@ -212,7 +218,7 @@ def _symptoms(desired: Desired, rollout: Rollout, findings: Findings) -> Symptom
     errors, worst = desired.inputs.status.last_errors, findings.worst
     if errors and (worst is None or worst.expected):
         worst = Cause(errors[0].code, errors[0].description)
-    if reconciling and worst:
+    if reconciling and worst and reconciling.reason != disruptions.DRAINING:
         plain = worst.expected or Hold.USER_PAUSE in rollout.holds
         reason = reconciling.reason if plain else worst.reason
         unready = Cause(reason, f"{reconciling.message}: {worst.message}")
@@ -225,6 +231,8 @@ def _symptoms(desired: Desired, rollout: Rollout, findings: Findings) -> Symptom
         refusal=_refusal(desired),
         lasting_error=desired.lasting_error,
         aborted_units=sum(outdated) if rollout.abort else 0,
+        disruption=disruptions.stall(findings.drains, list(desired.restarts.values())),
+        draining=disruptions.activity(findings.drains) is not None,
     )
 
 
@@ -240,6 +248,8 @@ def _refusal(desired: Desired) -> Cause | None:
 def _activity(desired: Desired, rollout: Rollout, findings: Findings) -> Cause | None:
     update = desired.turns.update
     if update is None:
+        if draining := disruptions.activity(findings.drains):
+            return draining
         errors = desired.inputs.status.last_errors
         settled = findings.all_ready and not desired.removals and not errors
         return None if settled else Cause("ReplicasNotReady", "not all pods are as the spec asks")
@@ -256,7 +266,7 @@ def _activity(desired: Desired, rollout: Rollout, findings: Findings) -> Cause |
 def availability(desired: Desired) -> Finding:
     def serves(component: ComponentPlan) -> bool:
         needed = component.view.minimum
-        if component.has_turn:  # with no surge, an update may dip one below minAvailable
+        if component.has_turn or component.displaced:  # with no surge, it may dip one below that
             needed = min(needed, max(1, component.budget.floor))
         return component.view.ready_units >= needed
 

@@ -27,7 +27,7 @@ class Terminations:
 def plan_termination(
     replica: ReplicaView, children: Children, delay: float, now: float
 ) -> Terminations:
-    """A gang that was never placed, or a group that was never healthy, is left alone."""
+    """A gang that was never placed, a group that was never healthy, and a first load are spared."""
     result = Terminations()
 
     def is_due(conditions: Sequence[Condition], pods: Iterable[Pod]) -> bool:
@@ -41,13 +41,18 @@ def plan_termination(
             result.wake_at.append(due_at)
         return now >= due_at
 
+    if all(unit.ready for each in replica.components for unit in each.units.values()):
+        return result
+    placed_at = _first_placed_at(replica.pods())
     for component in replica.components:
-        healthy = [unit for unit in component.units.values() if _is_sound(unit)]
+        healthy = [unit for unit in component.units.values() if _is_sound(unit, placed_at)]
         if len(healthy) < component.minimum:
             conditions = _regression(component, replica, children)
             result.whole_replica |= is_due(conditions, replica.pods())
         elif component.group:
             for unit in component.units.values():
+                if _is_sound(unit, placed_at):
+                    continue
                 short = [each for each in unit.members if _is_short(each)]
                 cliques = [
                     children.cliques[each.clique]
@@ -65,8 +70,18 @@ def _is_short(member: Member) -> bool:
     return sum(pod.healthy for pod in member.pods.values()) < member.minimum
 
 
-def _is_sound(unit: UnitView) -> bool:
-    return unit.ready or not any(map(_is_short, unit.members))
+def _is_sound(unit: UnitView, replica_placed_at: float) -> bool:
+    if unit.ready or not any(map(_is_short, unit.members)):
+        return True
+    # A gang's first pods all exist before any is placed. One that was made later is a repair, and
+    # may be waiting for ever on peers that have no idea of it.
+    grouped = bool(unit.annotation(labels.ATTEMPT))
+    placed_at = _first_placed_at(unit.pods) if grouped else replica_placed_at
+    return unit.placed and any(pod.loading and pod.created_at <= placed_at for pod in unit.pods)
+
+
+def _first_placed_at(pods: Iterable[Pod]) -> float:
+    return min((pod.scheduled_at for pod in pods if pod.scheduled_at), default=0.0)
 
 
 def _was_whole(unit: UnitView, children: Children) -> bool:

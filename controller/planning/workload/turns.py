@@ -9,7 +9,7 @@ from controller.api.grove.podcliqueset import ComponentUpdate, SetSpec, Update
 from controller.api.grove.validation import parents
 from controller.api.rollout import Hold, Phase, Rollout
 from controller.api.times import to_datetime
-from controller.planning.rollout.steps import Goal, plan_steps
+from controller.planning.rollout.steps import Because, Goal, plan_steps
 from controller.planning.workload.components import (
     ComponentPlan,
     ReplicaPlan,
@@ -140,10 +140,12 @@ def _whose_turn(
     return min(surging or unfinished, key=_urgency, default=None)
 
 
-def _urgency(replica: ReplicaPlan) -> tuple[bool, bool, int]:
-    """Replicas that serve nothing are the cheapest to try a revision on."""
+def _urgency(replica: ReplicaPlan) -> tuple[bool, bool, bool, int]:
+    """Replicas that serve nothing are the cheapest to try a revision on. Next, drains wait."""
     scheduled = any(pod.node for pod in replica.view.pods())
-    return scheduled, replica.view.available, replica.view.index
+    units = (unit for each in replica.components for unit in each.units)
+    draining = any(unit.replace_because is Because.NODE_DRAINING for unit in units)
+    return scheduled, replica.view.available, not draining, replica.view.index
 
 
 def _waits_on_itself(view: ComponentView, starts_after: Mapping[str, Sequence[str]]) -> bool:
@@ -209,6 +211,7 @@ def _finish_deleted_replicas(component: ComponentPlan) -> None:
         members = component.view.units[unit.index].members
         lost = any(len(member.pods) < member.minimum for member in members)
         if lost and not unit.updated and unit.index in component.view.wanted:
+            component.steps.remake = [each for each in component.steps.remake if each != unit.index]
             component.steps.replace.append(unit.index)
 
 

@@ -85,9 +85,10 @@ class Differ:
             operations = _metadata_operations(live.metadata, changes)
             operations += [_add(f"/spec/{key}", value) for key, value in fields.items()]
             mirrors = resource in (POD_CLIQUE, SCALING_GROUP) and fields.keys() <= {"podSpec"}
-            self._writes.patches.append(
-                Patch(resource, live, operations, Stage.LAST if mirrors else stage)
-            )
+            if mirrors:
+                roster = labels.ROSTER in changes.get("annotations", ())
+                stage = Stage.FIRST if roster else Stage.LAST
+            self._writes.patches.append(Patch(resource, live, operations, stage))
 
     def want_by_hash(
         self,

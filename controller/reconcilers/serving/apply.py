@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from controller.api.core.builtin import SERVICE
 from controller.api.grove.podcliqueset import PodCliqueSet
-from controller.api.kfservice.service import KFSERVICE
+from controller.api.kfservice.service import KFSERVICE, ModelSpec
 from controller.kube.errors import Forbidden, Foreign, Invalid, NotFound
 from controller.kube.objects import Json, Key, ObjectMeta
 from controller.kube.writer import Writer
@@ -54,12 +54,19 @@ class ServiceApplier:
         return conflict
 
     async def size_sets(
-        self, plan: ServicePlan, sets: Mapping[str, PodCliqueSet], bodies: Mapping[str, Json]
+        self,
+        plan: ServicePlan,
+        sets: Mapping[str, PodCliqueSet],
+        bodies: Mapping[str, Json],
+        models: Mapping[str, ModelSpec],
     ) -> None:
-        informer = self._cluster.sets
+        """`models` has the revisions of the spec, if that is valid."""
+        informer, spec = self._cluster.sets, plan.status.accepted
+        assert spec is not None
         for name, indices in plan.indices.items():
             if owner := sets.get(name):
-                if edits := children.resize(owner, indices) + self._new_labels(owner.metadata):
+                edits = children.resize(owner, indices) + self._new_labels(owner.metadata)
+                if edits := edits + children.follow_settings(owner, spec, models.get(name)):
                     with self._noting("PodCliqueSetUpdateFailed"), suppress(NotFound):
                         await self._writer.patch(informer, owner, edits, kind="json")
             elif name in bodies and not informer.get(Key(self._service.namespace, name)):

@@ -6,6 +6,7 @@ from controller.api import labels
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.service import KFSERVICE
+from controller.api.kfservice.status import AcceptedSpec
 from controller.kube.objects import HasMetadata, Key, ObjectMeta
 from controller.kube.watch_events import Updated, WatchEvent
 from controller.planning.serving.autoscaling import PANIC_WINDOW_SHARE, Load
@@ -26,14 +27,15 @@ class Observer:
         cluster.routers.subscribe(on_demand=enqueue)
 
     def revisions(
-        self, sets: Mapping[str, PodCliqueSet], window: float, panics: Mapping[str, float]
+        self, sets: Mapping[str, PodCliqueSet], spec: AcceptedSpec, panics: Mapping[str, float]
     ) -> dict[str, ObservedRevision]:
+        draining = self._cluster.draining_nodes() if spec.rollout.moves_for_drains else {}
         revisions = {}
         for name, owner in sets.items():
             pods = self._pods(owner.metadata)
             busy = {pod.metadata.uid: self._cluster.routers.in_flight(pod) for pod in pods}
-            load = self._load(owner.metadata.key, window, panics.get(name))
-            revisions[name] = observe_revision(owner, pods, busy, load)
+            load = self._load(owner.metadata.key, spec.window_seconds, panics.get(name))
+            revisions[name] = observe_revision(owner, pods, busy, load, draining)
         return revisions
 
     def _pods(self, owner: ObjectMeta) -> list[Pod]:

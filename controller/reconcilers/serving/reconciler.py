@@ -9,7 +9,7 @@ from typing import Any
 from controller.api.conditions import LastError
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
-from controller.api.kfservice.service import KFSERVICE, KFService
+from controller.api.kfservice.service import KFSERVICE, KFService, ModelSpec
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
 from controller.backends.gateway.backend import GatewayBackend
 from controller.backends.gateway.sync import GatewayRefusals, GatewaySync
@@ -72,6 +72,7 @@ class ServiceReconciler:
         placement.on_verdict[KFSERVICE.kind] = self._controller.enqueue
         self.services.subscribe(self._on_service)
         self._catalogs.subscribe(self._on_catalog)
+        cluster.on_drain_marks(self._enqueue_those_that_move)
         self._gateway: GatewaySync | None = None
         if gateway := cluster.settings.gateway:
             domain, namespace = cluster.settings.domain, cluster.settings.namespace
@@ -82,7 +83,7 @@ class ServiceReconciler:
             self.informers += self._gateway.informers
 
     async def run(self) -> None:
-        moving = (each.metadata.key for each in self.services.all() if each.status.rollouts)
+        moving = (each.metadata.key for each in self.services.all() if _is_moving(each.status))
         self._placement.queue.wait_for(map(_claimant, moving))
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._controller.run())
@@ -92,6 +93,11 @@ class ServiceReconciler:
     def _on_service(self, event: WatchEvent[KFService]) -> None:
         initial = isinstance(event, Added) and event.initial
         self._controller.enqueue(event.obj.metadata.key, low_priority=initial)
+
+    def _enqueue_those_that_move(self) -> None:
+        for each in self.services.all():
+            if each.status.accepted and each.status.accepted.rollout.moves_for_drains:
+                self._controller.enqueue(each.metadata.key)
 
     def _on_catalog(self, event: WatchEvent[Catalog]) -> None:
         for key, memory in self._memories.items():
@@ -142,7 +148,7 @@ class ServiceReconciler:
         memory.panics = plan.panics
         await self._save(service, plan.status, writer)
         cluster.update_metrics.report(KFSERVICE.kind, metadata.key, PassResult(plan.stuck))
-        await applier.size_sets(plan, sets, validation.bodies)
+        await applier.size_sets(plan, sets, validation.bodies, _models(service, validation.intent))
         if validation.intent:
             default = intent.default.revision
             keep = plan.status.completed_revision, plan.status.previous_revision
@@ -203,7 +209,7 @@ class ServiceReconciler:
         return ServicePlanInput(
             intent=intent,
             previous=service.status,
-            revisions=unmade | self._observer.revisions(sets, intent.window_seconds, memory.panics),
+            revisions=unmade | self._observer.revisions(sets, intent, memory.panics),
             now=cluster.clock(),
             steering=Steering.of(metadata.annotations),
             routing_obeyed=cluster.routers.have_seen(metadata.key, service.status.routing),
@@ -237,6 +243,19 @@ class ServiceReconciler:
             self._cluster.recorder.forget(KFSERVICE, key)
         self._cluster.update_metrics.forget(KFSERVICE.kind, key)
         self._placement.withdraw(_claimant(key))
+
+
+def _is_moving(status: ServiceStatus) -> bool:
+    return bool(status.rollouts or status.drains)
+
+
+def _models(service: KFService, intent: AcceptedSpec | None) -> dict[str, ModelSpec]:
+    """By revision. If both slots have the same, the default's settings apply."""
+    if intent is None:
+        return {}
+    canary = service.spec.canary
+    models = {intent.canary.revision: canary} if intent.canary and canary else {}
+    return models | {intent.default.revision: service.spec.default}
 
 
 def _claimant(key: Key) -> Owner:

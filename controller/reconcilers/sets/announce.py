@@ -8,14 +8,18 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetStatus
 from controller.api.rollout import Phase
 from controller.kube.objects import ObjectMeta
 from controller.planning.kinds.podcliqueset import stored_rollout
+from controller.planning.rollout.disruptions import disruption_events
 from controller.planning.rollout.report import (
     PROBATION_FAILED,
     PROBATION_PASSED,
     fell_back,
     passed_probation,
 )
+from controller.planning.workload.evictions import USER_BUDGET
 from controller.planning.workload.status import SCHEDULER_TOO_OLD, UNKNOWN_SCHEDULER
 from controller.reconcilers.cluster import Cluster
+
+_WORTH_A_WARNING = (UNKNOWN_SCHEDULER, SCHEDULER_TOO_OLD, USER_BUDGET)
 
 
 def announce(cluster: Cluster, owner: ObjectMeta, before: SetStatus, after: SetStatus) -> None:
@@ -23,6 +27,9 @@ def announce(cluster: Cluster, owner: ObjectMeta, before: SetStatus, after: SetS
         cluster.recorder.normal(POD_CLIQUE_SET, owner, reason, message)
     for reason, message in _warnings(before, after):
         cluster.recorder.warning(POD_CLIQUE_SET, owner, reason, message)
+    for event in disruption_events(before, after):
+        record = cluster.recorder.warning if event.warning else cluster.recorder.normal
+        record(POD_CLIQUE_SET, owner, event.reason, event.message)
     if after.abort and _is_new_abort(before, after):
         cluster.update_metrics.count_abort(POD_CLIQUE_SET.kind, owner.key, after.abort.reason)
 
@@ -75,12 +82,10 @@ def _warnings(before: SetStatus, after: SetStatus) -> Iterator[tuple[str, str]]:
     said_at_abort = after.abort and stalled and stalled.reason == after.abort.reason
     if stalled and not said_at_abort and (was is None or was.reason != stalled.reason):
         yield stalled.reason, stalled.message
-    was, scheduling = (
-        conditions.find(each.conditions, conditions.GANG_SCHEDULING) for each in (before, after)
-    )
-    changed = scheduling and (was is None or was.reason != scheduling.reason)
-    if scheduling and changed and scheduling.reason in (UNKNOWN_SCHEDULER, SCHEDULER_TOO_OLD):
-        yield scheduling.reason, scheduling.message
+    known_reasons = {each.reason for each in before.conditions}
+    for found in after.conditions:
+        if found.reason in _WORTH_A_WARNING and found.reason not in known_reasons:
+            yield found.reason, found.message
     known = {(each.code, each.subject) for each in before.last_errors}
     for error in after.last_errors:
         if (error.code, error.subject) not in known:

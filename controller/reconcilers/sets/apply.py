@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from controller.api.core.pod import Pod
+from controller.api.disruptions import OpenRequests
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.podgang import POD_GANG
@@ -19,7 +20,7 @@ from controller.planning.workload.plan import PodCreate, SetPlan
 from controller.planning.workload.writes import ChildWrites, Create, Delete, Patch, Stage
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.refusals import RefusedWrites
-from controller.reconcilers.sets.drain import Drain
+from controller.reconcilers.sets.drain import RequestDrain
 
 T = TypeVar("T")
 
@@ -45,14 +46,19 @@ class SetApplier:
         }
         self._made: dict[tuple[Resource[Any], str], ObjectMeta] = {}
         self._leaving = leaving
-        self._drain = Drain(cluster, writer, owner)
+        self._drain = RequestDrain(cluster, writer, owner)
         self._refused, self._noting = refused, refused.noting
 
     @property
     def wake_at(self) -> list[float]:
-        return self._drain.deadlines
+        return self._drain.wake_at
+
+    @property
+    def open_requests(self) -> OpenRequests | None:
+        return self._drain.open_requests
 
     async def apply(self, plan: SetPlan) -> None:
+        self._drain.restarts = plan.status.restarts
         await self._withdraw(self._leaving)
         await self._prepare(plan)
         await self._carry_out(plan)

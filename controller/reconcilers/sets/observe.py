@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from controller.api import labels
 from controller.api.core.builtin import AUTOSCALER, SERVICE
-from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.core.pod import POD
+from controller.api.grove.podcliqueset import PodCliqueSet, SetStatus
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.kube.objects import HasMetadata, Key
@@ -36,6 +37,10 @@ def observe_children(cluster: Cluster, owner: PodCliqueSet) -> Children:
         if scheduler
         else []
     )
+    restarts = owner.spec.template.restarts_whole or owner.status.restarts
+    watched = (
+        pod for each in cliques.values() if restarts for pod in cluster.owned(POD, each.metadata)
+    )
     return Children(
         cliques=cliques,
         groups=_by_name(cluster.owned(SCALING_GROUP, metadata)),
@@ -44,6 +49,8 @@ def observe_children(cluster: Cluster, owner: PodCliqueSet) -> Children:
         services=_by_name(cluster.owned(SERVICE, metadata)),
         autoscalers=_by_name(cluster.owned(AUTOSCALER, metadata)),
         scheduler_groups=_by_name(each for owned in pod_groups for each in owned),
+        terminating=[pod for pod in watched if pod.metadata.terminating],
+        disruption_budgets=cluster.budgets_in(metadata.namespace),
         pod_names=_PodNames(cluster, metadata.namespace),
     )
 
@@ -56,9 +63,14 @@ def gang_scheduler(cluster: Cluster, owner: PodCliqueSet) -> tuple[GangScheduler
     return None, f"{scheduler.resource.plural}.{scheduler.resource.group}"
 
 
-def revisions_running(children: Children) -> set[str]:
+def revisions_running(children: Children, status: SetStatus) -> set[str]:
+    """Also those that units are about to return on."""
     pods = (pod for own in children.pods.values() for pod in own)
-    return {pod.metadata.labels.get(labels.REVISION, "") for pod in pods}
+    return {
+        *(pod.metadata.labels.get(labels.REVISION, "") for pod in pods),
+        *(unit.revision for each in status.drains for unit in each.displaced),
+        *(revision for each in status.restarts for revision in each.revisions.values()),
+    }
 
 
 def other_manager(children: Children) -> str | None:

@@ -139,9 +139,9 @@ class SetReconciler:
         await applier.apply(plan)
         with refused.noting("ControllerRevisionDeleteFailed"):
             await memory.history.prune(writer, metadata)
-        for name in desired.terminated:
-            message = f"recreating {name}, which stayed below minAvailable past terminationDelay"
-            self._cluster.recorder.warning(POD_CLIQUE_SET, metadata, "GangTerminated", message)
+        for reason, message in desired.warnings:
+            self._cluster.recorder.warning(POD_CLIQUE_SET, metadata, reason, message)
+        status = replace(status, open_requests=applier.open_requests)
 
         for_dns = dns.wake_times((layout for layout, _ in desired.layouts), children, inputs.now)
         waits = [at - self._cluster.clock() for at in (*plan.wake_at, *applier.wake_at, *for_dns)]
@@ -166,7 +166,7 @@ class SetReconciler:
         assert valid is not None
         status = replace(memory.unsaved or owner.status, accepted=valid.accepted)
         rollout = stored_rollout(status)
-        in_use = {*rollout.ways_back, rollout.completed, *revisions_running(children)}
+        in_use = {*rollout.ways_back, rollout.completed, *revisions_running(children, status)}
         pods = [pod for own in children.pods.values() for pod in own]
         memory.history.load(metadata, valid.revision, in_use, pods)
         scheduler, missing_crd = gang_scheduler(cluster, owner)
@@ -183,6 +183,7 @@ class SetReconciler:
             placement=cluster.settings.placement,
             scheduler=scheduler,
             missing_crd=missing_crd,
+            draining_nodes=cluster.draining_nodes(),
         )
 
     def _plan(self, inputs: SetPlanInput) -> tuple[Desired, SetPlan]:

@@ -6,6 +6,7 @@ from functools import partial
 from controller.api import labels
 from controller.api.conditions import MIN_AVAILABLE_BREACHED, find
 from controller.api.core.builtin import PriorityClass
+from controller.api.core.disruption_budget import DisruptionBudget
 from controller.api.core.pod import Pod
 from controller.api.grove.podclique import PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
@@ -13,7 +14,7 @@ from controller.api.grove.scalinggroup import ScalingGroup
 from controller.api.grove.scheduler_group import SchedulerGroup
 from controller.kube.objects import HasMetadata, Key, ObjectMeta
 from controller.kube.watch_events import Added, Updated, WatchEvent
-from controller.reconcilers.cluster import Cluster, owner_in
+from controller.reconcilers.cluster import Cluster, is_ours, owner_in
 
 
 class Triggers:
@@ -29,12 +30,17 @@ class Triggers:
             groups.subscribe(self._on_scheduler_group)
             groups.on_installed(partial(self._enqueue_users_of, name))
         cluster.priority_classes.subscribe(self._on_priority_class)
+        cluster.disruption_budgets.subscribe(self._on_budget)
+        cluster.on_drain_marks(self._enqueue_those_that_move)
         cluster.routers.subscribe(on_drain=enqueue)
 
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
         before = event.old if isinstance(event, Updated) else event.obj
-        if before.metadata.terminating:
-            return  # the set has already done without it; only the queue cares when it is gone
+        if before.metadata.terminating:  # the set has already done without it
+            key = Key(before.metadata.namespace, before.metadata.labels.get(labels.PART_OF, ""))
+            if (owner := self._cluster.sets.get(key)) and owner.spec.template.restarts_whole:
+                self._enqueue(key)  # a restart may be waiting for it to stop
+            return
         clique = self._cluster.clique_of(event.obj)
         self._enqueue_set_of(clique.metadata if clique else event.obj.metadata)
 
@@ -47,6 +53,23 @@ class Triggers:
             event.obj.metadata
         ):
             self._enqueue_set_of(event.obj.metadata)
+
+    def _on_budget(self, event: WatchEvent[DisruptionBudget]) -> None:
+        if isinstance(event, Updated) and event.old.spec == event.obj.spec:
+            return
+        if is_ours(event.obj.metadata):
+            self._enqueue_set_of(event.obj.metadata)
+        else:
+            self._enqueue_those_that_move(event.obj.metadata.namespace)
+
+    def _enqueue_those_that_move(self, namespace: str = "") -> None:
+        for each in self._cluster.sets.all():
+            metadata = each.metadata
+            moves = (
+                labels.HOLD_EVICTIONS in metadata.annotations or each.spec.template.moves_for_drains
+            )
+            if moves and namespace in ("", metadata.namespace):
+                self._enqueue(metadata.key)
 
     def _on_scheduler_group(self, event: WatchEvent[SchedulerGroup]) -> None:
         if gang := owner_in(self._cluster.gangs, event.obj.metadata):
