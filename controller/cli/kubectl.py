@@ -58,9 +58,9 @@ class Access:
 
         return asyncio.run(connected())
 
-    def flags(self, namespace: str) -> str:
+    def flags(self, namespace: str = "") -> str:
         """What a suggested command needs in order to reach the same cluster."""
-        words = ["-n", namespace]
+        words = ["-n", namespace] if namespace else []
         words += ["--context", self.context] if self.context else []
         words += ["--kubeconfig", str(self.kubeconfig)] if self.kubeconfig else []
         return shlex.join(words)

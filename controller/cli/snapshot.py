@@ -1,8 +1,9 @@
 """Reads workloads and their children with get and list alone, not through the controller."""
 
 import asyncio
+import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,7 +11,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from controller.api import labels
-from controller.api.core.builtin import CONTROLLER_REVISION, ControllerRevision
+from controller.api.core.builtin import (
+    CONTROLLER_REVISION,
+    NODE,
+    PRIORITY_CLASS,
+    ControllerRevision,
+    Node,
+)
 from controller.api.core.pod import POD, Pod, Trouble
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
@@ -28,6 +35,7 @@ from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.pod_events import needs_events, with_trouble
 from controller.planning.serving.autoscaling import Load
 from controller.planning.serving.observed import ObservedRevision, observe_revision
+from controller.planning.simulation.ledger import ClusterState
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
 from controller.reconcilers.pod_events import read_troubles
@@ -35,6 +43,8 @@ from controller.reconcilers.pod_events import read_troubles
 T = TypeVar("T", bound=HasMetadata)
 Workload = PodCliqueSet | KFService
 
+ROOM_NEEDS = "that takes the right to list nodes, priorityclasses and the pods of all namespaces."
+_HOLDING_ROOM = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 _KINDS: dict[str, Resource[Any]] = {
     **dict.fromkeys(("pcs", "podcliqueset", "podcliquesets"), POD_CLIQUE_SET),
     **dict.fromkeys(("kfservice", "kfservices"), KFSERVICE),
@@ -69,6 +79,18 @@ def rollouts_of(workload: Workload) -> dict[Slot, Rollout]:
 
 def is_paused(workload: Workload) -> bool:
     return workload.metadata.annotations.get(labels.PAUSED) == "true"
+
+
+def nodes_being_left(workload: Workload) -> dict[str, Node]:
+    """The draining nodes that its status names, so that no right to read nodes is needed."""
+    names = (name for each in workload.status.drains for name in each.nodes)
+    return {name: Node(ObjectMeta(name)) for name in names}
+
+
+async def read_room(client: Client) -> ClusterState:
+    nodes = await client.list(NODE)
+    priorities = {each.metadata.name: each for each in await client.list(PRIORITY_CLASS)}
+    return ClusterState(nodes, await client.list(POD, fields=_HOLDING_ROOM), priorities)
 
 
 async def get_or_none(client: Client, resource: Resource[T], key: Key) -> T | None:
@@ -143,17 +165,32 @@ class Snapshot:
         if accepted is None or revision is None:
             return None
         spec, children = restore(accepted, revision), self.children(owner.metadata)
-        return SetPlanInput(owner.metadata, spec, revision, owner.status, history, children, now)
+        inputs = SetPlanInput(owner.metadata, spec, revision, owner.status, history, children, now)
+        return dataclasses.replace(inputs, draining_nodes=nodes_being_left(owner))
 
     def sets_of(self, service: KFService) -> dict[str, PodCliqueSet]:
         owned = self.owned(POD_CLIQUE_SET, service.metadata)
         return {each.metadata.name: each for each in owned if not each.metadata.terminating}
 
-    def served_revisions(self, service: KFService) -> dict[str, ObservedRevision]:
+    def served_revisions(
+        self, service: KFService, draining: Container[str] = ()
+    ) -> dict[str, ObservedRevision]:
+        nodes = draining or nodes_being_left(service)
         return {
-            name: observe_revision(owner, self.pods(owner.metadata), {}, Load())
+            name: observe_revision(owner, self.pods(owner.metadata), {}, Load(), nodes)
             for name, owner in self.sets_of(service).items()
         }
+
+    def sets_behind(self, workload: Workload) -> list[PodCliqueSet]:
+        if isinstance(workload, KFService):
+            return list(self.sets_of(workload).values())
+        return [workload]
+
+    def all_pods(self, workload: Workload) -> list[Pod]:
+        """Terminating ones too."""
+        sets = self.sets_behind(workload)
+        cliques = (x for each in sets for x in self.children(each.metadata).cliques.values())
+        return [pod for clique in cliques for pod in self.owned(POD, clique.metadata)]
 
     def _live_pods(self, clique: ObjectMeta) -> list[Pod]:
         return [pod for pod in self.owned(POD, clique) if not pod.metadata.terminating]

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Annotated
@@ -11,17 +12,20 @@ import msgspec
 import typer
 from rich.live import Live
 
+from controller.api.core.builtin import NODE, Node
+from controller.api.core.pod import Pod
 from controller.cli import kubectl
 from controller.cli.explain import render
 from controller.cli.explain.advice import explain
 from controller.cli.explain.lease import controller_warning
+from controller.cli.explain.nodes import add_room
 from controller.cli.explain.report import WorkloadReport
 from controller.cli.kubectl import Access, Format
 from controller.cli.page import TextPage, console, print_json, printable
-from controller.cli.snapshot import find, read_all, read_one
+from controller.cli.snapshot import ROOM_NEEDS, find, read_all, read_one, read_room
 from controller.failure import Failure
 from controller.kube.client import Client
-from controller.kube.errors import Unavailable
+from controller.kube.errors import Forbidden, Unavailable
 
 _WATCH_SECONDS = 2.0
 
@@ -43,8 +47,13 @@ class Query:
         else:
             workloads = [await find(client, self.name)]
             snapshot = await read_one(client, workloads[0])
+        nodes: Sequence[Node] = []
+        with suppress(Forbidden):
+            nodes = await client.list(NODE)
         now = self.read_at = time.time()
-        reports = [explain(each, snapshot, self.access, now) for each in workloads]
+        reports = [explain(each, snapshot, self.access, now, nodes) for each in workloads]
+        if self.name is not None and reports[0].lacks_room:
+            await _add_room(client, reports[0], snapshot.all_pods(workloads[0]))
         if warning := await controller_warning(client, now):
             for report in reports:
                 report.warnings.insert(0, warning)
@@ -63,6 +72,13 @@ class Query:
 
     def document(self, reports: list[WorkloadReport]) -> object:
         return {"items": reports} if self.name is None else reports[0]
+
+
+async def _add_room(client: Client, report: WorkloadReport, pods: Sequence[Pod]) -> None:
+    try:
+        add_room(report, pods, await read_room(client))
+    except Forbidden:
+        report.warnings.append(f"Who holds the room is not shown: {ROOM_NEEDS}")
 
 
 def status(
@@ -132,5 +148,5 @@ def _append(query: Query, reports: list[WorkloadReport], namespace: str, output:
 
 def _without_time(report: WorkloadReport) -> object:
     blockers = [(each.unit, each.message, each.stuck) for each in report.blockers]
-    bare = msgspec.structs.replace(report, blockers=[], next="", warnings=[])
+    bare = msgspec.structs.replace(report, blockers=[], next="", warnings=[], room=None)
     return bare, blockers, len(report.warnings)

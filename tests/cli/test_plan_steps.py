@@ -10,7 +10,7 @@ from controller.api.grove.podcliqueset import SetSpec, SetStatus
 from controller.api.grove.revision import Revision, with_defaults
 from controller.kube.objects import ObjectMeta
 from controller.planning.changes import changes
-from controller.planning.simulation.ledger import ClusterState, Lowest
+from controller.planning.simulation.ledger import ClusterState, Ledger, Lowest
 from controller.planning.simulation.sets import SetSimulation
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
@@ -28,7 +28,7 @@ def stage(before, after, *, nodes):
     history = {each.hash: each for each in revisions}
     empty = Children({}, {}, {}, {})
     start = SetPlanInput(ObjectMeta("llm"), old, revisions[0], SetStatus(), history, empty, 1e9)
-    creation = SetSimulation(start, ClusterState(machines, [], {}))
+    creation = SetSimulation(start, Ledger(ClusterState(machines, [], {})))
     assert not creation.update().shortfall
     running = creation.inputs
     pods = [
@@ -43,7 +43,7 @@ def stage(before, after, *, nodes):
         by_clique[pod.metadata.labels["grove.io/podclique"]].append(pod)
     children = dataclasses.replace(running.children, pods=by_clique)
     inputs = dataclasses.replace(running, spec=new, revision=revisions[1], children=children)
-    return SetSimulation(inputs, ClusterState(machines, pods, {}))
+    return SetSimulation(inputs, Ledger(ClusterState(machines, pods, {})))
 
 
 def test_with_no_surge_it_needs_no_room_and_dips_by_one():

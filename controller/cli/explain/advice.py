@@ -1,12 +1,15 @@
 """What happens next if nobody acts, and the commands that help."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from controller.api.conditions import INVALID_SPEC
+from controller.api.core.builtin import Node
 from controller.api.kfservice.service import KFService
 from controller.api.rollout import Hold, Phase
 from controller.api.times import format_duration
 from controller.cli.aborts import latest_change, what_ends_abort
+from controller.cli.explain.disruptions import add_disruptions
+from controller.cli.explain.nodes import add_nodes
 from controller.cli.explain.report import (
     Serving,
     ShownState,
@@ -26,13 +29,17 @@ from controller.planning.serving.state import slot_budget
 _LATE_SECONDS = 15
 
 
-def explain(workload: Workload, snapshot: Snapshot, access: Access, now: float) -> WorkloadReport:
+def explain(
+    workload: Workload, snapshot: Snapshot, access: Access, now: float, nodes: Collection[Node] = ()
+) -> WorkloadReport:
     if isinstance(workload, KFService):
         report = report_service(workload, snapshot, now)
     else:
         report = report_set(workload, snapshot, now)
     report.paused = is_paused(workload)
+    add_disruptions(report, workload, snapshot)
     add_rollout(report, workload)
+    add_nodes(report, snapshot.all_pods(workload), nodes)
     if workload.status.observed_generation != workload.metadata.generation:
         report.warnings.append(
             "The controller has not seen the latest spec, so this is about the one before."
@@ -72,6 +79,12 @@ def _next(report: WorkloadReport, now: float) -> str:
             return f"{what} and its clocks stand still until you resume it."
         case ShownState.ABORTED:
             return _after_abort(report)
+        case ShownState.RESTART_LOOP:
+            return "It is restarted again after each failure, with a longer back-off each time."
+        case ShownState.DRAIN_BLOCKED:
+            return "It serves on where it is, and the drain waits. It moves once the cause is gone."
+        case ShownState.DRAINING:
+            return _at_deadline(report, now) or "Each old unit goes once its successor is ready."
         case ShownState.DEGRADED if not report.refused_writes:
             return "No update is under way, so no deadline applies. It recovers with its pods."
         case ShownState.ROLLING_BACK:
@@ -137,16 +150,22 @@ def _suggestions(
     if report.refusal and report.refusal.reason == INVALID_SPEC:
         yield Suggestion(f"kubectl edit {target} {flags}", "fix the field")
     yield from _inspections(report, access)
+    yield from _ways_out_of_a_drain(report, access)
     if isinstance(workload, KFService) and _would_fit_one_at_a_time(report, workload):
         patch = '{"spec":{"rollout":{"maxSurge":1}}}'
         command = f"kubectl patch {target} --type merge -p '{patch}' {flags}"
         yield Suggestion(command, "set maxSurge: 1, which needs room for only one more replica")
+    # Going back costs a start of every pod, and mends no node.
+    blames_nodes = report.lacks_room or report.drains or any(each.pods for each in report.nodes)
     for slot, rollout in rollouts.items():
         # A canary that serves can be aborted too, but `undo` is the way to remove it.
-        if rollout.can_abort and (rollout.moving or slot == "default"):
+        if rollout.can_abort and (rollout.moving or (slot == "default" and not blames_nodes)):
             verb = f"abort --{slot}" if len(rollouts) > 1 else "abort"
             yield ours(verb, "go back now")
-    if state in (ShownState.UPDATING, ShownState.STUCK) and report.from_revision:
+    clocks = [each.clock for each in report.blockers if each.clock]
+    stands_still = clocks and not any(each.deadline for each in clocks)
+    under_way = state in (ShownState.UPDATING, ShownState.STUCK) and report.from_revision
+    if under_way and not stands_still:
         yield ours("pause", "stop the clock")
     if report.abort:
         yield ours("retry", "try again")
@@ -178,11 +197,26 @@ def _inspections(report: WorkloadReport, access: Access) -> Iterator[Suggestion]
     if report.waiting_for:
         namespace, _, name = report.waiting_for.partition("/")
         yield Suggestion(f"tidegate status {name} {access.flags(namespace)}", "see the one ahead")
-    blocker = next((each for each in report.blockers if each.stuck), None)
-    if blocker is None:
-        return
-    if blocker.reason == NOT_READY and blocker.pod:
+    if stranded := [pod for each in report.nodes if each.state == "lost" for pod in each.pods]:
+        lost = " ".join(each.name for each in report.nodes if each.state == "lost" and each.pods)
+        yield Suggestion(
+            f"kubectl delete node {lost} {access.flags()}".strip(), "if it is gone for good"
+        )
+    stuck = (each for each in report.blockers if each.stuck and each.pod not in stranded)
+    blocker = next(stuck, None)
+    if blocker and blocker.reason == NOT_READY and blocker.pod:
         yield Suggestion(f"kubectl describe pod {blocker.pod} {flags}", "see its events")
         yield Suggestion(f"kubectl logs {blocker.pod} --all-containers {flags}", "read its logs")
-    elif blocker.reason != NOT_READY and not report.waiting_for:
-        yield Suggestion(f"kubectl describe nodes {flags}", "see what holds the room")
+
+
+def _ways_out_of_a_drain(report: WorkloadReport, access: Access) -> Iterator[Suggestion]:
+    if not (blocked := [each for each in report.drains if each.blocked]):
+        return
+    nodes = {name for each in blocked for name in each.nodes}
+    if cordoned := sorted(nodes - {each.name for each in report.nodes if not each.cordoned}):
+        command = f"kubectl uncordon {' '.join(cordoned)} {access.flags()}".strip()
+        yield Suggestion(command, "call off the drain")
+    if report.lacks_room and not any(each.without_surge for each in blocked):
+        target, flags = reference(report.kind, report.name), access.flags(report.namespace)
+        purpose = "set onScheduleTimeout: ContinueWithoutSurge, and lose a unit until there is room"
+        yield Suggestion(f"kubectl edit {target} {flags}", purpose)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from controller.api.times import format_duration
+from controller.cli.explain.disruptions import show_disruptions, show_room
 from controller.cli.explain.report import (
     Clock,
     Component,
@@ -52,7 +53,9 @@ def in_full(report: WorkloadReport, now: float) -> TextPage:
         page.field("Aborted", f"{ago} ago: {report.abort.message}")
     if report.waiting_for:
         page.field("Queued", f"behind {report.waiting_for}, whose update holds the room")
+    show_disruptions(page, report, now)
     _blockers(page, report.blockers, now)
+    show_room(page, report)
     page.field("Next", report.next)
     _suggestions(page, report.suggestions)
     return page

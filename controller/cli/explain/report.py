@@ -2,11 +2,14 @@
 
 from datetime import UTC, datetime
 from enum import StrEnum
+from typing import Literal
 
 import msgspec
 
+from controller.api.disruptions import Drain, OpenRequests, Restart
 from controller.api.rollout import AbortKind, Clocks, Hold, Phase
 from controller.planning.changes import FieldChange
+from controller.planning.diagnosis import GANG_INCOMPLETE, UNSCHEDULABLE
 from controller.planning.rollout.clocks import elapsed, watch_of
 
 NEEDS_ATTENTION, NOT_SERVING = 3, 4
@@ -25,6 +28,9 @@ class ShownState(StrEnum):
     ABORTED = "Aborted"
     DEGRADED = "Degraded"
     INVALID = "Invalid"
+    DRAINING = "Draining"
+    DRAIN_BLOCKED = "DrainBlocked"
+    RESTART_LOOP = "RestartLoop"
 
     @property
     def healthy(self) -> bool:
@@ -34,6 +40,7 @@ class ShownState(StrEnum):
             ShownState.STARTING,
             ShownState.UPDATING,
             ShownState.PAUSED,
+            ShownState.DRAINING,
         )
 
 
@@ -125,6 +132,28 @@ class Probation(JsonOutput):
     ends_at: datetime | None  # None at zero replicas, where it stands still
 
 
+class TroubledNode(JsonOutput):
+    name: str
+    state: Literal["lost", "draining"]
+    cordoned: bool  # an autoscaler drains by a taint alone
+    pods: list[str]  # the workload's, which are still on it
+
+
+class Holder(JsonOutput):
+    name: str  # NAMESPACE/KIND/NAME
+    amount: str
+
+
+class Room(JsonOutput):
+    """The resource that it lacks, on the nodes that its pods may use."""
+
+    resource: str
+    nodes: int
+    free: str
+    most_on_one_node: str
+    holders: list[Holder]  # the largest first
+
+
 class Suggestion(JsonOutput):
     command: str
     purpose: str
@@ -156,6 +185,13 @@ class WorkloadReport(JsonOutput):
     probation: Probation | None = None
     untried: bool = False  # the revision was applied at zero replicas
     waiting_for: str = ""  # NAMESPACE/NAME of the workload that holds the room
+    disruption: Problem | None = None  # a blocked drain or a restart loop
+    drains: list[Drain] = []
+    restarts: list[Restart] = []  # the latest first
+    open_requests: OpenRequests | None = None
+    nodes: list[TroubledNode] = []
+    idle_accelerators: dict[str, int] = {}  # held by pods that can't serve
+    room: Room | None = None
     warnings: list[str] = []
     next: str = ""
     suggestions: list[Suggestion] = []
@@ -172,7 +208,16 @@ class WorkloadReport(JsonOutput):
     def cause(self) -> Problem | WaitingUnit | None:
         """The one thing to know first."""
         stuck = next((each for each in self.blockers if each.stuck), None)
-        return self.refusal or stuck or self.abort or next(iter(self.refused_writes), None)
+        refused_write = next(iter(self.refused_writes), None)
+        return self.refusal or self.disruption or stuck or self.abort or refused_write
+
+    @property
+    def lacks_room(self) -> bool:
+        blocked = any(each.blocked for each in self.drains)
+        causes = [each.reason for each in self.blockers if each.stuck]
+        causes += [self.abort.reason] if self.abort else []
+        unplaced = (unit.reason for each in self.drains if blocked for unit in each.timed)
+        return not {UNSCHEDULABLE, GANG_INCOMPLETE}.isdisjoint((*causes, *unplaced))
 
 
 def by_urgency(blockers: list[WaitingUnit]) -> list[WaitingUnit]:

@@ -7,6 +7,7 @@ from controller.cli.aborts import is_untried
 from controller.cli.explain.report import Probation, Problem, ShownState, WorkloadReport
 from controller.cli.snapshot import Workload, rollouts_of
 from controller.planning.diagnosis import NOT_READY, Cause
+from controller.planning.rollout import disruptions
 from controller.planning.rollout.report import State, Symptoms
 from controller.planning.rollout.report import report as state_and_conditions
 
@@ -36,6 +37,8 @@ def add_rollout(report: WorkloadReport, workload: Workload) -> None:
     symptoms = _symptoms(report, workload)
     if symptoms.refusal:
         report.refusal = Problem(symptoms.refusal.reason, symptoms.refusal.message)
+    if symptoms.disruption:
+        report.disruption = Problem(symptoms.disruption.reason, symptoms.disruption.message)
     if main.target or symptoms.refusal:
         state, findings = state_and_conditions(list(rollouts), symptoms)
         # A status from before the record says only in its conditions that a rollback is stuck.
@@ -53,13 +56,16 @@ def _symptoms(report: WorkloadReport, workload: Workload) -> Symptoms:
     stalled = conditions.find(status.conditions, conditions.STALLED)
     cause = Cause(stalled.reason, stalled.message) if stalled else None
     refused = status.state == State.REFUSED or (cause and cause.reason == conditions.INVALID_SPEC)
-    unsettled = moving or report.blockers or report.refused_writes
+    draining = disruptions.activity(status.drains) is not None
+    unsettled = moving or draining or report.blockers or report.refused_writes
     return Symptoms(
         "",
         moving,
         unready=Cause(NOT_READY, "") if unsettled else None,
         refusal=cause if refused else None,
         lasting_error=cause,  # any stall that the record does not account for
+        disruption=disruptions.stall(status.drains, status.restarts),
+        draining=draining,
     )
 
 

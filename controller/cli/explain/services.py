@@ -7,6 +7,7 @@ from controller.api.grove.revision import Revision as Templates
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.kfservice.status import AcceptedSpec, Move, ServiceStatus
 from controller.api.rollout import Clocks
+from controller.cli.explain.nodes import accelerators_of
 from controller.cli.explain.report import (
     Clock,
     Component,
@@ -47,6 +48,14 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Worklo
     report.blockers = by_urgency(list(_blockers(status, intent, observed, now)))
     for blocker in report.blockers:
         blocker.pod = next((name for name in pods if name in blocker.message), "")
+    stuck = {each.unit for each in report.blockers if each.stuck}
+    report.idle_accelerators = accelerators_of(
+        pod
+        for name, revision in observed.items()
+        for replica in revision.replicas
+        if _unit_name(replica, name) in stuck
+        for pod in replica.pods
+    )
     ready = conditions.find(status.conditions, conditions.READY)
     if ready and ready.reason == "ServiceConflict":
         report.warnings.append(ready.message)
@@ -146,7 +155,7 @@ def _blockers(
         if move and move.waiting_for and not replicas:
             replicas = (Replica(0),)  # its first replica is not made until it has its turn
         for replica in replicas:
-            unit = f"replica {replica.index} of {record.name}"
+            unit = _unit_name(replica, record.name)
             if not replica.ready:
                 cause, clock = _cause_and_clock(replica, move, now)
                 refused = not replica.placed and not cause.expected
@@ -155,6 +164,10 @@ def _blockers(
                 yield WaitingUnit(unit, slot, cause.reason, cause.message, stuck, clock=clock)
             elif move and now < replica.counts_at(0):
                 yield WaitingUnit.restarted(unit, slot, replica.counts_at(0))
+
+
+def _unit_name(replica: Replica, revision: str) -> str:
+    return f"replica {replica.index} of {revision}"
 
 
 def _cause_and_clock(replica: Replica, move: Move | None, now: float) -> tuple[Cause, Clock | None]:

@@ -7,6 +7,7 @@ from controller.api.core.pod import Pod
 from controller.api.failures import PodFailure
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
 from controller.api.rollout import Rollout
+from controller.cli.explain.nodes import accelerators_of
 from controller.cli.explain.report import (
     Clock,
     Component,
@@ -28,6 +29,7 @@ from controller.planning.diagnosis import (
 )
 from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.rollout.budget import READY_TIMEOUT
+from controller.planning.rollout.disruptions import DRAINING
 from controller.planning.workload.awaited import last_failure
 from controller.planning.workload.desired import Desired, desired_state
 from controller.planning.workload.layout import PlannedUnit
@@ -35,7 +37,7 @@ from controller.planning.workload.status import availability
 from controller.planning.workload.summary import summarize
 
 _NOT_PLACED_YET = Cause(UNSCHEDULABLE, "it has not been placed yet", expected=True)
-_NORMAL_WAITS = ("Creating", "Updating", "RollingBack", "ReplicasNotReady", NOT_READY)
+_NORMAL_WAITS = ("Creating", "Updating", "RollingBack", "ReplicasNotReady", NOT_READY, DRAINING)
 
 
 def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> WorkloadReport:
@@ -61,8 +63,19 @@ def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> WorkloadR
     if rollout.abort:
         components = (each for replica in desired.turns.replicas for each in replica.components)
         report.aborted_units = sum(not unit.updated for each in components for unit in each.units)
-    report.blockers = by_urgency(list(_blockers(desired, status, now)))
+    waiting = list(_blockers(desired, status, now))
+    report.blockers = by_urgency([blocker for blocker, _ in waiting])
+    stuck = {unit for blocker, unit in waiting if blocker.stuck}
+    report.idle_accelerators = accelerators_of(_idle_pods(desired, stuck))
     return report
+
+
+def _idle_pods(desired: Desired, stuck: set[PlannedUnit]) -> Iterator[Pod]:
+    """Those of stuck units, and all of a set replica that one of them keeps from serving."""
+    for layout, _ in desired.layouts:
+        down = [unit for unit in layout.units if unit in stuck and not unit.view.ready]
+        for unit in down if layout.plan.view.available or not down else layout.units:
+            yield from unit.pods
 
 
 def _earlier_revision(desired: Desired, rollout: Rollout) -> str:
@@ -96,8 +109,11 @@ def _count(report: WorkloadReport, desired: Desired) -> None:
         report.serving = Serving.IDLE
 
 
-def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[WaitingUnit]:
-    timed = {each.key: each for each in stored_rollout(status).timed}
+def _blockers(
+    desired: Desired, status: SetStatus, now: float
+) -> Iterator[tuple[WaitingUnit, PlannedUnit]]:
+    moving = (unit for each in status.drains for unit in each.timed)
+    timed = {each.key: each for each in (*moving, *stored_rollout(status).timed)}
     for layout, _ in desired.layouts:
         for unit in layout.units:
             view = unit.component.view
@@ -105,12 +121,12 @@ def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Waiti
             name = f"{noun} {unit.index} of {view.object_name}"
             awaited = status.update and unit.index in unit.component.steps.awaited
             if awaited and unit.view.ready and now < unit.view.steady_at:
-                yield WaitingUnit.restarted(name, view.name, unit.view.steady_at)
+                yield WaitingUnit.restarted(name, view.name, unit.view.steady_at), unit
             # A unit that the next step would replace is not yet in anyone's way.
             if unit.view.pods and not unit.pods:
                 continue
             if unit.view.ready:
-                yield from _short_of_pods(unit, layout.plan.view.index, status)
+                yield from ((x, unit) for x in _short_of_pods(unit, layout.plan.view.index, status))
                 continue
             entry = timed.get((layout.plan.view.index, view.name, unit.index))
             clock = None
@@ -122,15 +138,8 @@ def _blockers(desired: Desired, status: SetStatus, now: float) -> Iterator[Waiti
                 unit, layout.plan.view.index, status, last_failure(unit, desired.failures)
             )
             named = (pod.metadata.name for pod in unit.pods if pod.metadata.name in cause.message)
-            yield WaitingUnit(
-                name,
-                view.name,
-                cause.reason,
-                cause.message,
-                _is_stuck(unit, cause, clock, now),
-                next(named, ""),
-                clock,
-            )
+            stuck, pod = _is_stuck(unit, cause, clock, now), next(named, "")
+            yield WaitingUnit(name, view.name, *cause[:2], stuck, pod, clock), unit
 
 
 def _short_of_pods(unit: PlannedUnit, replica: int, status: SetStatus) -> Iterator[WaitingUnit]:
@@ -153,7 +162,8 @@ def _cause(unit: PlannedUnit, replica: int, status: SetStatus, failure: PodFailu
     stored = [
         each
         for each in status.stuck
-        if each.component == unit.component.view.name and each.reason != NOT_READY
+        if each.component == unit.component.view.name
+        and (each.reason != NOT_READY or (each.replica, each.index) == (replica, unit.index))
     ]
     stored.sort(key=lambda each: (each.replica, each.index) != (replica, unit.index))
     if not stored:

@@ -10,7 +10,7 @@ from controller.cli.aborts import what_ends_abort
 from controller.cli.explain.report import JsonOutput
 from controller.cli.manifest.documents import INVALID
 from controller.planning.changes import FieldChange
-from controller.planning.simulation.ledger import ClusterState, Lowest, Simulated
+from controller.planning.simulation.ledger import ClusterState, Ledger, Lowest, Simulated
 
 NO_ROOM = 4
 
@@ -22,6 +22,8 @@ class Action(StrEnum):
     UPDATE = "update"  # pods are replaced, or traffic moves to other ones
     ADJUST = "adjust"  # the spec changes, and no pod restarts
     NONE = "none"
+    MOVE = "move"  # off draining nodes, through a surge
+    EVICT = "evict"  # from draining nodes, with no surge
 
 
 class Fit(JsonOutput):
@@ -70,18 +72,18 @@ class Simulation(Protocol):
 
 def simulate(
     plan: ObjectPlan,
-    stage: Callable[[ClusterState | None], Simulation],
+    stage: Callable[[Ledger], Simulation],
     capacity: ClusterState | None,
 ) -> None:
     """On today's room. If it would get stuck there, the steps are those it takes given room."""
-    played = stage(capacity)
+    played = stage(Ledger(capacity))
     shown = update = played.update()
     if capacity and (update.steps or update.shortfall):
         plan.fit = _fit(update)
         rollback = played.rollback()
         plan.rollback_fit = _fit(rollback) if rollback else None
     if update.shortfall and not update.cut_short:
-        shown = stage(None).update()
+        shown = stage(Ledger(None)).update()
     plan.steps, plan.steps_cut_short = shown.steps, shown.cut_short
     plan.peak_extra_accelerators = shown.extra_accelerators
     if shown.steps and plan.action is not Action.CREATE:

@@ -7,8 +7,6 @@ from functools import cached_property
 import msgspec
 import yaml
 
-from controller.api.core.builtin import NODE, PRIORITY_CLASS
-from controller.api.core.pod import POD
 from controller.api.grove import podcliqueset
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice import service as kfservice
@@ -21,7 +19,7 @@ from controller.cli.manifest.documents import ManifestObject
 from controller.cli.plan.outcome import ObjectPlan
 from controller.cli.plan.services import check_service, plan_service_change
 from controller.cli.plan.sets import check_set, plan_set_change
-from controller.cli.snapshot import Snapshot, Workload, get_or_none, read_one
+from controller.cli.snapshot import ROOM_NEEDS, Snapshot, Workload, get_or_none, read_one, read_room
 from controller.kube.client import Client, untyped
 from controller.kube.errors import Forbidden
 from controller.kube.objects import Json, Key
@@ -30,7 +28,6 @@ from controller.planning.simulation.ledger import ClusterState
 
 _CRDS = {crd.resource.kind: crd for crd in (podcliqueset.CRD, kfservice.CRD)}
 _CHILD_KINDS = ("PodClique", "PodCliqueScalingGroup")
-_HOLDING_ROOM = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 
 
 class Planner:
@@ -103,16 +100,9 @@ class Planner:
         if self._capacity or self._capacity_note:
             return
         try:
-            nodes = await client.list(NODE)
-            priorities = {each.metadata.name: each for each in await client.list(PRIORITY_CLASS)}
-            self._capacity = ClusterState(
-                nodes, await client.list(POD, fields=_HOLDING_ROOM), priorities
-            )
+            self._capacity = await read_room(client)
         except Forbidden:
-            self._capacity_note = (
-                "Room was not checked: that takes the right to list nodes, priorityclasses and "
-                "the pods of all namespaces."
-            )
+            self._capacity_note = f"Room was not checked: {ROOM_NEEDS}"
 
     async def _catalog(self, client: Client, plan: ObjectPlan) -> Catalog:
         try:

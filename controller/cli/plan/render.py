@@ -17,17 +17,20 @@ _HEADLINES = {
     Action.UPDATE: "would be updated",
     Action.ADJUST: "would change, with no restart",
     Action.NONE: "no change",
+    Action.MOVE: "would move",
+    Action.EVICT: "would be evicted",
 }
 
 
-def add_plan(page: TextPage, plan: ObjectPlan) -> None:
+def add_plan(page: TextPage, plan: ObjectPlan, number: str = "") -> None:
     name = "/".join(filter(None, (plan.namespace, plan.name or "(no name)")))
     headline = _HEADLINES[plan.action]
     if plan.exit_code and not plan.problems:
         what = "it" if plan.fit and not plan.fit.fits else "its rollback"
         headline += f", but {what} does not fit"
     page.blank()
-    page.paragraph(f"{plan.kind} {name}: {headline}", "bold red" if plan.exit_code else "bold")
+    title = f"{number}{plan.kind} {name}: {headline}"
+    page.paragraph(title, "bold red" if plan.exit_code else "bold")
     if plan.problems:
         page.paragraph(f"in {plan.source}", first="  ")
         for problem in plan.problems:
@@ -48,7 +51,9 @@ def _details(page: TextPage, plan: ObjectPlan) -> None:
         return
     _steps(page, plan.steps)
     extra = ", ".join(f"{count} {name}" for name, count in plan.peak_extra_accelerators.items())
-    page.field("Peak", f"{extra} more than now" if extra else "no more accelerators than now")
+    drained = plan.action in (Action.MOVE, Action.EVICT)
+    if not drained:
+        page.field("Peak", f"{extra} more than now" if extra else "no more accelerators than now")
     page.field(
         "Lowest",
         *(
@@ -56,7 +61,7 @@ def _details(page: TextPage, plan: ObjectPlan) -> None:
             for each in plan.lowest_capacity
         ),
     )
-    page.field("Rollout", _fit(plan.fit))
+    page.field("Room" if drained else "Rollout", _fit(plan.fit))
     page.field("Rollback", _fit(plan.rollback_fit))
     page.field("Probation", _probation(plan.probation_seconds))
 

@@ -1,5 +1,6 @@
 """The plan for a KFService."""
 
+import dataclasses
 from functools import partial
 
 import msgspec
@@ -35,7 +36,12 @@ from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import Credentials
 from controller.planning.serving.plan import plan_service
 from controller.planning.serving.refusals import check_set
-from controller.planning.serving.revisions import accelerator_of, intent_of, revision_name
+from controller.planning.serving.revisions import (
+    accelerator_of,
+    intent_of,
+    revision_name,
+    without_restart_policies,
+)
 from controller.planning.serving.state import ServicePlanInput
 from controller.planning.serving.templates import template_of
 from controller.planning.simulation.ledger import ClusterState
@@ -101,7 +107,8 @@ async def plan_service_change(
         )
         for name, template in templates.items()
     }
-    simulate(plan, partial(ServiceSimulation, inputs, templates, pods, admitted), capacity)
+    resumed = dataclasses.replace(inputs, steering=inputs.steering._replace(paused=False))
+    simulate(plan, partial(ServiceSimulation, resumed, templates, pods, admitted), capacity)
 
 
 def _template(service: KFService, slot: str, name: str, catalog: Catalog) -> Template:
@@ -129,7 +136,11 @@ def _compare(
             earlier = revision_name(live.metadata, old) if old else None
             plan.other_changes.append(FieldChange(slot, earlier, name))
         if old:
-            plan.other_changes += changes(slot, _bounds(old), _bounds(model))
+            plan.other_changes += [
+                each
+                for each in changes(slot, _in_place(old), _in_place(model))
+                if None not in (each.before, each.after)
+            ]
     if live.spec.canary and not written.spec.canary:
         canary = revision_name(live.metadata, live.spec.canary)
         plan.other_changes.append(FieldChange("canary", canary, None))
@@ -152,11 +163,20 @@ def _compare(
 
 
 def _content(model: ModelSpec) -> ModelSpec:
-    return replace(model, min_replicas=None, max_replicas=0)
+    return replace(without_restart_policies(model), min_replicas=None, max_replicas=0)
 
 
-def _bounds(model: ModelSpec) -> dict[str, int]:
-    return {"minReplicas": model.min_replicas or 0, "maxReplicas": model.max_replicas}
+def _in_place(model: ModelSpec) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "minReplicas": model.min_replicas or 0,
+        "maxReplicas": model.max_replicas,
+    }
+    if model.gang:
+        template = model.gang.template
+        fields["restartPolicy"] = template.restart_policy
+        for group in template.pod_clique_scaling_groups:
+            fields[f"{group.name}.restartPolicy"] = group.restart_policy
+    return fields
 
 
 def _settings(service: KFService) -> dict[str, object]:

@@ -1,9 +1,11 @@
 """The plan for a PodCliqueSet."""
 
+import dataclasses
 from functools import partial
 
 from msgspec.structs import replace
 
+from controller.api import labels
 from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import Revision, accept, with_defaults
 from controller.api.grove.validation import problems
@@ -65,12 +67,14 @@ async def plan_set_change(
     history[revision.hash] = revision
     status = live.status if live else SetStatus()
     after = SetPlanInput(owner, spec, revision, status, history, snapshot.children(owner), now)
+    after = dataclasses.replace(after, draining_nodes=before.draining_nodes if before else {})
     plan.action = Action.CREATE
     if before:
         _compare(plan, before, after)
     if live and (service := serving_owner(live)):
         plan.notes.append(f"It is a revision of KFService {service}: edit that instead.")
-    simulate(plan, partial(SetSimulation, after), capacity)
+    resumed = replace(owner, annotations=owner.annotations | {labels.PAUSED: "false"})
+    simulate(plan, partial(SetSimulation, dataclasses.replace(after, owner=resumed)), capacity)
 
 
 def _compare(plan: ObjectPlan, before: SetPlanInput, after: SetPlanInput) -> None:

@@ -56,7 +56,7 @@ class Ledger:
 
     def __init__(self, capacity: ClusterState | None) -> None:
         self.priorities = capacity.priorities if capacity else {}
-        self._room = _room_of(capacity) if capacity else None
+        self._room = room_of(capacity) if capacity else None
         self._served_unlisted = _served_unlisted(self._room) if self._room else set()
         self._extra: Counter[str] = Counter()
         self._peak: Counter[str] = Counter()
@@ -130,7 +130,7 @@ def _served_unlisted(room: Capacity) -> set[str]:
     }
 
 
-def _room_of(capacity: ClusterState) -> Capacity:
+def room_of(capacity: ClusterState) -> Capacity:
     room = Capacity()
     for node in capacity.nodes:
         room.set_node(node)

@@ -20,7 +20,6 @@ from controller.planning.serving.observed import ObservedRevision, Replica
 from controller.planning.serving.plan import ServicePlan, plan_service
 from controller.planning.serving.state import ServicePlanInput
 from controller.planning.simulation.ledger import (
-    ClusterState,
     Ledger,
     Lowest,
     Simulated,
@@ -38,19 +37,19 @@ class ServiceSimulation:
         templates: Mapping[str, Template],
         pods: Mapping[str, Sequence[Pod]],
         admitted: Mapping[str, Templates],
-        capacity: ClusterState | None,
+        ledger: Ledger,
     ) -> None:
         """`templates` has every revision, present or to come. `pods` has those that exist.
 
         `admitted` has each one's pods as admission changes them.
         """
         self._admitted = admitted
-        self._ledger, self._templates = Ledger(capacity), templates
+        self._ledger, self._templates = ledger, templates
         self._earlier = inputs.previous.accepted
         self._completed = inputs.previous.completed_revision
         self._revisions = dict(inputs.revisions)
-        steering = inputs.steering._replace(paused=False)
-        self._inputs = dataclasses.replace(inputs, revisions=self._revisions, steering=steering)
+        # The ledger judges the room, as a node autoscaler would, so nothing waits in the queue.
+        self._inputs = dataclasses.replace(inputs, revisions=self._revisions, elastic=True)
         self._pods: dict[tuple[str, int], list[Pod]] = {}
         for name, revision in self._revisions.items():
             key = labels.SET_REPLICA if revision.serving.gang else labels.POD_INDEX
@@ -79,6 +78,10 @@ class ServiceSimulation:
         result.outages = ["the service"] if served and wanted and not min(serving) else []
         result.extra_accelerators = self._ledger.extra_accelerators
         return result
+
+    @property
+    def pods(self) -> list[Pod]:
+        return [pod for own in self._pods.values() for pod in own]
 
     def rollback(self) -> Simulated | None:
         """An abort on probation or, with that turned off, today's default applied again.
@@ -116,11 +119,13 @@ class ServiceSimulation:
         if after and after != before:
             yield "send " + " and ".join(f"{share}% to {name}" for name, share in after.items())
         for name, indices in plan.indices.items():
-            have = len(self._revisions.get(name, ObservedRevision()).replicas)
-            if change := len(indices) - have:
-                verb = "start" if change > 0 else "drain and stop"
-                noun = "replicas" if abs(change) > 1 else "replica"
-                yield f"{verb} {abs(change)} {noun} of {name}"
+            have = {each.index for each in self._revisions.get(name, ObservedRevision()).replicas}
+            for verb, which in (
+                ("drain and stop", have - {*indices}),
+                ("start", {*indices} - have),
+            ):
+                if count := len(which):
+                    yield f"{verb} {count} {'replicas' if count > 1 else 'replica'} of {name}"
 
     def _carry_out(self, plan: ServicePlan) -> str:
         for name, index in list(self._pods):
@@ -138,6 +143,7 @@ class ServiceSimulation:
                 has_pods=bool(replicas),
                 draining=0,
                 terminating_until=0,
+                moved={},
             )
         self._inputs = dataclasses.replace(self._inputs, previous=plan.status)
         refusals = (
@@ -150,6 +156,8 @@ class ServiceSimulation:
 
     def _next(self, name: str, replica: Replica) -> Replica:
         intent, now = self._inputs.intent, self._inputs.now
+        if name not in self._templates:
+            return dataclasses.replace(replica, cause=Cause(UNSCHEDULABLE, "its set is not made"))
         wanted = name in (each.revision for each in (intent.default, intent.canary) if each)
         if replica.placed and not (wanted or replica.ready):
             return replica
@@ -159,7 +167,10 @@ class ServiceSimulation:
             if isinstance(placed, str):
                 return Replica(replica.index, now, cause=Cause(UNSCHEDULABLE, placed))
             self._pods[name, replica.index] = placed
-        return Replica(replica.index, 1.0, 1.0, 1.0, started=True)
+            return Replica(replica.index, 1.0, 1.0, 1.0, started=True)
+        return Replica(
+            replica.index, 1.0, 1.0, 1.0, started=True, draining_nodes=replica.draining_nodes
+        )
 
     def _new_pods(self, name: str) -> dict[str, list[Pod]]:
         template, groups = self._templates[name], {}

@@ -14,7 +14,6 @@ from controller.api.rollout import Phase, Rollout
 from controller.kube.objects import ObjectMeta
 from controller.planning.placement.claims import Purpose
 from controller.planning.simulation.ledger import (
-    ClusterState,
     Ledger,
     Lowest,
     Simulated,
@@ -32,14 +31,13 @@ _LISTED_INDICES = 4
 class SetSimulation:
     """A set on paper. Each simulation starts where the one before ended."""
 
-    def __init__(self, inputs: SetPlanInput, capacity: ClusterState | None) -> None:
-        self._ledger = Ledger(capacity)
+    def __init__(self, inputs: SetPlanInput, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._before = inputs.status
         self._cliques = dict(inputs.children.cliques)
         self._pods = {name: list(pods) for name, pods in inputs.children.pods.items()}
         children = dataclasses.replace(inputs.children, cliques=self._cliques, pods=self._pods)
         self.inputs = dataclasses.replace(inputs, children=children)
-        self._annotate({labels.PAUSED: "false"})
 
     def update(self) -> Simulated:
         result = Simulated(cut_short=True)
@@ -64,6 +62,10 @@ class SetSimulation:
         result.outages = [name for name in down if name in served]
         result.extra_accelerators = self._ledger.extra_accelerators
         return result
+
+    @property
+    def pods(self) -> list[Pod]:
+        return [pod for own in self._pods.values() for pod in own]
 
     def rollback(self) -> Simulated | None:
         """An abort at the last moment. None if there would be nothing to return to."""
@@ -101,7 +103,8 @@ class SetSimulation:
         holding = {unit.component.view.name for _, unit in units if unit.surge and unit.placed}
         waiting = {unit.component.view.name for unit, _ in refused if unit.surge}
         queued = waiting if holding - waiting else set()
-        status = build_status(desired, desired.rollout, Findings(), (), [])
+        findings = Findings(drains=[each.drain for each in desired.moves.values()])
+        status = build_status(desired, desired.rollout, findings, (), [])
         moved = before != self._pods or queued != set(self.inputs.queued)
         self.inputs = dataclasses.replace(self.inputs, status=status, queued=queued)
         return moved, next((f"{unit.name}: {why}" for unit, why in refused), "")
@@ -189,7 +192,7 @@ def _actions(desired: Desired) -> Iterator[str]:
         surge = {unit.index for unit in component.units if unit.surge} | set(steps.surge)
         for verb, indices in (
             ("remove", steps.remove),
-            ("replace", steps.replace),
+            ("replace", steps.replace + steps.remake),
             ("add", steps.create + steps.fallback),
         ):
             for kind, is_surge in (("", False), ("surge ", True)):

@@ -13,6 +13,7 @@ from controller.api.kfservice.service import KFSERVICE, KFService, ModelSpec
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
 from controller.backends.gateway.backend import GatewayBackend
 from controller.backends.gateway.sync import GatewayRefusals, GatewaySync
+from controller.kube.errors import Forbidden, Invalid
 from controller.kube.informer import Informer
 from controller.kube.objects import Key, ObjectMeta
 from controller.kube.watch_events import Added, WatchEvent
@@ -146,7 +147,12 @@ class ServiceReconciler:
         plan = plan_service(self._inputs(service, intent, sets, memory), self._placement.queue)
         self._placement.heard(_claimant(metadata.key))
         memory.panics = plan.panics
-        await self._save(service, plan.status, writer)
+        try:
+            await self._save(service, plan.status, writer)
+        except (Forbidden, Invalid):
+            # It can't use room, and what it reserved could be that of a lost pod of its own.
+            self._placement.withdraw(_claimant(metadata.key))
+            raise
         cluster.update_metrics.report(KFSERVICE.kind, metadata.key, PassResult(plan.stuck))
         await applier.size_sets(plan, sets, validation.bodies, _models(service, validation.intent))
         if validation.intent:
