@@ -11,7 +11,7 @@ _UPDATING = f"tidegate_update_start_timestamp_seconds{{{SELECTED}}}"
 
 def dashboard() -> Dashboard:
     built = page("tidegate-rollouts", "Rollout progress", names_from=_STATE)
-    for section in (_now, _progress, _room):
+    for section in (_now, _progress, _room, _disruptions):
         section(built)
     return built
 
@@ -46,14 +46,15 @@ def _now(built: Dashboard) -> None:
         ),
         number(
             "Stalled",
-            "Workloads that wait for a person: overdue, aborted, stuck rolling back or refused.",
-            _in_state("Overdue|Aborted|RollbackStuck|Refused"),
+            "Workloads that wait for a person: overdue, aborted, stuck rolling back, refused, "
+            "holding up a drain or in a restart loop.",
+            _in_state("Overdue|Aborted|RollbackStuck|Refused|DrainBlocked|RestartLoop"),
             bad_from=1,
         ),
         number(
             "Under way",
-            "Workloads that are being created, updated or rolled back, or are paused.",
-            _in_state("Creating|Updating|RollingBack|Paused"),
+            "Workloads that are being created, updated, rolled back or moved, or are paused.",
+            _in_state("Creating|Updating|RollingBack|Paused|Draining"),
         ),
         listing(
             "Workloads that are not ready",
@@ -168,6 +169,28 @@ def _room(built: Dashboard) -> None:
                 "{{resource}}": "sum by (resource) "
                 f"(tidegate_gangs_waiting_accelerators{{{SELECTED}}})"
             },
+            steps=True,
+        ),
+    ):
+        built.with_panel(panel)
+
+
+def _disruptions(built: Dashboard) -> None:
+    built.with_row(Row("Drains and restarts"))
+    for panel in (
+        graph(
+            "Age of each move off draining nodes",
+            "The drain of those nodes waits for as long as this lasts.",
+            {
+                _COMPONENT: "max by (namespace, name, component) "
+                f"(time() - tidegate_drain_start_timestamp_seconds{{{SELECTED}}})"
+            },
+            unit="s",
+        ),
+        graph(
+            "Group restarts",
+            "Replicas restarted whole by their restartPolicy. A new revision starts from zero.",
+            {WORKLOAD: f"max by (namespace, name) (tidegate_group_restarts{{{SELECTED}}})"},
             steps=True,
         ),
     ):

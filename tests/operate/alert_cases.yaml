@@ -331,6 +331,38 @@ tests:
         exp_samples:
           - {labels: '{alertname="TidegateNoLeader",severity="critical"}', value: 1}
 
+  - name: a drain that moves for a while, is blocked, and then ends
+    interval: 1m
+    input_series:
+      - *leader
+      - series: 'tidegate_drain_start_timestamp_seconds{kind="KFService",namespace="ml",name="llm",component="default"}'
+        values: 0x19 stale
+      - series: 'tidegate_drain_blocked{kind="KFService",namespace="ml",name="llm",component="default"}'
+        values: _x10 1x9 stale
+    promql_expr_test:
+      - {expr: *firing , eval_time: 9m, exp_samples: []}
+      - expr: *firing
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="TidegateDrainBlocked",name="llm",severity="warning"}', value: 1}
+      - {expr: *firing , eval_time: 21m, exp_samples: []}
+
+  - name: two restarts, and then a loop that is up between its restarts
+    interval: 1m
+    input_series:
+      - *leader
+      - series: 'tidegate_group_restarts{kind="PodCliqueSet",namespace="ml",name="llm"}'
+        values: 1x4 2x4 3x4 4x30
+      - series: 'tidegate_restart_loops{kind="PodCliqueSet",namespace="ml",name="llm"}'
+        values: _x10 1x1 stale _x2 1x1 stale
+    promql_expr_test:
+      - {expr: *firing , eval_time: 9m, exp_samples: []}
+      - expr: *firing
+        eval_time: 14m
+        exp_samples:
+          - {labels: '{alertname="TidegateRestartLoop",name="llm",severity="warning"}', value: 1}
+      - {expr: *firing , eval_time: 27m, exp_samples: []}
+
   - name: no controller is scraped
     interval: 1m
     input_series:

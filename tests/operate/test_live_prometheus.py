@@ -52,7 +52,7 @@ async def play(control_plane, seen):
         await world.until(lambda: len(prometheus.query("up == 1")) == 3, timeout=60)
         seen.began = time.time()
         async with asyncio.TaskGroup() as parts:
-            for part in (stick_then_finish, abort, lose_capacity, serve_a_canary):
+            for part in (stick_then_finish, abort, lose_capacity, serve_a_canary, block, loop):
                 parts.create_task(part(world, seen))
         seen.ended = time.time()
 
@@ -100,6 +100,25 @@ async def lose_capacity(world, seen):
         world.nodes.hold(pod)
     await scraped(world, seen, 'tidegate_workload_serving{name="frail"} == 0')
     await scraped(world, seen, 'tidegate_component_below_floor{name="frail"}')
+
+
+async def block(world, seen):
+    pool, update = {"pool": "own"}, {"onNodeDrain": "Surge", "scheduleTimeout": "3s"}
+    taint = {"key": "own", "effect": "NoSchedule"}
+    (node,) = await world.nodes.add(1, labels=pool, taints=[taint])
+    pod = {"nodeSelector": pool, "tolerations": [taint | {"operator": "Exists"}]}
+    await roll_out(world, pcs("pinned", [clique("main", update=update, pod=pod)]))
+    await world.nodes.cordon(node)
+    await fires(world, seen, "TidegateDrainBlocked", "pinned")
+    await scraped(world, seen, 'tidegate_evictions_held{name="pinned"} == 1')
+
+
+async def loop(world, seen):
+    manifest = pcs("looping", [clique("main")], restartPolicy="RecreateGroupOnPodRestart")
+    await roll_out(world, manifest)
+    world.nodes.override(lambda pod: pod["metadata"]["name"].startswith("looping"), "crash")
+    await fires(world, seen, "TidegateRestartLoop", "looping")
+    await scraped(world, seen, 'tidegate_group_restarts{name="looping"} offset 2s')
 
 
 async def serve_a_canary(world, seen):
@@ -186,7 +205,7 @@ def test_every_panel_has_data(run, file):
 @pytest.mark.parametrize(
     ("file", "names"),
     [
-        ("tidegate-rollouts.json", {"llm", "broken", "frail", "model"}),
+        ("tidegate-rollouts.json", {"llm", "broken", "frail", "model", "pinned", "looping"}),
         ("tidegate-traffic.json", {"model"}),
         ("tidegate-operator.json", {"podcliqueset", "kfservice"}),
     ],

@@ -24,6 +24,8 @@ from tests.sets.manifests import GPU
 NAMESPACE = "proof"
 SET, SERVICE, REVISION = "PodCliqueSet", "KFService", "ControllerRevision"
 CLIQUE, GROUP, GANG = "PodClique", "PodCliqueScalingGroup", "PodGang"
+BUDGET = "PodDisruptionBudget"
+DRAINED = "drained"  # a node
 START = 1_000_000.0
 GRACE_PERIOD = 30
 SLOW_START, FLAKY_RUN, BACK_OFF = 400, 250, 10
@@ -49,6 +51,8 @@ class Live(NamedTuple):
     gpus: int
     has_waiter: bool
     pod: Pod
+    was_cordoned: bool = False  # its unit has had a pod on a cordoned node
+    lost_a_peer: str = ""  # a pod of its unit failed: "must" restart, or "may" if it was in flight
 
     @property
     def name(self):
@@ -131,6 +135,34 @@ class Cluster:
             self.tell(owner, Witness.squeezed)
         self.nodes[node] = gpus
 
+    def cordon(self, live=None):
+        """With a pod, that pod turns out to have been on a node of its own all along."""
+        if live:
+            self.nodes[live.pod.node] -= live.gpus
+            self.nodes[DRAINED] = live.gpus
+            self.change(live, node=DRAINED)
+        self.cordoned = frozenset({DRAINED})
+        for pods in self.units().values():
+            if any(each.pod.node == DRAINED for each in pods):
+                self.pods |= {each.name: each._replace(was_cordoned=True) for each in pods}
+        for owner in self.witnesses:
+            self.tell(owner, Witness.cordoned, self)
+
+    def uncordon(self):
+        self.cordoned = frozenset()
+        for owner in self.witnesses:
+            self.tell(owner, Witness.surprised, self)
+
+    def may_evict(self, live):
+        """As the API server judges, once the disruption controller has caught up."""
+        for budget in self.all(BUDGET).values():
+            selects = budget.spec.selector.matches
+            if live.pod.ready and selects(live.pod.metadata.labels):
+                pods = (each.pod for each in self.pods.values())
+                healthy = sum(pod.ready and selects(pod.metadata.labels) for pod in pods)
+                return healthy > budget.spec.min_available
+        return True
+
     def wait(self, seconds):
         for owner in self.witnesses:
             self.tell(owner, Witness.waited, self, seconds)
@@ -171,12 +203,17 @@ class Cluster:
 
     def schedule(self, live):
         """Spreads pods, as kube-scheduler does."""
-        node = max(self.nodes, key=self.free)
+        node = max(self.nodes, key=lambda name: (name not in self.cordoned, self.free(name)))
         if self.free(node) < live.gpus:
             self.change(live, scheduler_message="Insufficient nvidia.com/gpu")
         else:
             trouble = _CRASHING if live.image.startswith("bad") else None
-            placed = {"node": node, "ip": "10.0.0.1", "scheduled_at": int(self.now)}
+            placed = {
+                "node": node,
+                "ip": "10.0.0.1",
+                "scheduled_at": int(self.now),
+                "started": True,
+            }
             self.change(live, **placed, scheduler_message="", trouble=trouble)
 
     def startable(self, live):
@@ -198,9 +235,11 @@ class Cluster:
         now, pod = int(self.now), live.pod
         began = now - 1 if pod.last_crash else max(pod.scheduled_at, pod.ready_changed_at)
         self._go_down(live, 1, began, now)
+        self._break_unit(live)
         self.tell(live.unit.owner, Witness.surprised, self)
 
     def lose(self, live):
+        self._break_unit(live)
         self.delete(live.name)
         self.tell(live.unit.owner, Witness.robbed, self)
 
@@ -219,15 +258,25 @@ class Cluster:
 
     def describe(self):
         lines = [f"GPUs {self.nodes}, {len(self.terminating)} terminating, {set(self.refused)}"]
+        lines += [f"cordoned: {name}" for name in self.cordoned]
         for owner, witness in self.witnesses.items():
             status = self.status(owner)
             ready = [(each.reason, each.message) for each in status.conditions[:1]]
             lines += [f"{owner}: {witness}", f"  {status.rollout}", f"  {ready}"]
+            lines += [f"  {each}" for each in (*status.drains, *status.restarts)]
         return "\n".join([*lines, self.sketch()])
 
     def sketch(self):
         ordered = sorted(self.pods.values(), key=lambda each: each[:2])
         return " ".join(f"{each.unit}:{each.image}:{_phase(each)}" for each in ordered)
+
+    def _break_unit(self, live):
+        witness, pods = self.witnesses[live.unit.owner], self.units()[live.unit]
+        if witness.workload.component(live.unit.component).restarts:
+            whole = len(pods) > 1 and all(each.pod.node for each in pods)
+            settled = witness.trusted == {witness.workload.revision} and DRAINED not in self.nodes
+            duty = "must" if whole and settled and not self.mid_run else "may"
+            self.pods |= {x.name: x._replace(lost_a_peer=x.lost_a_peer or duty) for x in pods}
 
     def _starts_at(self, live):
         if live.crashed and live.restarts_itself:
@@ -243,9 +292,8 @@ class Cluster:
         count = times + (live.pod.last_crash.count if live.pod.last_crash else 0)
         crash = Crash("main", count, began, at - began, 1, "Error")
         changed_at = at if live.pod.ready else live.pod.ready_changed_at
-        self.change(
-            live, ready=False, trouble=_CRASHING, ready_changed_at=changed_at, last_crash=crash
-        )
+        down = {"ready": False, "trouble": _CRASHING, "ready_changed_at": changed_at}
+        self.change(live, **down, last_crash=crash, ended_runs=live.pod.ended_runs + times)
 
 
 @lru_cache
@@ -265,6 +313,7 @@ def _phase(live):
     marks = {
         "+surge": labels.SURGE in pod.metadata.labels,
         "+draining": pod.draining,
+        "+on-drained": pod.node == DRAINED,
         "+restarted": pod.last_crash and pod.ready,
     }
     return phase + "".join(mark for mark, holds in marks.items() if holds)

@@ -5,7 +5,7 @@ from tests.proofs.units import counts, is_looping, is_placed, is_ready, is_surge
 from tests.proofs.workloads import name_of
 
 _CAUSES = {"Unschedulable", "GangIncomplete", "BaseGangNotPlaced", "NotReady", "RollbackStuck"}
-_CAUSES |= {"AbortRequested", "CrashLooping"}
+_CAUSES |= {"AbortRequested", "CrashLooping", "DrainBlocked", "RestartLoop"}
 _AMPLE = 8  # GPUs on one node: more than any unit needs
 
 
@@ -17,6 +17,8 @@ def check_rest(cluster, owner):
         and len(parts[0].units) > witness.bounds.most + witness.bounds.surge
     ):
         raise Violation(f"P2: {owner} has {len(parts[0].units)} replicas")
+    if not cluster.refused:
+        _check_disruptions(cluster, parts)
     if "status" in cluster.refused:
         return
     if witness.written.invalid != (_stall(status)[0] == "InvalidSpec"):
@@ -48,6 +50,8 @@ def outcome(cluster, owner):
         return "refused"
     if witness.written.invalid:
         return "invalid"
+    if status.drains and not status.rollout.moving:
+        return _drain_outcome(cluster, status, parts)
     if status.rollout.phase in ("Stable", "Probation", "Aborted"):
         return "rolled back" if status.rollout.abort else "complete"
     if workload.on_delete:
@@ -73,7 +77,7 @@ def check_ending(cluster, owner):
     named = reason in _CAUSES or (cluster.refused and reason.endswith("Failed"))
     if ending in ("stalled", "rolled back") and not (named and message):
         raise Violation(f"P5: {owner} is {ending} and names no cause")
-    if ending == "stalled":
+    if ending == "stalled" and reason not in ("DrainBlocked", "RestartLoop"):
         _check_stall(cluster, witness, reason)
     if ending in ("complete", "rolled back") and not cluster.refused:
         _check_settled(cluster, witness, ending)
@@ -81,6 +85,34 @@ def check_ending(cluster, owner):
         parts = witness.parts(cluster)
         if any(each.new() and witness.is_new(each.component.version) for each in parts):
             raise Violation(f"P5: {owner} says that it was rolled back, while the revision runs")
+
+
+def _check_disruptions(cluster, parts):
+    for part in parts:
+        for pods in part.units.values():
+            unit, serves = pods[0].unit, is_ready(pods, part.component)
+            if any(each.lost_a_peer == "must" and not each.pod.draining for each in pods):
+                raise Violation(f"Restart: a pod of {unit} failed, and its peers stay")
+            evictable = [cluster.may_evict(each) for each in pods]
+            if serves and part.component.moves and any(evictable) and not pods[0].pod.draining:
+                raise Violation(f"P1: {unit} serves, and a pod of it can be evicted")
+            if not (serves or all(evictable)):
+                raise Violation(f"Drain: {unit} is down, and still holds up an eviction")
+
+
+def _drain_outcome(cluster, status, parts):
+    """A move may rest only for want of room, or on a unit that is not ready."""
+    units = [(part, pods) for part in parts for pods in part.units.values()]
+    room = sum(max(0, cluster.free(node)) for node in cluster.nodes)
+    has_room = all(room >= part.component.unit_gpus for part in parts)
+    if has_room and all(is_ready(pods, part.component) for part, pods in units):
+        return None
+    on_node = any(
+        each.pod.node in cluster.cordoned and each.pod.ready for _, x in units for each in x
+    )
+    if not on_node:
+        return "moved"
+    return "blocked" if any(each.blocked for each in status.drains) and _stall(status)[0] else None
 
 
 def _stall(status):
@@ -168,6 +200,9 @@ def _check_settled(cluster, witness, ending):
             last_resort = not has_one and is_ready(pods, part.component)
             if (is_surge(pods) or not part.is_wanted(index)) and not last_resort:
                 raise Violation(f"P5: {witness.owner} is {ending}, but {pods[0].unit} is left over")
+            stays = any(each.pod.node in cluster.cordoned for each in pods)
+            if stays and part.component.moves and is_ready(pods, part.component):
+                raise Violation(f"Drain: {pods[0].unit} never leaves its cordoned node")
             if len(pods) < size(pods, part.component):
                 raise Violation(f"P4: {pods[0].unit} is smaller than a replica of its revision is")
     kept = {unit.replica for unit in cluster.units(witness.owner)} - set(range(workload.replicas))

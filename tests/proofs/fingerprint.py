@@ -5,12 +5,13 @@ can tell the difference. That is what makes the space finite. Status is read her
 state, and decides nothing about what is allowed.
 """
 
+import json
 import math
 
 from msgspec.structs import replace
 
 from controller.api import labels
-from tests.proofs.cluster import CLIQUE, GANG, GROUP, REVISION, SERVICE, SET
+from tests.proofs.cluster import BUDGET, CLIQUE, GANG, GROUP, REVISION, SERVICE, SET
 from tests.proofs.workloads import TICK
 
 
@@ -45,6 +46,8 @@ class _Printer:
         )
         return (
             (*cluster.nodes.values(), *leaving, cluster.refused, cluster.routed),
+            (cluster.cordoned, *(x.spec.min_available for x in cluster.all(BUDGET).values())),
+            frozenset(filter(None, map(self.roster, cluster.all(CLIQUE).values()))),
             sizes,
             frozenset(cluster.all(REVISION)),
             frozenset(map(self.pod, cluster.pods.values())),
@@ -77,6 +80,12 @@ class _Printer:
             pod.metadata.labels[labels.POD_INDEX],
             phase,
             pod.last_crash and self.crash(live),
+            (
+                pod.node,
+                live.was_cordoned,
+                live.lost_a_peer,
+                labels.PROTECTED in pod.metadata.labels,
+            ),
             pod.draining,
             labels.SURGE in pod.metadata.labels,
             notes.get(labels.STAND_IN_FOR),
@@ -84,6 +93,29 @@ class _Printer:
             notes[labels.EPOCH] in self.marks,
             notes.get(labels.ATTEMPT) in self.marks,
         )
+
+    def roster(self, clique):
+        if not (text := clique.metadata.annotations.get(labels.ROSTER)):
+            return None
+        roster, pods = json.loads(text), self.cluster.pods
+        enrolled = roster.get("pods", {}).values()
+        intact = [x in pods and pods[x].pod.ended_runs == runs for x, _, runs in enrolled]
+        return clique.metadata.name, self.is_worn(roster["stamp"]), *intact
+
+    def is_worn(self, stamp):
+        notes = (each.pod.metadata.annotations for each in self.cluster.pods.values())
+        return any(stamp in (each[labels.EPOCH], each.get(labels.ATTEMPT)) for each in notes)
+
+    def drain(self, drain):
+        displaced = [(x.index, x.revision, self.is_worn(x.attempt or "-")) for x in drain.displaced]
+        progress = drain.nodes, drain.surge, *displaced, drain.without_surge, drain.blocked
+        clocks = tuple(filter(None, map(self.timed, drain.timed)))
+        return drain.name, self.age(drain.since.timestamp()), progress, clocks
+
+    def restart(self, restart):
+        recovered = restart.recovered_at and self.age(restart.recovered_at.timestamp(), 1)
+        waits = restart.not_before.timestamp() > self.now
+        return restart.name, min(3, restart.in_a_row), self.is_worn(restart.stamp), waits, recovered
 
     def crash(self, live):
         crash, owner = live.pod.last_crash, live.unit.owner
@@ -156,6 +188,7 @@ class _Printer:
             owner.metadata.annotations.get(labels.RETRY, "") == status.observed_retry,
             tuple((x.code, self.age(x.observed_at.timestamp())) for x in status.last_errors),
             any(each.type == "Stalled" for each in status.conditions),
+            (*map(self.drain, status.drains), *map(self.restart, status.restarts)),
         )
 
     def timed(self, unit):

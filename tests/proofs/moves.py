@@ -5,7 +5,7 @@ Each kind of move yields its cases for one set or service, as a label and a func
 
 from functools import partial
 
-from tests.proofs.cluster import CLIQUE, GROUP, Cluster
+from tests.proofs.cluster import CLIQUE, DRAINED, GROUP, Cluster
 
 MAX_REPLICAS = 3
 REFUSALS = ("create ControllerRevision", "status", "update PodClique", "create PodGang")
@@ -33,9 +33,28 @@ def split(cluster, owner):
             yield f"place a pod of {unit}", each_of(pods[-1:], Cluster.schedule)
 
 
+def cordon(cluster, owner):
+    """The node of any one pod. Later, that same node is opened and cordoned again."""
+    if cluster.cordoned:
+        yield "uncordon", Cluster.uncordon
+    elif DRAINED in cluster.nodes:
+        yield "cordon again", Cluster.cordon
+    for unit, pods in {} if DRAINED in cluster.nodes else cluster.units(owner).items():
+        last = max(pods, key=lambda each: each.clique)
+        if last.pod.node:
+            yield f"cordon under {unit}", partial(Cluster.cordon, live=last)
+
+
+def evict(cluster, owner):
+    for unit, pods in cluster.units(owner).items():
+        for live in pods:
+            if live.pod.node in cluster.cordoned and cluster.may_evict(live):
+                yield f"evict a pod of {unit}", each_of([live], Cluster.lose)
+
+
 def capacity(cluster, owner):
     step = cluster.workload(owner).components[0].unit_gpus
-    for node, gpus in cluster.nodes.items():
+    for node, gpus in (each for each in cluster.nodes.items() if each[0] != DRAINED):
         for change in sorted({-step, -1, step}):
             resize = partial(Cluster.resize, node=node, gpus=max(0, gpus + change))
             yield f"capacity {change:+}", resize
@@ -152,6 +171,7 @@ WORLD = (crash, lose, split, capacity, refuse)
 EDITS = (scale, zero, replicas, child_scale, revert, supersede, surge, minimum, on_delete, invalid)
 STEERING = (pause, abort, retry)
 ALL = (*WORLD, *EDITS, *STEERING)
+DRAINS = (cordon, evict)  # for workloads with `moves`
 
 
 def each_of(pods, act):

@@ -27,10 +27,11 @@ def check_deletion(cluster, live):
         _check_scale_in_of_set(cluster, witness, unit, parts)
         return
     pods, component = part.units[unit.index], part.component
-    if not is_ready(pods, component) or _is_forfeit(witness, unit.replica):
+    if not is_ready(pods, component) or _is_forfeit(witness, unit.replica) or live.lost_a_peer:
         return
     _check_floor(cluster, witness, part, unit)
-    if part.is_wanted(unit.index) and not witness.evidence:
+    must_move = component.moves and live.was_cordoned
+    if part.is_wanted(unit.index) and not (witness.evidence or must_move):
         if live.version == component.version:
             raise Violation(f"P10: {unit} is on the spec's revision, and nothing speaks against it")
         _check_skew(witness, part, parts, unit)
@@ -41,7 +42,7 @@ def check_drain(cluster, live):
     witness = cluster.witnesses[live.unit.owner]
     (part,) = witness.parts(cluster)
     pods = part.units.get(live.unit.index)
-    if not pods or not is_ready(pods, part.component) or witness.overtaken:
+    if not pods or not is_ready(pods, part.component) or witness.overtaken or live.lost_a_peer:
         return
     left = sum(is_ready(each, part.component) for each in part.units.values()) - 1
     if left < witness.bounds.floor and live.set_name in cluster.routed:
@@ -60,6 +61,8 @@ def check_creation(cluster, live):
         raise Violation(f"P2: two pods of {live.clique} share the index of {unit}")
     if any(each.version != live.version for each in mates):
         raise Violation(f"P4: {unit} has pods of {mates[0].image} and {live.image}")
+    if any(each.lost_a_peer == "must" for each in mates) and not cluster.refused:
+        raise Violation(f"Restart: a new pod joins the survivors of {unit}")
     if len(mates) >= size([live], component):
         raise Violation(f"P4: {unit} is larger than a replica of {live.image} is")
     if mates or witness.workload.service:

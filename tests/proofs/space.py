@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import product
 
 from tests.proofs import moves as m
-from tests.proofs.explorer import CUT, EARLY, Scenario, explore
+from tests.proofs.explorer import CUT, EARLY, EVERYTHING, Scenario, explore
 from tests.proofs.promises import Violation
 from tests.proofs.workloads import POLICIES, Component, Workload
 
@@ -122,9 +122,44 @@ def four():
         yield scenario(workload, image=image, moves=chosen, disturbances=4)
 
 
+def drains():
+    """A node is cordoned, at rest or in an update, and one more thing happens."""
+    anything = (*m.DRAINS, *EVERYTHING)
+    for workload in (
+        a_set(component(2, moves=True)),
+        a_set(component(1, grouped=True, moves=True)),
+        a_service(2, SURGE_ONE, moves=True),
+        a_service(1, grouped=True, moves=True),
+    ):
+        for spare in (0, 1, 2):
+            yield scenario(workload, image="v1", spare=spare, moves=anything, disturbances=2)
+        for image in ("v2", "bad"):
+            chosen = (*m.DRAINS, m.pause, m.abort)
+            yield scenario(workload, image=image, spare=2, moves=chosen, disturbances=2)
+        in_place = workload.edit(on_schedule="ContinueWithoutSurge")
+        yield scenario(in_place, image="v1", spare=0, moves=(*m.DRAINS, CUT), disturbances=3)
+
+
+def restarts():
+    """Members of groups that restart whole fail, at rest or in an update."""
+    for workload in (
+        a_set(component(1, grouped=True, restarts=True)),
+        a_service(1, grouped=True, restarts=True),
+    ):
+        failures = (m.crash, m.lose)
+        yield scenario(workload, image="v1", moves=(*failures, CUT), disturbances=3, lingering=True)
+        yield scenario(workload, moves=(*failures, m.pause, m.abort), disturbances=2)
+        moving = workload.edit(moves=True)
+        yield scenario(moving, image="v1", spare=2, moves=(*failures, *m.DRAINS), disturbances=3)
+
+
 FAMILIES = {
     each.__name__: each
-    for each in (racing, any_one, variations, several_parts, services, rivals, cut_short, four)
+    for group in (
+        (racing, any_one, variations, several_parts, services),
+        (rivals, cut_short, four, drains, restarts),
+    )
+    for each in group
 }
 
 

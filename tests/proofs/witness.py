@@ -72,6 +72,8 @@ class Witness(NamedTuple):
     lost_room: bool = False
     lost_pod: bool = False
 
+    cordoned_for: float | None = None  # since the first cordon
+
     # Gangs are also deleted for reasons of their own.
     placed_whole: frozenset = frozenset()  # set replicas
     short_for: frozenset = frozenset()  # of set replica and seconds below minAvailable
@@ -120,7 +122,7 @@ class Witness(NamedTuple):
         if not written.invalid:
             after = written
         if after.on_delete:  # which allows no rollingUpdate block
-            defaults = {"surge": 0, "unavailable": 1, "min_ready": 0}
+            defaults = {"surge": 0, "unavailable": 1, "min_ready": 0, "moves": False}
             after = after.edit(**defaults)._replace(probation=DEFAULT_PROBATION)
         self = self._replace(written=written, workload=after, stored=False)
         self = self.surprised(cluster)._with_bounds()
@@ -143,6 +145,10 @@ class Witness(NamedTuple):
 
     def squeezed(self):
         return self._replace(lost_room=True)
+
+    def cordoned(self, cluster):
+        seen = self._replace(cordoned_for=self.cordoned_for or 0, lost_room=True)
+        return seen.surprised(cluster)
 
     def robbed(self, cluster):
         return self._replace(lost_pod=True).surprised(cluster)
@@ -227,9 +233,23 @@ class Witness(NamedTuple):
             self = self._replace(
                 short_for=frozenset((each, before.get(each, 0) + seconds) for each in short)
             )
+        if self.cordoned_for is not None:
+            self = self._with_drain_clock(seconds)
         if "status" in cluster.refused and self.tried:  # so a clock that runs can't be stopped
             self = self._replace(evidence=self.evidence | {"TimedOut"})
         return self if workload.paused else self._run_clocks(cluster, parts, seconds)
+
+    def _with_drain_clock(self, seconds):
+        """No pause stops it."""
+        limit = self.workload.timeout - SLACK
+        waited = min(limit, self.cordoned_for + seconds)
+        in_place = {
+            each.name
+            for each in self.workload.components
+            if waited >= limit and "ContinueWithoutSurge" in (each.on_schedule, each.on_ready)
+        }
+        seen = self._replace(cordoned_for=waited, without_surge=self.without_surge | in_place)
+        return seen._with_bounds()
 
     def _run_clocks(self, cluster, parts, seconds):
         limit, clocks = self.workload.timeout - SLACK, dict(self.clocks)

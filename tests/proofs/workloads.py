@@ -40,6 +40,8 @@ class Component(NamedTuple):
     after: str = ""  # the component that it starts after
     chained: bool = False  # whether its worker starts after its leader
     progress_deadline: str | None = None
+    moves: bool = False  # onNodeDrain: Surge
+    restarts: bool = False  # RecreateGroupOnPodRestart
 
     @property
     def roles(self):
@@ -139,7 +141,7 @@ def _set(workload):
         if each.chained:
             cliques[-1]["spec"]["startsAfter"] = each.roles[:1]
         if each.grouped:
-            groups.append(group(each.name, each.roles, **counts))
+            groups.append(group(each.name, each.roles, **counts, **_restart_policy(each)))
     if workload.invalid:
         cliques[0]["spec"]["podSpec"]["nodeName"] = "not-allowed"
     manifest = pcs(
@@ -172,7 +174,12 @@ def _model(component):
         return bounds | {"custom": {"container": container}}
     cliques = [clique(role, component.image, gpus=component.gpus) for role in component.roles]
     serve = {"clique": component.roles[0], "port": 8080}
-    return bounds | {"gang": {"template": {"cliques": cliques}, "serve": serve}}
+    template = {"cliques": cliques} | _restart_policy(component)
+    return bounds | {"gang": {"template": template, "serve": serve}}
+
+
+def _restart_policy(component):
+    return {"restartPolicy": "RecreateGroupOnPodRestart" if component.restarts else "None"}
 
 
 def _rolling_update(component, workload):
@@ -186,4 +193,5 @@ def _rolling_update(component, workload):
         "onScheduleTimeout": component.on_schedule,
         "onReadyTimeout": component.on_ready,
         "probation": f"{workload.probation}s",
+        "onNodeDrain": "Surge" if component.moves else "Ignore",
     }

@@ -1,4 +1,4 @@
-"""The other three steps: a gang's surge that works, one with no room, and one that is not ready."""
+"""The steps with gangs: a surge that works, one with no room, one never ready, and a drain."""
 
 import asyncio
 from collections import Counter
@@ -48,6 +48,9 @@ class Witness:
     def settled(self) -> bool:
         return len(self._pods.all()) == REPLICAS * _PODS and self.ready == REPLICAS
 
+    def held(self) -> bool:
+        return all(labels.PROTECTED in pod.metadata.labels for pod in self.pods)
+
     def _count(self) -> None:
         self.fewest = min(self.fewest, self.ready)
         self.most = max(self.most, len({_replica(pod) for pod in self.pods}))
@@ -64,6 +67,7 @@ async def play(stage: DemoStage) -> None:
         nodes = await _surge(stage, witness)
         await _no_room(stage, witness, nodes)
         await _never_ready(stage, witness)
+        await _drain(stage, witness)
     finally:
         watching.cancel()
         await asyncio.wait([watching])
@@ -106,6 +110,30 @@ async def _never_ready(stage: DemoStage, witness: Witness) -> None:
     await stage.cluster.nodes.add(_PODS, gpus=_GPUS)
     stage.note(f"The spare nodes are back. readyTimeout is {_SHORT_TIMEOUT}.")
     await _abort(stage, witness, _spec(_V4, readyTimeout=_SHORT_TIMEOUT), NOT_READY)
+
+
+async def _drain(stage: DemoStage, witness: Witness) -> None:
+    stage.begin("Drain a node under a running replica")
+    await stage.apply(POD_CLIQUE_SET, NAME, _spec(_V2, onNodeDrain="Surge"))
+    await stage.until(
+        NAME, "v2 is back", lambda it: it.state is ShownState.READY and witness.held()
+    )
+    node, kubectl = witness.pods[0].node, stage.cluster.control_plane.kubectl
+    stage.note(f"The spec is back on v2, with onNodeDrain: Surge. Running kubectl drain {node}.")
+    witness.mark()
+    draining = asyncio.create_task(asyncio.to_thread(kubectl, "drain", node, "--timeout=100s"))
+    await stage.until(NAME, "the drain ends", lambda _: draining.done())
+    left = sum(pod.node == node for pod in witness.pods)
+    stage.claim(
+        not (draining.exception() or left) and witness.fewest == REPLICAS,
+        f"kubectl drain ended with {left} pods on the node; the fewest ready replicas was "
+        f"{witness.fewest}",
+    )
+    await stage.cluster.nodes.uncordon(node)
+    await stage.until(
+        NAME, "it is ready", lambda it: it.state is ShownState.READY and witness.settled()
+    )
+    await _claim_v2_answers(stage, witness)
 
 
 async def _abort(stage: DemoStage, witness: Witness, spec: Json, reason: str) -> None:
@@ -159,7 +187,7 @@ def _replica(pod: Pod) -> str:
     return pod.metadata.labels[labels.GROUP_REPLICA]
 
 
-def _spec(image: str, **timeouts: str) -> Json:
+def _spec(image: str, **settings: str) -> Json:
     container = {
         "name": "server",
         "image": image,
@@ -174,6 +202,6 @@ def _spec(image: str, **timeouts: str) -> Json:
         "name": "model",
         "cliqueNames": list(_ROLES),
         "replicas": REPLICAS,
-        "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0, **timeouts},
+        "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0, **settings},
     }
     return {"replicas": 1, "template": {"cliques": cliques, "podCliqueScalingGroups": [group]}}

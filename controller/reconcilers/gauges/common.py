@@ -11,6 +11,7 @@ from controller.api.rollout import Rollout, Stopwatch, TimedUnit
 from controller.api.times import to_seconds
 from controller.planning.diagnosis import has_lasting_error
 from controller.planning.rollout.clocks import watch_of
+from controller.planning.rollout.disruptions import is_looping
 from controller.planning.rollout.report import State
 from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.families import Family, Labelled
@@ -30,6 +31,20 @@ def note_state(workload: Labelled, status: SetStatus | ServiceStatus) -> None:
     expected = status.completed_revision and available and available.reason != "ScaledToZero"
     if expected and available and available.status != "Unknown":
         workload.set(Family.WORKLOAD_SERVING, available.status == "True")
+
+
+def note_disruptions(workload: Labelled, status: SetStatus | ServiceStatus) -> None:
+    if held := conditions.find(status.conditions, conditions.EVICTIONS_HELD):
+        workload.set(Family.EVICTIONS_HELD, held.status == "True")
+    leaving = sorted((x for x in status.drains if x.nodes), key=lambda x: x.since, reverse=True)
+    for name, since in {each.component: each.since for each in leaving}.items():
+        workload.component(name).set(Family.DRAIN_START_TIMESTAMP_SECONDS, since.timestamp())
+    for name in {each.component for each in leaving if each.blocked}:
+        workload.component(name).set(Family.DRAIN_BLOCKED, 1)
+    if status.restarts:
+        workload.set(Family.GROUP_RESTARTS, sum(each.count for each in status.restarts))
+    if loops := sum(map(is_looping, status.restarts)):
+        workload.set(Family.RESTART_LOOPS, loops)
 
 
 def note_rollouts(workload: Labelled, rollouts: Sequence[Rollout]) -> None:

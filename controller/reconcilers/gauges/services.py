@@ -17,6 +17,7 @@ from controller.planning.serving.state import slot_budget
 from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.common import (
     PodsOf,
+    note_disruptions,
     note_failing,
     note_progress,
     note_refused_writes,
@@ -34,6 +35,7 @@ def note_service(
     incoming = [each for each in sets if each.metadata.name in targets]
     placed = {each.metadata.name: _placed_replicas(each, pods_of) for each in incoming}
     note_state(workload, status)
+    note_disruptions(workload, status)
     note_refused_writes(workload, status.last_errors)
     note_rollouts(workload, list(stored_rollouts(status).values()))
     note_failing(workload, (pod for each in incoming for pod in pods_of(each)))

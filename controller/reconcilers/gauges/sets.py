@@ -11,6 +11,7 @@ from controller.planning.workload.summary import ComponentSummary
 from controller.reconcilers.gauges.common import (
     PodsOf,
     note_clock,
+    note_disruptions,
     note_failing,
     note_progress,
     note_refused_writes,
@@ -29,6 +30,7 @@ def note_set(
 ) -> None:
     status, update = owner.status, owner.status.update
     note_state(workload, status)
+    note_disruptions(workload, status)
     note_refused_writes(workload, status.last_errors)
     note_rollouts(workload, [stored_rollout(status)])
     changing = {each.name for each in update.components} if update else set()

@@ -153,6 +153,29 @@ spec:
               `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the shortfall.
             runbook: docs/runbook.md#tidegategangwaiting
 
+        - alert: TidegateDrainBlocked
+          expr: max by (kind, namespace, name, component) (tidegate_drain_blocked)
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} holds up a node's drain"
+            description: >-
+              It still serves, but its successor was not placed or ready in time.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the node and the cause.
+            runbook: docs/runbook.md#tidegatedrainblocked
+
+        # A replica may be ready for a while between two restarts.
+        - alert: TidegateRestartLoop
+          expr: max by (kind, namespace, name) (max_over_time(tidegate_restart_loops[10m]))
+          labels:
+            severity: warning
+          annotations:
+            summary: "A replica of {{ $labels.namespace }}/{{ $labels.name }} keeps being restarted"
+            description: >-
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the pod that failed first,
+              its node and its exit code.
+            runbook: docs/runbook.md#tidegaterestartloop
+
         - alert: TidegateRequestsFailing
           expr: |
             sum by (namespace, name, revision) (rate(tidegate_router_requests_total{code=~"5.."}[5m]))
