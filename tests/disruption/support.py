@@ -15,7 +15,11 @@ def nodes_of(pods):
 
 
 async def drain(world, node, timeout=90):
-    await world.kubectl("drain", node, f"--timeout={timeout}s")
+    try:
+        await world.kubectl("drain", node, f"--timeout={timeout}s")
+    except KubectlFailed:
+        await world.until(lambda: node not in nodes_of(world.pods()), 0)  # to show the cluster
+        raise
 
 
 async def evict(world, pod):

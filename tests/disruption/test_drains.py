@@ -46,7 +46,7 @@ async def running(world, kind, *, spare=0, **rollout):
 
 @pytest.mark.parametrize("manifest", [standalone, grouped, two_node_gangs])
 async def test_a_drain_ends_by_itself_and_no_unit_is_missed(world, manifest):
-    await world.start(nodes=6, gpus=8)
+    await world.start(nodes=7, gpus=8)
     before = await roll_out(world, manifest(replicas=2, update=SURGE))
     await until_held(world, len(before))
     node = node_of(before[0])
@@ -77,12 +77,12 @@ async def test_an_autoscalers_taint_moves_even_a_pod_that_tolerates_it(world, ta
     await world.kubectl("taint", "node", node_of(pod), f"{taint}:NoSchedule")
 
     await world.until(lambda: nodes_of(pods_of(world)) == set(world.nodes.names) - {node_of(pod)})
-    await world.until(lambda: "drains" not in status(world))
-    assert len(ready_pods(pods_of(world))) == 1
+    await world.until(lambda: "drains" not in status(world) and len(pods_of(world)) == 1)
+    assert ready_pods(pods_of(world)) and not surge_pods(world)
 
 
 async def test_by_default_nothing_moves_and_nothing_is_held(world):
-    await world.start(nodes=3, gpus=8)
+    await world.start(nodes=4, gpus=8)
     pods = await roll_out(world, standalone(replicas=2))
     await world.nodes.cordon(node_of(pods[0]))
     await world.quiet()

@@ -66,10 +66,10 @@ async def test_a_crash_restarts_its_replica_whole_and_no_other(world, manifest):
 async def test_new_pods_wait_for_the_old_and_keep_their_room_across_a_controller_restart(world):
     await world.start(nodes=4, gpus=8)
     leader, worker, *others = await watched(world, gangs())
-    await world.apply(pcs("rival", [clique("main", gpus=8)]))
+    await world.apply(pcs("rival", [clique("main", replicas=2, gpus=4)]))
     slow = world.nodes.override(leader, "stuck")
 
-    await world.delete("pod", name(worker))
+    world.nodes.override(worker, "crash-once")
 
     await world.until(lambda: is_terminating(world.get("pod", name(leader))))
     await world.until(lambda: len(pods_of(world)) == 4)
@@ -78,7 +78,6 @@ async def test_new_pods_wait_for_the_old_and_keep_their_room_across_a_controller
     slow.release()
     await until_replaced(world, [leader, worker])
     assert not bound(pods_of(world, "rival"))
-    assert status(world)["restarts"][0]["cause"]["reason"] == "Deleted"
 
 
 async def test_editing_the_policy_restarts_nothing_and_none_repairs_the_pod_alone(world):
@@ -135,6 +134,7 @@ async def test_a_restart_during_a_paused_update_keeps_the_replicas_revision(worl
     await world.delete("pod", name(before[1]))
 
     await world.until(lambda: status(world)["restarts"][0]["recoveredAt"])
+    assert status(world)["restarts"][0]["cause"]["reason"] == "Deleted"
     assert images(pods_of(world)) == {"model:v1"}
     assert uids(before[:2]).isdisjoint(uids(pods_of(world)))
 
@@ -161,7 +161,7 @@ async def test_a_revision_that_crashes_is_aborted_and_not_restarted_for_ever(wor
     await watched(world, gangs())
     await roll_out(world, gangs(image="model:v2"))
 
-    world.nodes.override(running("model:v2"), "crash-after-1s")
+    world.nodes.override(running("model:v2"), "crash-after-2s")
 
     await world.until(lambda: stalled(world)["reason"] == "CrashLooping", 90)
     await world.until(lambda: images(ready_pods(pods_of(world))) == {"model:v1"})

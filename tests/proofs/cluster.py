@@ -135,15 +135,17 @@ class Cluster:
             self.tell(owner, Witness.squeezed)
         self.nodes[node] = gpus
 
-    def cordon(self, live=None):
-        """With a pod, that pod turns out to have been on a node of its own all along."""
-        if live:
-            self.nodes[live.pod.node] -= live.gpus
-            self.nodes[DRAINED] = live.gpus
-            self.change(live, node=DRAINED)
-        self.cordoned = frozenset({DRAINED})
+    def cordon_under(self, live):
+        """The pod turns out to have been on a node of its own all along."""
+        self.nodes[live.pod.node] -= live.gpus
+        self.nodes[DRAINED] = live.gpus
+        self.change(live, node=DRAINED)
+        self.cordon()
+
+    def cordon(self, node=DRAINED):
+        self.cordoned |= {node}
         for pods in self.units().values():
-            if any(each.pod.node == DRAINED for each in pods):
+            if any(each.pod.node == node for each in pods):
                 self.pods |= {each.name: each._replace(was_cordoned=True) for each in pods}
         for owner in self.witnesses:
             self.tell(owner, Witness.cordoned, self)

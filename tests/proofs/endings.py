@@ -180,6 +180,7 @@ def _check_stall(cluster, witness, reason):
             for part in parts
         )
         may_wait = witness.tried or not had_room or len(cluster.witnesses) > 1 or cluster.refused
+        may_wait = may_wait or witness.cordoned_for is not None  # a drain took a unit's room
         may_wait = may_wait or any(on_schedule == "Wait" for on_schedule, _ in policies)
     if not may_wait:
         raise Violation(f"P5: {witness.owner} stalled where its policy is to abort")

@@ -42,7 +42,7 @@ def cordon(cluster, owner):
     for unit, pods in {} if DRAINED in cluster.nodes else cluster.units(owner).items():
         last = max(pods, key=lambda each: each.clique)
         if last.pod.node:
-            yield f"cordon under {unit}", partial(Cluster.cordon, live=last)
+            yield f"cordon under {unit}", partial(Cluster.cordon_under, live=last)
 
 
 def evict(cluster, owner):

@@ -61,8 +61,6 @@ def check_creation(cluster, live):
         raise Violation(f"P2: two pods of {live.clique} share the index of {unit}")
     if any(each.version != live.version for each in mates):
         raise Violation(f"P4: {unit} has pods of {mates[0].image} and {live.image}")
-    if any(each.lost_a_peer == "must" for each in mates) and not cluster.refused:
-        raise Violation(f"Restart: a new pod joins the survivors of {unit}")
     if len(mates) >= size([live], component):
         raise Violation(f"P4: {unit} is larger than a replica of {live.image} is")
     if mates or witness.workload.service:
@@ -76,6 +74,18 @@ def check_creation(cluster, live):
             raise Violation(f"P9: {unit} is made on {live.image}, though a person aborted it")
         if live.version != component.version and live.version not in (witness.arrived or ()):
             raise Violation(f"P9: {unit} falls back on {live.image}, which has not earned trust")
+
+
+def check_release(cluster, live):
+    """A pod is let through to the scheduler."""
+    stopping = (
+        each
+        for each in cluster.terminating.values()
+        if each.pod.metadata.deletion_timestamp.timestamp() > cluster.now
+    )
+    for each in () if cluster.refused else (*cluster.pods.values(), *stopping):
+        if each.unit == live.unit and each.lost_a_peer == "must":
+            raise Violation(f"Restart: a new pod of {live.unit} may start beside {each.name}")
 
 
 def check_status(cluster, owner, before, after):

@@ -141,6 +141,8 @@ class Writer:
         if resource is POD:
             live = _live(cluster, made, body["spec"])
             promises.check_creation(cluster, live)
+            if not made.gates:
+                promises.check_release(cluster, live)
             cluster.pods[live.name] = live
         else:
             cluster.put(resource.kind, made)
@@ -207,6 +209,8 @@ class Writer:
         if labels.DRAINING in merged.get("annotations", ()) and not pod.draining:
             promises.check_drain(self._cluster, live)
         gates = () if "spec" in patch else pod.gates
+        if pod.gates and not gates:
+            promises.check_release(self._cluster, live)
         self._cluster.change(live, metadata=replace(pod.metadata, **merged), gates=gates)
         return self._cluster.pods[live.name].pod
 

@@ -29,10 +29,13 @@ class Revisions:
         return (self.stable if self.rollout.abort else None) or self.spec
 
     def to_keep(self, revision: str, cliques: Sequence[str]) -> Revision:
-        """For the successor of a unit that ran `revision`, under the heading's name if it can."""
+        """For the successor of a unit that ran `revision`, under the heading's name if it can.
+
+        No unit is made again on a revision that is being rolled back.
+        """
         found = self.history.get(revision) or self.stable or self.heading
         same = found.unit_hash(cliques) == self.heading.unit_hash(cliques)
-        return self.heading if same else found
+        return self.heading if same or self.rollout.abort else found
 
     def changes(self, cliques: Sequence[str]) -> bool:
         """Whether a unit of these cliques differs between the stable revision and the heading."""
