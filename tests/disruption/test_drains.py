@@ -288,7 +288,7 @@ async def test_a_whole_pool_is_drained_in_turn_with_one_gangs_room_to_spare(worl
         if updating:
             await apply_all("model:v2-ready-after-1s")
         for node in list(world.nodes.names):
-            await drain(world, node, 180)
+            await drain(world, node, 60)
             await world.nodes.uncordon(node)
         await settled()
     assert all(await asyncio.gather(*streaming))

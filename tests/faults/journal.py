@@ -38,6 +38,10 @@ class Journal:
 def _clocks_of(status):
     if abort := status.get("abort"):
         yield ("abort",), {"startedAt": abort["at"]}
+    for drain in status.get("drains", ()):
+        yield ("drain", drain["name"]), {"startedAt": drain["since"]}
+    for restart in status.get("restarts", ()):
+        yield ("restart", restart["name"]), {"startedAt": restart["at"]}
     for update in filter(None, [status.get("update"), *status.get("rollouts", ())]):
         target = update.get("revision") or update["toRevision"], update.get("slot")
         yield target, {"startedAt": update["startedAt"]}

@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from tests.faults.scope import EVERYTHING
-from tests.harness.objects import condition, images, is_ready, label
+from tests.harness.objects import condition, images, is_ready, label, name
 from tests.harness.serving import by_image, custom, kfservice
 from tests.harness.serving_load import SteadyLoad
 from tests.sets.manifests import SURGE_ONE, clique, group, pcs
 
 V1, V2 = "model:v1", "model:v2"
+CORDONED = "cordoned"  # a node's label
 HALF_BROKEN = "model:v2-half"  # as pod 1 it never gets ready
 
 
@@ -51,6 +52,9 @@ class Scenario:
     def object_in(self, lane):
         return lane.get(self.before["kind"], self.before["metadata"]["name"])
 
+    async def begin(self, lane):
+        await lane.apply(self.after)
+
     def has_ended(self, lane):
         return self.is_over(self.object_in(lane)) and images(lane.list("pod")) == {self.ends_on}
 
@@ -70,6 +74,57 @@ SCENARIOS = {
 }
 
 
+def on_the_cordoned_node(rollout):
+    """Lanes share their nodes. So one is cordoned for good, and the worker is drawn to it."""
+    drawn = {"matchExpressions": [{"key": CORDONED, "operator": "Exists"}]}
+    preferred = [{"weight": 100, "preference": drawn}]
+    pod = {
+        "tolerations": [{"operator": "Exists"}],
+        "affinity": {
+            "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
+        },
+    }
+    members = [clique("leader", V1), clique("worker", V1, pod=pod)]
+    return pcs("llm", members, [group("main", ["leader", "worker"], update=rollout)])
+
+
+def served_there(rollout):
+    cliques = on_the_cordoned_node(None)["spec"]["template"]["cliques"]
+    gang = {"template": {"cliques": cliques}, "serve": {"clique": "leader", "port": 8080}}
+    return kfservice({"minReplicas": 1, "maxReplicas": 1, "gang": gang}, rollout=rollout)
+
+
+class Move(Scenario):
+    def has_ended(self, lane):
+        pods = lane.list("pod")
+        nodes = [lane.world.get("node", pod["spec"].get("nodeName", "")) for pod in pods]
+        moved = len(pods) == 2 and not any(label(node, CORDONED) for node in nodes)
+        return moved and super().has_ended(lane)
+
+
+class LostWorker(Scenario):
+    async def begin(self, lane):
+        await lane.world.delete("pod", name(lane.list("pod")[-1]), namespace=lane.namespace)
+
+    def has_ended(self, lane):
+        restarts = self.object_in(lane)["status"].get("restarts", ())
+        return any("recoveredAt" in each for each in restarts) and super().has_ended(lane)
+
+
+def restarting():
+    manifest = one_group(V1, replicas=1)
+    manifest["spec"]["template"]["restartPolicy"] = "RecreateGroupOnPodRestart"
+    return manifest
+
+
+MOVES = SURGE_ONE | {"onNodeDrain": "Surge"}
+DISRUPTIONS = {
+    "group_drain": Move(on_the_cordoned_node(SURGE_ONE), on_the_cordoned_node(MOVES), V1),
+    "service_drain": Move(served_there(SURGE_ONE), served_there(MOVES), V1),
+    "group_restart": LostWorker(restarting(), restarting(), V1),
+}
+
+
 @dataclass(frozen=True)
 class Outcome:
     state: dict
@@ -79,6 +134,7 @@ class Outcome:
 
 async def prepare(world, *, routers):
     await world.nodes.add(2)
+    await world.nodes.cordon(*await world.nodes.add(1, labels={CORDONED: "yes"}))
     world.nodes.hold(
         lambda pod: (
             images([pod]) == {HALF_BROKEN} and label(pod, "grove.io/podclique-pod-index") == "1"
@@ -113,7 +169,7 @@ async def staged(lane, scenario):
 
 async def run_without_fault(lane, scenario):
     async with staged(lane, scenario):
-        await lane.apply(scenario.after)
+        await scenario.begin(lane)
         await lane.until(lambda: scenario.has_ended(lane))
         await lane.quiet()
     outcome = Outcome(lane.state(), lane.journal.births, len(lane.writes()))

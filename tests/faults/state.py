@@ -4,13 +4,23 @@ import re
 
 from tests.harness.objects import name
 
-KINDS = ("kfservice", "pcs", "pcsg", "pclq", "podgang", "service", "controllerrevision", "pod")
+KINDS = (
+    "kfservice",
+    "pcs",
+    "pcsg",
+    "pclq",
+    "podgang",
+    "service",
+    "pdb",
+    "controllerrevision",
+    "pod",
+)
 
 # Chosen by the API server, the scheduler or chance, or a count of how many writes it took.
 _INCIDENTAL = {
     *("uid", "resourceVersion", "generation", "observedGeneration", "nodeName"),
     *("tidegate.io/epoch", "tidegate.io/attempt", "tidegate.io/placed", "healthyEpoch"),
-    "tidegate.io/released-at",
+    *("tidegate.io/released-at", "tidegate.io/roster", "stamp", "pod", "node"),
 }
 _INCIDENTAL_TEXT = re.compile(
     r"\d{4}-\d\d-\d\dT[\d:.]+Z|kube-api-access-\w{5}|\b\w{5} on node [\w-]+"
@@ -36,6 +46,8 @@ def state_of(world, namespace):
             if kind == "pod":
                 ready = [c["status"] for c in obj["status"].get("conditions", ()) if _is_ready(c)]
                 obj = obj | {"status": {"ready": ready}}
+            elif kind == "pdb":
+                obj = obj | {"status": {}}  # the disruption controller's
             state.update(_flatten(f"{kind}/{general(name(obj))}", obj, general))
     return state
 

@@ -8,7 +8,14 @@ from itertools import count, takewhile
 import pytest
 
 from tests.faults.lanes import open_lanes, share_out
-from tests.faults.scenarios import SCENARIOS, ends_as, prepare, run_without_fault, staged
+from tests.faults.scenarios import (
+    DISRUPTIONS,
+    SCENARIOS,
+    ends_as,
+    prepare,
+    run_without_fault,
+    staged,
+)
 from tests.faults.scope import EVERYTHING, SEED, time_limit
 
 LANES = 16 if EVERYTHING else 3
@@ -16,14 +23,14 @@ DOWNTIME = 1.1  # a clock that started afresh would then show it, even in whole 
 
 
 @time_limit
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", SCENARIOS | DISRUPTIONS)
 async def test_a_new_controller_finishes_the_update_as_the_old_would_have(world, tmp_path, name):
-    scenario, crashed_at, beyond_the_end = SCENARIOS[name], [], []
+    scenario, crashed_at, beyond_the_end = (SCENARIOS | DISRUPTIONS)[name], [], []
 
     async def crash_after(k, lane):
         async with staged(lane, scenario):
             lane.proxy.cut_after(k)
-            await lane.apply(scenario.after)
+            await scenario.begin(lane)
             await lane.until(lambda: lane.proxy.severed.is_set() or scenario.has_ended(lane))
             if not lane.proxy.severed.is_set():
                 await lane.quiet()

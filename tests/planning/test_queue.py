@@ -2,7 +2,9 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
+from controller.api.times import to_datetime
 from controller.kube.objects import Key
 from controller.planning.diagnosis import Queued
 from controller.planning.placement.claims import UNJUDGED, Claim, Holding, Needs, Owner, Purpose
@@ -101,6 +103,18 @@ def test_a_terminating_pod_excuses_a_wait_only_within_its_grace_period():
     assert queue.next_lapse(NOW) == NOW + 30
     assert (queue.lapsed(NOW + 29), queue.lapsed(NOW + 30)) == (False, True)
     assert reviewed(queue, "gang", NOW + 30).queued is Queued.NO
+
+
+def test_a_replacement_keeps_its_room_while_the_kubelet_deletes_the_old_pod():
+    old = pod("a", 4, leaves_at=NOW + 30)
+    queue = queue_with(old)
+    ask(queue, "replacement", 8, purpose=Purpose.REPLACEMENT)
+    ask(queue, "rival", 4)
+    backdated = replace(old.metadata, deletion_timestamp=to_datetime(NOW - 1))
+    queue.capacity.set_pod(replace(old, metadata=backdated))
+    assert not reviewed(queue, "rival").admitted
+    queue.capacity.remove_pod(old)
+    assert reviewed(queue, "replacement").admitted
 
 
 def test_a_surge_is_excused_behind_an_update_that_holds_enough():

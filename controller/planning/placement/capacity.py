@@ -109,7 +109,9 @@ class Capacity:
             pod.metadata.terminating
             and pod.metadata.labels.get(labels.MANAGED_BY) == labels.MANAGER
         ):
-            self._leaving[uid] = pod
+            # The final delete backdates the deadline, a moment before the pod goes. If that ended
+            # the wait, whoever is owed this room would lose it to the next in line.
+            self._leaving.setdefault(uid, pod)
         if before and before.demand == pod.demand:
             return before.metadata.deletion_timestamp != pod.metadata.deletion_timestamp
         if before:
