@@ -7,7 +7,12 @@ from tests.sets.manifests import until_ready
 
 @pytest.mark.parametrize(
     ("file", "name"),
-    [("surging-clique", "embedder"), ("leader-worker", "llm"), ("prefill-decode", "chat")],
+    [
+        ("surging-clique", "embedder"),
+        ("leader-worker", "llm"),
+        ("prefill-decode", "chat"),
+        ("surviving-gang", "sturdy"),
+    ],
 )
 async def test_an_example_runs_and_updates_on_the_default_local_cluster(world, file, name):
     text = (EXAMPLES / f"{file}.yaml").read_text()

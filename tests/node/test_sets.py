@@ -9,8 +9,7 @@ LEADER = "$GROVE_PCSG_NAME-$GROVE_PCSG_INDEX-leader-0.$GROVE_HEADLESS_SERVICE"
 
 
 def pod_of(world, clique_name):
-    (pod,) = world.pods({labels.CLIQUE: f"llm-0-{clique_name}"})
-    return pod
+    return world.pods({labels.CLIQUE: f"llm-0-{clique_name}"})[0]
 
 
 def waiter(pod):
@@ -50,7 +49,7 @@ async def test_a_clique_waits_for_its_parent_and_stops_at_once_if_deleted_meanwh
 def gang(version):
     """A worker is ready once it has reached its leader by name, and keeps the leader's answer."""
     leader = pods.probed(f"echo {version} $(hostname) > /tmp/ready; serve; {pods.STAY_UP}")
-    join = f"until wget -T 10 -O /tmp/reply http://{LEADER}:8080/ready; do sleep 2; done"
+    join = f"until timeout 10 wget -O /tmp/reply http://{LEADER}:8080/ready; do sleep 2; done"
     worker = pods.probed(f"serve; {join}; mv /tmp/reply /tmp/ready; {pods.STAY_UP}")
     cliques = [clique("leader", pod=leader), clique("worker", pod=worker)]
     return pcs("llm", cliques, [group("model", ["leader", "worker"], update=SURGE_ONE)])

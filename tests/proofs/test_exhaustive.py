@@ -4,7 +4,7 @@ import pytest
 
 from controller.planning.rollout import budget, crashes, deadlines, lifecycle, steps, transition
 from controller.planning.serving import handover
-from controller.planning.workload import components, layout, turns
+from controller.planning.workload import components, evictions, layout, restarts, turns
 from controller.reconcilers import refusals
 from controller.reconcilers.sets import apply, drain
 from tests.proofs import moves as m
@@ -30,6 +30,7 @@ def disturbed(*workloads, by, times=1, **more):
     return scenario(*workloads, moves=by, disturbances=times, **more)
 
 
+RESTARTING = component(1, grouped=True, restarts=True)
 SLICE = {
     "a-set": (
         scenario(component(1)),
@@ -42,6 +43,18 @@ SLICE = {
     "a-service-and-a-set": (
         disturbed(a_service(1), component(1), by=(m.pause,)),
         {"complete", "paused", "stalled"},
+    ),
+    "a-drain": (
+        disturbed(component(1, grouped=True, moves=True), by=m.DRAINS, times=3, image="v1"),
+        {"complete", "moved"},
+    ),
+    "a-blocked-drain": (
+        disturbed(a_service(1, moves=True), by=m.DRAINS, times=2, image="v1", spare=0),
+        {"complete", "blocked"},
+    ),
+    "a-restart": (
+        disturbed(RESTARTING, by=(m.crash, m.lose, m.abort), times=2, lingering=True),
+        {"complete", "rolled back"},
     ),
     "four-steers": (
         disturbed(component(1), by=(m.abort, m.retry), times=4),
@@ -178,6 +191,21 @@ FAULTS = {
         (deadlines, "policy_for", "deadline.blocked or", "False or"),
         disturbed(component(1), component(1), by=(m.pause,)),
         "P10",
+    ),
+    "leaves-slack-in-the-budget": (
+        (evictions, "protect", "count, ", "count - 1, "),
+        calm(component(2, moves=True)),
+        "P1: .* can be evicted",
+    ),
+    "holds-a-broken-gang": (
+        (evictions, "protect", "serving and slot.pod", "slot.pod"),
+        calm(component(1, grouped=True, moves=True, chained=True)),
+        "Drain: .* is down",
+    ),
+    "starts-beside-the-old-pods": (
+        (restarts, "why_held", "max(stopping, default=0.0)", "0.0"),
+        disturbed(RESTARTING, by=(m.crash,), image="v1", lingering=True),
+        "Restart: a new pod",
     ),
     "hides-a-refused-write": (
         (

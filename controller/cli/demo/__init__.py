@@ -1,1 +1,1 @@
-"""`tidegate demo`: four updates on a local cluster, with every claim measured."""
+"""`tidegate demo`: four updates and a drain on a local cluster, with every claim measured."""

@@ -218,5 +218,5 @@ def _ways_out_of_a_drain(report: WorkloadReport, access: Access) -> Iterator[Sug
         yield Suggestion(command, "call off the drain")
     if report.lacks_room and not any(each.without_surge for each in blocked):
         target, flags = reference(report.kind, report.name), access.flags(report.namespace)
-        purpose = "set onScheduleTimeout: ContinueWithoutSurge, and lose a unit until there is room"
+        purpose = "set onScheduleTimeout: ContinueWithoutSurge, and run one unit short"
         yield Suggestion(f"kubectl edit {target} {flags}", purpose)

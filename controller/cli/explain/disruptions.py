@@ -68,7 +68,8 @@ def _drains(report: WorkloadReport, now: float) -> Iterator[str]:
         doing = ("can't leave " if drain.blocked else "is leaving ") + where(drain)
         text = f"{drain.name} {doing if drain.nodes else 'has left its draining nodes'}"
         text += f", {format_duration(max(0, now - drain.since.timestamp()))} so far"
-        yield text + (f": {drain.waits_for}" if drain.waits_for else "")
+        told_below = drain.timed and any(x.component == drain.component for x in report.blockers)
+        yield text + (f": {drain.waits_for}" if drain.waits_for and not told_below else "")
 
 
 def _restarts(report: WorkloadReport, now: float) -> Iterator[str]:

@@ -25,7 +25,7 @@ _MOST_BLOCKERS = 2
 def in_full(report: WorkloadReport, now: float) -> TextPage:
     page = TextPage()
     cause = report.cause
-    reason = f" ({cause.reason})" if cause else ""
+    reason = f" ({cause.reason})" if cause and cause.reason != report.state else ""
     style = "bold red" if report.exit_code else "bold green"
     title = f"{report.kind} {report.namespace}/{report.name}: {report.state}{reason}"
     page.paragraph(title, style)

@@ -22,7 +22,13 @@ from controller.planning.workload.awaited import unit_hash
 from controller.planning.workload.components import ReplicaPlan
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit
-from controller.planning.workload.observed import ComponentView, ReplicaView, SetView, UnitView
+from controller.planning.workload.observed import (
+    Children,
+    ComponentView,
+    ReplicaView,
+    SetView,
+    UnitView,
+)
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.roster import Enrolled, roster_of
 
@@ -41,9 +47,15 @@ class _Scope:
     stamp_key: str
     units: Sequence[tuple[ComponentView, UnitView]]
 
-    @property
-    def stamp(self) -> str:
-        return next(filter(None, (unit.annotation(self.stamp_key) for _, unit in self.units)), "")
+    def stamp(self, children: Children) -> str:
+        """If all of its pods were deleted at once, those that have yet to stop tell."""
+        live = (unit.annotation(self.stamp_key) for _, unit in self.units)
+        if found := next(filter(None, live), ""):
+            return found
+        stopping = {pod.metadata.annotations.get(self.stamp_key) for pod in children.terminating}
+        members = (member for _, unit in self.units for member in unit.members)
+        rosters = (roster_of(children, each.clique) for each in members)
+        return next((each.stamp for each in rosters if each and each.stamp in stopping), "")
 
 
 class _Failure(NamedTuple):
@@ -60,7 +72,7 @@ def find_restarts(view: SetView, revisions: Revisions, inputs: SetPlanInput) -> 
         return records
     under_way = sum(each.recovered_at is None for each in records.values())
     for scope, policy in (each for replica in view.replicas for each in _scopes(replica, inputs)):
-        record, stamp = records.get(scope.name), scope.stamp
+        record, stamp = records.get(scope.name), scope.stamp(inputs.children)
         ended = any(unit.replace_because for _, unit in scope.units)
         may_begin = policy != "None" and not (ended or inputs.unsaved or inputs.missing_crd)
         has_room = under_way < MAX_RESTARTS or record is not None
@@ -84,7 +96,8 @@ def keep_revisions(
             record = _under_way(records, replica.view.name, view, index)
             if record and (index in component.steps.remake or not unit.placed):
                 own = unit.label(labels.REVISION) or record.revisions.get(f"{view.name}/{index}")
-                revision = own or revisions.heading.hash
+                usual = revisions.stable if index in component.steps.fallback else None
+                revision = own or (usual or revisions.heading).hash
                 component.kept[index] = revisions.to_keep(revision, view.clique_names)
 
 
@@ -169,7 +182,7 @@ def _scopes(replica: ReplicaView, inputs: SetPlanInput) -> Iterator[tuple[_Scope
 
 
 def _failures(scope: _Scope, inputs: SetPlanInput) -> Iterator[_Failure]:
-    stamp, children = scope.stamp, inputs.children
+    stamp, children = scope.stamp(inputs.children), inputs.children
     for member in (member for _, unit in scope.units for member in unit.members):
         roster = roster_of(children, member.clique)
         for index in member.indices if roster and roster.stamp == stamp else ():
@@ -237,7 +250,7 @@ def _begin(
         to_datetime(now),
         first.cause,
         not_before=to_datetime(now + delay),
-        stamp=scope.stamp,
+        stamp=scope.stamp(inputs.children),
         digest="",  # known once its new pods are laid out
         revisions=outdated,
         crashes=crashes,

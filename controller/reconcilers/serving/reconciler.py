@@ -13,7 +13,7 @@ from controller.api.kfservice.service import KFSERVICE, KFService, ModelSpec
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
 from controller.backends.gateway.backend import GatewayBackend
 from controller.backends.gateway.sync import GatewayRefusals, GatewaySync
-from controller.kube.errors import Forbidden, Invalid
+from controller.kube.errors import Forbidden, Invalid, NotFound
 from controller.kube.informer import Informer
 from controller.kube.objects import Key, ObjectMeta
 from controller.kube.watch_events import Added, WatchEvent
@@ -117,6 +117,8 @@ class ServiceReconciler:
             )
         try:
             wake_at = await self._pass(service, memory, self._controller.writer(key))
+        except NotFound:
+            return None  # it was deleted under us, and that event is on its way
         finally:
             self._placement.heard(_claimant(key))
         wake_at = min(wake_at, memory.validation_expires_at)
