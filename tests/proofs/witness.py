@@ -260,7 +260,7 @@ class Witness(NamedTuple):
                 key = part.replica, component.name, index
                 total, own_fault, was_placed = clocks.get(key, Waited())
                 was_placed |= bool(pods) and any(each.pod.node for each in pods)
-                backs_off = not pods and index != "absent"
+                backs_off = (not pods and index != "absent") or (component.restarts and self.tried)
                 blamed = was_placed or backs_off or not self._could_have_room(cluster, part)
                 total, own_fault = total + seconds, own_fault + seconds * blamed
                 clocks[key] = Waited(min(total, limit), min(own_fault, limit), was_placed)
