@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard, Row
 
-from dashboards.panels import SELECTED, graph, page, quantile, rate
+from dashboards.panels import SELECTED, graph, listing, page, quantile, rate
 
 _REVISION = "{{namespace}}/{{revision}}"
 _BY_REVISION = "namespace, name, revision"
@@ -11,7 +11,7 @@ _REQUESTS = "tidegate_router_requests_total"
 
 def dashboard() -> Dashboard:
     built = page("tidegate-traffic", "Serving traffic", names_from="tidegate_router_usable_pods")
-    for section in (_requests, _split, _load):
+    for section in (_requests, _split, _trials, _load):
         section(built)
     return built
 
@@ -83,6 +83,50 @@ def _split(built: Dashboard) -> None:
                 f"/ on (namespace, name) group_left () ({whole} > 0)"
             },
             unit="percentunit",
+        ),
+    ):
+        built.with_panel(panel)
+
+
+def _trials(built: Dashboard) -> None:
+    total = rate(_REQUESTS, SELECTED, _BY_REVISION)
+    rejected = rate(_REQUESTS, f'{SELECTED}, code=~"4..", code!="499"', _BY_REVISION)
+    built.with_row(Row("New revisions"))
+    for panel in (
+        listing(
+            "Verdicts",
+            "A new revision's replies against the default's. `tidegate status` has the figures.",
+            f"tidegate_analysis_verdict{{{SELECTED}}}",
+            ("namespace", "name", "revision", "verdict"),
+        ),
+        listing(
+            "Steps",
+            "New defaults that are going through their steps.",
+            f"tidegate_update_step{{{SELECTED}}}",
+            ("namespace", "name", "waits_for"),
+            value="step",
+        ),
+        graph(
+            "Share that gets a 4xx",
+            "A revision that rejects more than the other may expect other input.",
+            {_REVISION: f"({rejected} or 0 * {total}) / ({total} > 0)"},
+            unit="percentunit",
+        ),
+        graph(
+            "Mirrored requests",
+            "TooLarge, TooMany and NoPod are copies that were dropped.",
+            {
+                _REVISION + " {{outcome}}": rate(
+                    "tidegate_router_mirrored_requests_total", SELECTED, f"{_BY_REVISION}, outcome"
+                )
+            },
+            unit="reqps",
+        ),
+        graph(
+            "Warm replicas",
+            "Kept by keepPrevious, until their time is up or their room is needed.",
+            {_REVISION: _gauge("max", "tidegate_warm_replicas")},
+            steps=True,
         ),
     ):
         built.with_panel(panel)

@@ -17,6 +17,8 @@ GANG_SCHEDULING = "GangScheduling"
 EVICTIONS_HELD = "EvictionsHeld"
 MIN_AVAILABLE_BREACHED = "MinAvailableBreached"
 
+ANALYSIS_FAILED = "AnalysisFailed"
+ANALYSIS_INCONCLUSIVE = "AnalysisInconclusive"
 INVALID_SPEC = "InvalidSpec"
 ROLLBACK_STUCK = "RollbackStuck"
 ABORT_REQUESTED = "AbortRequested"

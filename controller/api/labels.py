@@ -36,6 +36,7 @@ PROTECTED = "tidegate.io/protected"  # on the pods that our PodDisruptionBudget 
 PAUSED = "tidegate.io/paused"
 ABORT = "tidegate.io/abort"
 RETRY = "tidegate.io/retry"
+PROMOTE = "tidegate.io/promote"
 
 # Annotations with which a KFService directs its PodCliqueSets.
 INHERITED = "tidegate.io/inherited"  # JSON {"labels": {}, "annotations": {}} for every child

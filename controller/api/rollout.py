@@ -32,12 +32,15 @@ class Hold(StrEnum):
     WRITE_REFUSED = "WriteRefused"
     SCALED_TO_ZERO = "ScaledToZero"
     ON_DELETE = "OnDelete"
+    STEP_PAUSE = "StepPause"
+    ANALYSIS = "Analysis"
 
 
 class AbortKind(StrEnum):
     VETOED = "Vetoed"
     TIMED_OUT = "TimedOut"
     CRASHED = "Crashed"
+    ANALYSIS_FAILED = "AnalysisFailed"
 
 
 class Stopwatch(Model, frozen=True):
@@ -85,7 +88,9 @@ class Abort(Model, frozen=True):
     at: Annotated[datetime, doc("When.")]
     settings: Annotated[str, doc("A hash of the settings whose change ends a timeout's abort.")]
     component: _Component = ""
-    kind: Annotated[AbortKind | None, doc("By a person, a timeout or a crash loop.")] = None
+    kind: Annotated[AbortKind | None, doc("By a person, a timeout, a crash loop or analysis.")] = (
+        None
+    )
 
 
 class DroppedSurge(Model, frozen=True):
@@ -93,6 +98,23 @@ class DroppedSurge(Model, frozen=True):
 
     component: _Component
     cause: Annotated[str, doc("The reason and message that ended its surge.")] = ""
+
+
+class StepWait(StrEnum):
+    REPLICAS = "Replicas"
+    DURATION = "Duration"
+    ANALYSIS = "Analysis"
+    PROMOTION = "Promotion"
+
+
+class StepProgress(Model, frozen=True):
+    """How far a KFService's new default is through its steps."""
+
+    index: Annotated[int, doc("Of the step that it is at, from 0.")]
+    waits_for: Annotated[StepWait | None, doc("Absent once the steps are over.")] = None
+    clock: Annotated[Stopwatch | None, doc("Time for which this step's share has held.")] = None
+    promoted: Annotated[bool, doc("A person has released this step's pause.")] = False
+    inconclusive: Annotated[bool, doc("analysis.timeout has passed with no verdict.")] = False
 
 
 class Rollout(Model, frozen=True):
@@ -125,6 +147,11 @@ class Rollout(Model, frozen=True):
         tuple[DroppedSurge, ...], doc("Components that go on by replacing units in place.")
     ] = ()
     timed: Annotated[tuple[TimedUnit, ...], doc("The clocks of the units that it waits for.")] = ()
+    step: StepProgress | None = None
+
+    @property
+    def stepping(self) -> bool:
+        return self.step is not None and self.step.waits_for is not None
 
     @property
     def heading(self) -> str:

@@ -74,6 +74,9 @@ def controller(
     gateway_timeouts: Annotated[
         bool, Option(help="Lift the Gateway's request timeout in each route. GKE refuses that.")
     ] = True,
+    prometheus: Annotated[
+        str | None, Option(help="URL of the Prometheus that answers analysis.queries.")
+    ] = None,
     namespace: Annotated[
         str | None, Option(help="Where the Lease, routers and catalog are. Default: its pod's.")
     ] = None,
@@ -103,6 +106,7 @@ def controller(
         drain_timeout=seconds("--drain-timeout", drain_timeout),
         placement=placement,
         gateway=_gateway_settings(gateway, gateway_drain_period, domain, timeouts=gateway_timeouts),
+        prometheus=_prometheus(prometheus),
     )
     dns_domain = _cluster_domain(cluster_domain)
     lease = seconds("--lease-duration", lease_duration) if leader_elect else None
@@ -122,6 +126,12 @@ def controller(
             await manager.run(address, stop)
 
     process.run(main)
+
+
+def _prometheus(given: str | None) -> str:
+    if given is not None and not re.fullmatch(r"https?://[^/?#\s]+(/[^?#\s]*)?", given):
+        raise Failure("--prometheus: give a URL such as http://prometheus.monitoring:9090")
+    return given or ""
 
 
 def _cluster_domain(given: str | None) -> str:

@@ -1,6 +1,7 @@
 """`tidegate pause`, `resume`, `abort`, `retry` and `promote`."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated
@@ -10,7 +11,8 @@ import typer
 from controller.api import labels
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.kfservice.status import Slot
-from controller.api.rollout import Rollout
+from controller.api.kfservice.trial import Judgement
+from controller.api.rollout import Rollout, StepWait
 from controller.cli import kubectl
 from controller.cli.aborts import (
     describe_abort,
@@ -27,6 +29,7 @@ from controller.failure import Failure
 from controller.kube.client import Client, untyped
 from controller.kube.errors import Invalid
 from controller.kube.objects import Json
+from controller.planning.serving.canary_steps import Promotion
 
 GIT_REMINDER = "Make the same change in your manifest, or its next apply will revert this."
 _BOUNDS = ("minReplicas", "maxReplicas")
@@ -121,23 +124,31 @@ def retry(
 def promote(
     name: kubectl.Name,
     force: Annotated[
-        bool, typer.Option("--force", help="Even if the canary is not ready.")
+        bool,
+        typer.Option("--force", help="Even if it is worse, not ready, or the step is not over."),
+    ] = False,
+    canary: Annotated[
+        bool, typer.Option("--canary", help="The canary, although the default is at a step.")
     ] = False,
     namespace: kubectl.Namespace = None,
     context: kubectl.Context = None,
     kubeconfig: kubectl.Kubeconfig = None,
 ) -> None:
-    """Make a KFService's canary its default. The canary's pods stay."""
+    """Let a KFService go on from a paused step, or make its canary the default."""
 
     async def work(client: Client) -> None:
         workload = await find_own(client, name)
         target = reference_to(workload)
         if not isinstance(workload, KFService):
             raise Failure(f"{target} has no canary, as only a KFService can; `resume` ends a pause")
+        if rollouts_for_spec(workload)["default"].stepping and not canary:
+            say(await promote_step(client, workload, force=force), pause_reminder(workload))
+            return
         await promote_canary(client, workload, force=force)
+        rest = "goes through the steps above its share" if workload.spec.rollout.steps else ""
         say(
-            f"{target}: the canary is now spec.default, and gets all traffic once it has enough "
-            "ready replicas.",
+            f"{target}: the canary is now spec.default, and "
+            f"{rest or 'gets all traffic once it has enough ready replicas'}.",
             "It was aborted, so it waits until you retry it."
             if _canary_rollout(workload).abort
             else "",
@@ -148,11 +159,37 @@ def promote(
     Access(kubeconfig, context, namespace).run(work)
 
 
+async def promote_step(client: Client, service: KFService, *, force: bool = False) -> str:
+    """Names the step, so that a rollout that has moved on meanwhile is not promoted unseen."""
+    rollout, accepted = service.status.rollout, service.status.accepted
+    assert rollout is not None and rollout.step is not None and accepted is not None
+    progress, step = rollout.step, accepted.rollout.steps[rollout.step.index]
+    where = f"step {progress.index + 1} of {reference_to(service)}"
+    if not force:
+        _refuse_if_worse(service, "default")
+        if not step.pause:
+            raise Failure(f"{where} has no pause, and ends by itself; --force ends it now")
+    promotion = Promotion(rollout.target, progress.index + 1, force)
+    await _annotate(client, service, {labels.PROMOTE: promotion.annotation(str(time.time_ns()))})
+    if force or progress.waits_for is StepWait.PROMOTION:
+        return f"{rollout.target} goes on from {where}."
+    return f"{rollout.target} goes on from {where} once its time and its analysis are over."
+
+
+def _refuse_if_worse(service: KFService, slot: Slot) -> None:
+    trial, rollout = service.status.trial(slot), rollouts_for_spec(service).get(slot)
+    if trial and rollout and (trial.revision, trial.verdict) == (rollout.target, Judgement.FAILED):
+        worse = f"{trial.revision} is worse than {trial.baseline}: {trial.message}"
+        raise Failure(f"{worse}; --force promotes it anyway")
+
+
 async def promote_canary(client: Client, service: KFService, *, force: bool = False) -> None:
     target, status = reference_to(service), service.status
     if service.spec.canary is None:
-        raise Failure(f"{target} has no canary to promote")
+        raise Failure(f"{target} has no canary to promote, and is at no step")
     canary = _canary_rollout(service).target
+    if not force:
+        _refuse_if_worse(service, "canary")
     if not force and not (status.canary and status.canary.name == canary and status.canary.ready):
         raise Failure(f"the canary of {target} is not ready; --force promotes it anyway")
     spec = (await client.get(untyped(KFSERVICE), service.metadata.key)).body["spec"]

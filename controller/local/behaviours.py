@@ -21,6 +21,9 @@ class Behaviour:
     evicted: bool = False  # these two befall the whole pod
     rejected: bool = False
     graceful: bool = False  # it exits with 0 when it is evicted
+    status: int = 200  # of its replies; probes are not affected
+    reply_after: float = 0.0
+    prediction: int | None = None
 
 
 def behaviour_of(container: Json) -> Behaviour:
@@ -37,7 +40,11 @@ def behaviour_of(container: Json) -> Behaviour:
         found = find(rf"{word}-(\d+(?:\.\d+)?)(ms|s)")
         return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else 0.0
 
+    status, prediction = find(r"answers-([2-5]\d\d)"), find(r"predicts-(\d{1,9})")
     return Behaviour(
+        status=int(status[1]) if status else 200,
+        reply_after=seconds("replies-after"),
+        prediction=int(prediction[1]) if prediction else None,
         ready_after=float("inf") if find("never-ready") else seconds("ready-after"),
         stop_after=seconds("stop-after"),
         crashes=1 if find("crash-once") else float("inf") if find("(crash|oom|fatal)") else 0,

@@ -219,7 +219,7 @@ class SimulatedContainer(Container):
             return await self._serve(None)
         metadata = self.pod.body["metadata"]
         identity = {"pod": metadata["name"], "namespace": metadata["namespace"]}
-        echo = Echo({**identity, "image": self.spec["image"]})
+        echo = Echo({**identity, "image": self.spec["image"]}, behaviour_of(self.spec))
         try:
             await echo.open(self.pod.address, ports)
             return await self._serve(echo)

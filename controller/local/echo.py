@@ -9,6 +9,7 @@ import structlog
 from aiohttp import WSMsgType, web
 
 from controller.kube.objects import Json
+from controller.local.behaviours import Behaviour
 
 _ECHOED_BYTES = 1 << 16
 
@@ -16,7 +17,8 @@ log = structlog.get_logger()
 
 
 class Echo:
-    def __init__(self, identity: Json) -> None:
+    def __init__(self, identity: Json, behaviour: Behaviour) -> None:
+        self._behaviour = behaviour
         self.loaded = False  # the port opens first, as that of a server still loading its model
         self._identity = identity
         self._server = web.Server(self._answer, handler_cancellation=True, access_log=None)
@@ -50,13 +52,15 @@ class Echo:
         if request.headers.get("Upgrade", "").lower() == "websocket":
             return await self._mirror(request)
         try:
-            delay = float(request.query.get("delay", 0))
-            status = int(request.query.get("status", 200))
+            delay = float(request.query.get("delay", 0)) + self._behaviour.reply_after
+            status = int(request.query.get("status", self._behaviour.status))
             events = int(request.query.get("stream", 0))
             interval = float(request.query.get("interval", 0.1))
         except ValueError as error:
             return web.json_response({**self._identity, "error": str(error)}, status=400)
         reply = {**self._identity, **await _describe(request)}
+        if self._behaviour.prediction is not None:
+            reply["predictions"] = [self._behaviour.prediction]
         if delay:
             await asyncio.sleep(delay)
         if events:

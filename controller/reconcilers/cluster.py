@@ -53,6 +53,7 @@ class Settings:
     drain_timeout: float = 300.0
     placement: PlacementSettings = PlacementSettings()
     gateway: GatewaySettings | None = None
+    prometheus: str = ""
 
 
 class Cluster:

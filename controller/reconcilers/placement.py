@@ -36,6 +36,7 @@ class PlacementReconciler:
         """After every pass, also one that failed: a broken workload must not hold up the queue."""
         self.queue.heard(owner)
         self._ask_for_review()
+        self._ask_to_yield()
         if any(each.queued is Queued.EXCUSED for each in self.queue.verdicts(owner).values()):
             self._controller.enqueue(_THE_QUEUE)  # to time the grace periods that it counts on
 
@@ -63,6 +64,10 @@ class PlacementReconciler:
         self.queue.capacity_changed()
         self._ask_for_review()
 
+    def _ask_to_yield(self) -> None:
+        for owner in self.queue.asked_to_yield():
+            self.on_verdict[owner.kind](owner.key)
+
     def _ask_for_review(self) -> None:
         if self.queue.needs_review:
             self._controller.enqueue(_THE_QUEUE)
@@ -88,5 +93,6 @@ class PlacementReconciler:
             if (spent := time.monotonic() - resumed) > _SLICE:
                 await asyncio.sleep(0)
                 worked, resumed = worked + spent, time.monotonic()
+        self._ask_to_yield()
         finished = time.monotonic()
         self._rested_at = finished + _REST_FACTOR * (worked + finished - resumed)

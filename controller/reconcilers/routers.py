@@ -30,6 +30,7 @@ from controller.kube.clock import Clock
 from controller.kube.informer import Informer, version_number
 from controller.kube.objects import Key
 from controller.kube.watch_events import Deleted, WatchEvent
+from controller.reconcilers.samples import Samples
 
 log = structlog.get_logger()
 
@@ -137,6 +138,7 @@ class Routers:
         self._drained: set[str] = set()  # those of them that were, at the last announcement
         self._histories: dict[Key, _History] = {}
         self._announced: dict[Key, float] = {}  # service to when its demand was last announced
+        self.samples = Samples()
         self._known_since: float | None = None
         self._swept_at = clock()
         self._on_drain: list[Callable[[Key], None]] = []
@@ -288,6 +290,9 @@ class Routers:
         first = router.report is None
         router.report = report
         changed = self._take_load(router, report)
+        for sample in report.samples:
+            self.samples.add(sample, router.address)
+            changed.add(Key(sample.namespace, sample.service))
         for routing in report.routings:
             service = Key(routing.namespace, routing.service)
             changed.add(service)

@@ -141,12 +141,20 @@ def backends_of(
     by_replica = defaultdict(list)
     for member in members:
         by_replica[_index(member.clique, labels.SET_REPLICA)].append(member)
+    replicas = [_SetReplica(outline, index, replica) for index, replica in by_replica.items()]
+
+    def pods(*, whole_gangs: bool) -> Iterator[Pod]:
+        serving = (x for each in replicas for x in each.serving(target.clique, gang=whole_gangs))
+        return (pod for member in serving for pod in member.pods)
+
     usable = sorted(
         Backend(pod.metadata.uid, pod.ip, target.port)
-        for index, replica in by_replica.items()
-        for member in _SetReplica(outline, index, replica).serving(target.clique, gang=target.gang)
-        for pod in member.pods
+        for pod in pods(whole_gangs=target.gang)
         if _usable(pod)
     )
+    sound = sum(
+        bool(pod.node) and not (_leaving(pod) or _broken(pod, once_ready))
+        for pod in pods(whole_gangs=False)
+    )
     failing = any(_broken(pod, once_ready) for member in members for pod in member.pods)
-    return Backends(tuple(usable), failing)
+    return Backends(tuple(usable), failing, max(0, sound - len(usable)))

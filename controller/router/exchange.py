@@ -9,6 +9,7 @@ from aiohttp.http import HttpProcessingError, RawResponseMessage
 
 from controller.router import heads
 from controller.router.limits import BUFFER_BYTES, Limits, Refusal
+from controller.router.predictions import MAX_COMPARED_BYTES, Reply
 from controller.router.upstream import Connection
 
 _UPSTREAM_ERRORS = (ClientError, HttpProcessingError, OSError)
@@ -37,6 +38,26 @@ class Exchange:
         self.code = 0  # the pod's, once its response has begun and can no longer be replaced
         self.reusable = False  # the connection to the pod is at a message boundary
         self.keep_alive = request.keep_alive
+        self._kept: bytearray | None = None  # the reply so far, if a copy's is to be compared
+        self._reply: asyncio.Future[Reply | None] | None = None
+
+    @property
+    def repeatable(self) -> bool:
+        return not (self.streamed or self._websocket)
+
+    def repeat_on(self, connection: Connection) -> None:
+        connection.begin(self._opening, head_only=self._request.method == "HEAD")
+
+    def keep_reply(self) -> None:
+        self._kept, self._reply = bytearray(), asyncio.get_running_loop().create_future()
+
+    async def kept_reply(self) -> Reply | None:
+        """Once this exchange is over. None unless that was a whole 2xx, short enough to keep."""
+        return await self._reply if self._reply else None
+
+    def end(self) -> None:
+        if self._reply and not self._reply.done():
+            self._reply.set_result(None)
 
     @property
     def footprint(self) -> int:
@@ -140,14 +161,21 @@ class Exchange:
             pending, data = b"", await self._read_response(body, revision)
         self.reusable = True
         await request.writer.write(pending + (_chunk(data) + _LAST_CHUNK if chunked else data))
+        if self._reply and self._kept is not None and message.code < 300:
+            encoding = message.headers.get("Content-Encoding", "")
+            self._reply.set_result(Reply(bytes(self._kept), encoding))
 
     async def _read_response(self, body: StreamReader, revision: str) -> bytes:
         try:
-            return await body.readany()
+            data = await body.readany()
         except _UPSTREAM_ERRORS:
             raise self._upload_error or Refusal(
                 502, "BrokenResponse", f"a pod of {revision} broke off its answer"
             ) from None
+        if self._kept is not None:
+            self._kept += data
+            self._kept = self._kept if len(self._kept) <= MAX_COMPARED_BYTES else None
+        return data
 
     async def _tunnel(
         self, connection: Connection, message: RawResponseMessage, revision: str

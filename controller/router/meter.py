@@ -1,7 +1,7 @@
 """A revision's counters. They are plain numbers, as every request touches them."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import defaultdict, deque
 
 LATENCY_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
 
@@ -14,6 +14,8 @@ class Meter:
         self.errors: defaultdict[str, int] = defaultdict(int)
         self.latency_counts = [0] * (len(LATENCY_BOUNDS) + 1)
         self.latency_sum = 0.0
+        self.recent: deque[float] = deque(maxlen=200)  # seconds of good replies, with no hold
+        self.copies: defaultdict[str, int] = defaultdict(int)  # mirrored to it, by outcome
         self._area = 0.0
         self._changed_at = 0.0
 

@@ -49,6 +49,11 @@ class RouterMetrics(Collector):
         pods = GaugeMetricFamily(
             "tidegate_router_usable_pods", "Pods that may be sent requests.", labels=_LABELS
         )
+        copies = CounterMetricFamily(
+            "tidegate_router_mirrored_requests",
+            "Copies for a revision in a mirror step, sent or dropped.",
+            labels=[*_LABELS, "outcome"],
+        )
         for labels, revision in self._revisions():
             meter = revision.meter
             # A series that begins at 1 hides its first request from rate().
@@ -56,12 +61,14 @@ class RouterMetrics(Collector):
                 requests.add_metric([*labels, str(code)], count)
             for reason, count in meter.errors.items():
                 errors.add_metric([*labels, reason], count)
+            for outcome, count in meter.copies.items():
+                copies.add_metric([*labels, outcome], count)
             buckets = list(zip(_BOUNDS, accumulate(meter.latency_counts), strict=True))
             latency.add_metric(labels, buckets, meter.latency_sum)
             in_flight.add_metric(labels, meter.in_flight)
             held.add_metric(labels, meter.held)
             pods.add_metric(labels, len(revision.usable))
-        yield from (requests, errors, latency, in_flight, held, pods, self._unmatched())
+        yield from (requests, errors, latency, in_flight, held, pods, copies, self._unmatched())
 
     def _revisions(self) -> Iterator[tuple[list[str], Revision]]:
         for key, service in self._table.services.items():

@@ -1,23 +1,30 @@
 """The life of a request: find its service, wait for a pod, forward it, count it."""
 
 import asyncio
+import hashlib
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 
 from aiohttp import web
 
-from controller.api.kfservice.routing import REVISION_HEADER
+from controller.api.kfservice.routing import REVISION_HEADER, Sample
 from controller.router.exchange import Exchange, NeverSent
 from controller.router.heads import destination
 from controller.router.hosts import BadHost, parse_host
 from controller.router.limits import Limits, Refusal
+from controller.router.mirror import Mirror
 from controller.router.table import Endpoint, Revision, Service, Table
+from controller.router.tally import CLIENT_LEFT, Observation, Tally
 
 # Seconds for which a pod that took no connection is left out. Trying one that refuses costs
 # nothing; trying one on a lost node costs a request the connect timeout.
 _SHUN_REFUSING = 0.25
 _SHUN_SILENT = 5.0
-_CLIENT_LEFT = 499  # as nginx has it; only the metrics see this code
+# Once some pod is usable, a held request waits this part of its wait so far for one of its own.
+_SPREAD_SHARE = 0.25
+_SPREAD_SECONDS = (2.0, 30.0)  # at least, and at most
 
 
 class _Written(web.StreamResponse):
@@ -44,14 +51,20 @@ _WRITTEN = {keep_alive: _Written(keep_alive=keep_alive) for keep_alive in (False
 class _Ticket:
     """A request's place in its service. It is always counted against exactly one revision."""
 
-    __slots__ = ("canary", "deadline", "held", "revision", "service", "target")
+    __slots__ = (
+        *("caller", "canary", "deadline", "held", "observations"),
+        *("revision", "sent_at", "service", "target"),
+    )
 
-    def __init__(self, service: Service, canary: bool, hint: str, now: float) -> None:
+    def __init__(self, service: Service, canary: bool, hint: str, caller: str, now: float) -> None:
         self.service = service
         self.canary = canary
         self.held = False
         self.deadline: float | None = None
-        self.target, self.revision = service.choose(canary, hint)
+        self.caller = caller
+        self.sent_at = 0.0  # set if it went to a warm pod at the first try
+        self.observations: list[tuple[Tally, Observation]] = []
+        self.target, self.revision = service.choose(canary, hint, caller)
         self.revision.meter.change(1, now)
         service.in_flight += 1
 
@@ -61,15 +74,34 @@ class _Ticket:
 
     def choose_again(self) -> bool:
         """Follows the present routing, and says whether that changed the revision."""
-        self.target, revision = self.service.choose(self.canary, self.target)
+        self.target, revision = self.service.choose(self.canary, self.target, self.caller)
         if revision is self.revision:
             return False
+        self.stop_timing()
+        self.observations = []  # chance did not choose this one
         now = monotonic()
         for meter, step in ((self.revision.meter, -1), (revision.meter, 1)):
             meter.change(step, now)
             meter.held += step * self.held
         self.revision = revision
         return True
+
+    def observe(self, tally: Tally, label: Sample | None) -> None:
+        if label:
+            new = self.target == tally.comparison.new
+            self.observations.append((tally, Observation(tally.outbox, label, new=new)))
+
+    def start_timing(self, endpoint: Endpoint, now: float) -> None:
+        self.sent_at = now
+        for tally, observation in self.observations:
+            if endpoint.served > tally.comparison.warmup_requests:
+                new = self.target == tally.comparison.new
+                observation.time(self.service.latency_limit(tally, new=new))
+
+    def stop_timing(self) -> None:
+        self.sent_at = 0.0
+        for _, observation in self.observations:
+            observation.stop_timing()
 
     def set_held(self, held: bool) -> None:
         step = held - self.held
@@ -82,12 +114,19 @@ class _Ticket:
         self.revision.meter.change(-1, now)
         self.revision.meter.record(code, now - started)
         self.service.in_flight -= 1
+        if self.sent_at and 200 <= code < 400:
+            self.revision.meter.recent.append(now - self.sent_at)
+        for _, observation in self.observations:
+            observation.finish(code)
+        if self.service.held:
+            self.service.wake_next()
 
 
 class Proxy:
     def __init__(self, table: Table, limits: Limits) -> None:
         self._table = table
         self._limits = limits
+        self._mirror = Mirror(table)
         self._held_bytes = 0
         self.in_flight = 0
         self.closing = False  # ask each client to reconnect, which leads it to another router
@@ -122,13 +161,18 @@ class Proxy:
         self, request: web.BaseRequest, exchange: Exchange, service: Service, canary: bool
     ) -> web.StreamResponse:
         started = monotonic()
-        ticket = _Ticket(service, canary, request.headers.get(REVISION_HEADER, ""), started)
+        hint, sticky = request.headers.get(REVISION_HEADER, ""), service.routing.sticky_header
+        caller = _digest(request.headers.get(sticky, "")) if sticky else ""
+        ticket = _Ticket(service, canary, hint, caller, started)
         code = 0
         try:
             if service.in_flight > self._limits.max_in_flight:
                 limit = self._limits.max_in_flight
                 raise Refusal(503, "Overloaded", f"{service.key} has {limit} requests in flight")
-            await self._forward(exchange, ticket)
+            # A request that chose its revision, or fell back on it, is no fair sample.
+            if service.tallies and not canary and hint != ticket.target == ticket.revision.name:
+                self._compare(exchange, ticket)
+            await self._forward(exchange, ticket, started)
             return _WRITTEN[exchange.keep_alive]
         except Refusal as refusal:
             code = refusal.code
@@ -138,9 +182,18 @@ class Proxy:
         except ConnectionError:  # those of the pod have become refusals by now
             return _WRITTEN[False]
         finally:
-            ticket.finish(code or exchange.code or _CLIENT_LEFT, started)
+            exchange.end()
+            ticket.finish(code or exchange.code or CLIENT_LEFT, started)
 
-    async def _forward(self, exchange: Exchange, ticket: _Ticket) -> None:
+    def _compare(self, exchange: Exchange, ticket: _Ticket) -> None:
+        for tally in ticket.service.tallies:
+            comparison = tally.comparison
+            if comparison.mirror and ticket.target == comparison.old:
+                ticket.observe(tally, self._mirror.copy(ticket.service, tally, exchange))
+            elif not comparison.mirror and ticket.target in (comparison.new, comparison.old):
+                ticket.observe(tally, tally.label(ticket.caller))
+
+    async def _forward(self, exchange: Exchange, ticket: _Ticket, started: float) -> None:
         table = self._table
         reuse = not exchange.streamed  # a stale connection must not cost the only copy of a body
         while True:
@@ -150,6 +203,8 @@ class Proxy:
             revision = ticket.revision
             endpoint = revision.least_busy(table.busy)
             table.occupy(endpoint.uid)
+            if ticket.deadline is None:  # it was neither held nor sent before
+                ticket.start_timing(endpoint, started)
             try:
                 await self._attempt(exchange, revision, endpoint, reuse=reuse)
                 return
@@ -162,6 +217,7 @@ class Proxy:
                 ticket.service.shun(revision, endpoint, _SHUN_SILENT if silent else _SHUN_REFUSING)
             finally:
                 table.release(endpoint.uid)
+            ticket.stop_timing()
             if asyncio.get_running_loop().time() >= self._deadline(ticket):
                 raise self._timed_out(ticket)
             ticket.choose_again()
@@ -196,17 +252,31 @@ class Proxy:
         if ticket.revision.meter.held == 1:
             self._table.announce()
         try:
+            began = monotonic()
             async with asyncio.timeout_at(self._deadline(ticket)):
-                while not ticket.servable:
-                    await service.changed()
-                    if ticket.choose_again():
-                        self._table.announce()
-                    _require_address(ticket)
+                await self._until(ticket, lambda: ticket.servable)
+                await self._spread(ticket, monotonic() - began)
+                await self._until(ticket, lambda: ticket.servable)
         except TimeoutError:
             raise self._timed_out(ticket) from None
         finally:
             ticket.set_held(False)
             self._held_bytes -= footprint
+
+    async def _until(self, ticket: _Ticket, ready: Callable[[], bool]) -> None:
+        while not ready():
+            await ticket.service.changed()
+            if ticket.choose_again():
+                self._table.announce()
+            _require_address(ticket)
+
+    async def _spread(self, ticket: _Ticket, waited: float) -> None:
+        """Leaves the first pod to others, as more were started for the requests that were held."""
+        least, most = _SPREAD_SECONDS
+        left = self._deadline(ticket) - asyncio.get_running_loop().time()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(max(least, _SPREAD_SHARE * waited), most, left / 2)):
+                await self._until(ticket, lambda: not ticket.revision.is_crowded(self._table.busy))
 
     def _deadline(self, ticket: _Ticket) -> float:
         if ticket.deadline is None:
@@ -232,6 +302,12 @@ class Proxy:
 
 class _Unreachable(Exception):
     """The pod took no connection."""
+
+
+def _digest(value: str) -> str:
+    """The header may hold a secret, such as an API key."""
+    raw = value.encode("utf-8", "surrogateescape")
+    return hashlib.blake2b(raw, digest_size=6).hexdigest() if raw else ""
 
 
 def _require_address(ticket: _Ticket) -> None:

@@ -7,12 +7,14 @@ from contextlib import suppress
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
 from controller.api.kfservice.routing import (
     HEARTBEAT_SECONDS,
     Report,
     RevisionReport,
     RoutingReport,
+    Sample,
 )
 from controller.kube.objects import Key
 from controller.router.meter import Meter
@@ -43,7 +45,13 @@ class _Reader:
             draining_pods=dict(self._table.draining),
             pods_version=pods_version,
             routings=self._routings(),
+            samples=self._samples(),
         )
+
+    def _samples(self) -> tuple[Sample, ...]:
+        readers = self._table.outbox.readers
+        pending, readers[self] = readers.get(self, {}), {}
+        return tuple(replace(label, new=new, old=old) for label, (new, old) in pending.items())
 
     def _load(self) -> tuple[RevisionReport, ...]:
         now = time.monotonic()
@@ -86,16 +94,19 @@ class Reports:
         response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
         await response.prepare(request)
         news = asyncio.Event()
+        reader = _Reader(self._table)
         self._table.listeners.add(news.set)
         try:
             with suppress(ConnectionError):
-                await self._send_reports(response, news)
+                await self._send_reports(response, reader, news)
         finally:
+            self._table.outbox.readers.pop(reader, None)
             self._table.listeners.discard(news.set)
         return response
 
-    async def _send_reports(self, response: web.StreamResponse, news: asyncio.Event) -> None:
-        reader = _Reader(self._table)
+    async def _send_reports(
+        self, response: web.StreamResponse, reader: _Reader, news: asyncio.Event
+    ) -> None:
         last, sent_at = None, 0.0
         while not self._closed:
             began = time.monotonic()
@@ -103,7 +114,11 @@ class Reports:
             news.clear()
             report = reader.next_report(version)
             rest = max(_LEAST_REST_SECONDS, _REST_RATIO * (time.monotonic() - began))
-            if report != last or began - sent_at >= HEARTBEAT_SECONDS - _TICK_SECONDS:
+            if (
+                report.samples
+                or report != last
+                or began - sent_at >= HEARTBEAT_SECONDS - _TICK_SECONDS
+            ):
                 await response.write(msgspec.json.encode(report) + b"\n")
                 last, sent_at = report, began
             await asyncio.sleep(min(rest, _TICK_SECONDS / 4))

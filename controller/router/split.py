@@ -1,6 +1,11 @@
-"""Smooth weighted round robin."""
+"""Divides requests among revisions by weight: in turn, by chance, or by who is calling."""
 
+import hashlib
+import math
+import random
 from collections.abc import Mapping
+
+_DECK = 100
 
 
 class Split:
@@ -21,3 +26,28 @@ class Split:
         chosen = max(credit, key=credit.__getitem__)
         credit[chosen] -= self._total
         return chosen
+
+    def pick_for(self, caller: str) -> str:
+        """Rendezvous hashing: routers agree, and a caller moves only to a name that gains."""
+
+        def score(name: str) -> float:
+            digest = hashlib.blake2b(f"{name}/{caller}".encode(), digest_size=6).digest()
+            return self.weights[name] / -math.log((int.from_bytes(digest) + 0.5) / 2**48)
+
+        return max(self.weights, key=score, default="")
+
+
+class ShuffledSplit(Split):
+    """Each hundred picks have the same shares, in an order that no periodic client can match."""
+
+    def __init__(self, weights: Mapping[str, int], chance: random.Random | None = None) -> None:
+        super().__init__(weights)
+        self._shuffle = (chance or random).shuffle
+        self._deck: list[str] = []
+
+    def pick(self) -> str:
+        if not self._deck:
+            in_turn = super().pick
+            self._deck = [in_turn() for _ in range(_DECK)]
+            self._shuffle(self._deck)
+        return self._deck.pop()

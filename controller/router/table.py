@@ -8,7 +8,8 @@ from typing import NamedTuple
 from controller.api.kfservice.routing import Routing
 from controller.kube.objects import Key
 from controller.router.meter import Meter
-from controller.router.split import Split
+from controller.router.split import ShuffledSplit, Split
+from controller.router.tally import Outbox, Tally
 from controller.router.upstream import Pool
 
 
@@ -23,6 +24,7 @@ class Backends(NamedTuple):
 
     usable: tuple[Backend, ...] = ()
     failing: bool = False  # some pod of it is broken, not merely starting
+    starting: int = 0  # pods that would serve, and are on their way
 
 
 class Endpoint:
@@ -30,6 +32,7 @@ class Endpoint:
         self.uid = backend.uid
         self.pool = Pool(backend.host, backend.port)
         self.shunned = False
+        self.served = 0  # requests that this router has given it
 
 
 class Revision:
@@ -39,6 +42,7 @@ class Revision:
         self.routed = True
         self.meter = Meter()
         self.usable: list[Endpoint] = []
+        self.starting = 0
         self._endpoints: dict[Backend, Endpoint] = {}
         self._broken = False
         self._turn = 0
@@ -50,7 +54,7 @@ class Revision:
     def update(self, backends: Backends) -> None:
         known = self._endpoints
         self._endpoints = {each: known.get(each) or Endpoint(each) for each in backends.usable}
-        self._broken = backends.failing
+        self._broken, self.starting = backends.failing, backends.starting
         self.list_usable()
 
     def list_usable(self) -> None:
@@ -68,11 +72,19 @@ class Revision:
                 if not requests:
                     break
         self._turn = best
+        usable[best].served += 1
         return usable[best]
+
+    def is_crowded(self, busy: Mapping[str, int]) -> bool:
+        """Whether every usable pod has its part of the requests, counting those that will come."""
+        if not self.starting:
+            return False
+        part = self.meter.in_flight / (len(self.usable) + self.starting)
+        return all(busy.get(each.uid, 0) >= part for each in self.usable)
 
 
 class Service:
-    def __init__(self, key: Key, uid: str) -> None:
+    def __init__(self, key: Key, uid: str, outbox: Outbox) -> None:
         self.key = key
         self.uid = uid
         self.gone = False
@@ -82,10 +94,13 @@ class Service:
         self.unrouted = Revision("")  # counts the requests that have no target
         self.in_flight = 0
         self.held = 0
+        self.copies = 0  # mirrored requests in flight
+        self.tallies: list[Tally] = []
+        self._outbox = outbox
         self._split = Split({})
         self._waiters: dict[asyncio.Future[None], None] = {}  # in order of arrival
 
-    def choose(self, canary: bool, preferred: str) -> tuple[str, Revision]:
+    def choose(self, canary: bool, preferred: str, caller: str = "") -> tuple[str, Revision]:
         """The target whose share a request is, and the revision that is to serve it now.
 
         `preferred` is a gateway's choice, or the target from an earlier call for this request.
@@ -93,7 +108,10 @@ class Service:
         if canary:
             revision = self.revisions.get(self.routing.canary, self.unrouted)
             return revision.name, revision
-        name = preferred if preferred in self._split.weights else self._split.pick()
+        if preferred in self._split.weights:
+            name = preferred
+        else:
+            name = self._split.pick_for(caller) if caller else self._split.pick()
         if not name:
             targets = self.routing.targets
             return "", self.revisions[targets[0].revision] if targets else self.unrouted
@@ -107,9 +125,7 @@ class Service:
     def update(self, routing: Routing, backends: Mapping[str, Backends]) -> None:
         if routing != self.routing:
             self.routing, self.digest = routing, routing.digest
-            split = Split({target.revision: target.weight for target in routing.targets})
-            if split.weights != self._split.weights:  # else the split goes on where it was
-                self._split = split
+            self._follow_weights(routing)
         targets = {target.revision: target for target in routing.targets}
         for name in targets.keys() - self.revisions.keys():
             self.revisions[name] = Revision(name)
@@ -120,6 +136,23 @@ class Service:
             revision.update(backends.get(name, Backends()) if target else Backends())
         self.forget_retired()
         self._wake()
+
+    def _follow_weights(self, routing: Routing) -> None:
+        weights = {target.revision: target.weight for target in routing.targets}
+        judged = any(each.judged for each in routing.comparisons)
+        split = ShuffledSplit(weights) if judged else Split(weights)
+        # Otherwise the split goes on where it was.
+        if (type(split), split.weights) != (type(self._split), self._split.weights):
+            self._split = split
+        known, self.tallies = {each.comparison.id: each for each in self.tallies}, []
+        for each in routing.comparisons:
+            if each.new in weights and each.old in weights:
+                self.tallies.append(known.get(each.id) or Tally(self.key, each, self._outbox))
+                self.tallies[-1].follow(each, weights[each.new], weights[each.old])
+
+    def latency_limit(self, tally: Tally, *, new: bool) -> float | None:
+        old = self.revisions.get(tally.comparison.old)
+        return tally.limit(old.meter.recent, new=new) if old else None
 
     def forget_retired(self) -> None:
         for revision in list(self.revisions.values()):
@@ -144,6 +177,11 @@ class Service:
         finally:
             del self._waiters[waiter]
 
+    def wake_next(self) -> None:
+        """A pod has room for one more held request."""
+        if waiter := next((each for each in self._waiters if not each.done()), None):
+            waiter.set_result(None)
+
     def _wake(self) -> None:
         for waiter in self._waiters:
             if not waiter.done():
@@ -158,6 +196,7 @@ class Table:
         self.draining: dict[str, str] = {}
         self.unmatched: Counter[str] = Counter()  # requests for no service, by reason
         self.listeners: set[Callable[[], None]] = set()
+        self.outbox = Outbox(self.announce)
 
     def set_service(
         self, key: Key, uid: str, routing: Routing, backends: Mapping[str, Backends]
@@ -165,7 +204,7 @@ class Table:
         service = self.services.get(key)
         if service is None or service.uid != uid:
             self.remove_service(key)
-            service = self.services[key] = Service(key, uid)
+            service = self.services[key] = Service(key, uid, self.outbox)
         service.update(routing, backends)
         self.announce()
 

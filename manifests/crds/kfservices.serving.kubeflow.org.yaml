@@ -529,7 +529,7 @@ spec:
                                   - RecreateGroupOnPodRestart
                                   description: 'Whether a replica is restarted whole when one of its pods
                                     is deleted or a container restarts: never (None, the default), always,
-                                    or only after all have started. Editing it restarts nothing.'
+                                    or only once all have started. Editing it restarts nothing.'
                                 rollingUpdate:
                                   type: object
                                   description: Budget and deadlines for updates. Editing it takes effect
@@ -694,7 +694,7 @@ spec:
                             - RecreateGroupOnPodRestart
                             description: 'Whether a set replica is restarted whole when one of its pods
                               is deleted or a container restarts: never (None, the default), always, or
-                              only after all have started. Editing it restarts nothing.'
+                              only once all have started. Editing it restarts nothing.'
                           topologyConstraint:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -1227,7 +1227,7 @@ spec:
                                   - RecreateGroupOnPodRestart
                                   description: 'Whether a replica is restarted whole when one of its pods
                                     is deleted or a container restarts: never (None, the default), always,
-                                    or only after all have started. Editing it restarts nothing.'
+                                    or only once all have started. Editing it restarts nothing.'
                                 rollingUpdate:
                                   type: object
                                   description: Budget and deadlines for updates. Editing it takes effect
@@ -1392,7 +1392,7 @@ spec:
                             - RecreateGroupOnPodRestart
                             description: 'Whether a set replica is restarted whole when one of its pods
                               is deleted or a container restarts: never (None, the default), always, or
-                              only after all have started. Editing it restarts nothing.'
+                              only once all have started. Editing it restarts nothing.'
                           topologyConstraint:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -1470,8 +1470,8 @@ spec:
                 description: The canary's share, once it has been ready.
               rollout:
                 type: object
-                description: Budget and deadlines for new revisions. maxSurge is 100% by default, which
-                  is blue-green; with less, replicas are handed over a few at a time.
+                description: Budget, deadlines and steps for new revisions. maxSurge is 100% by default,
+                  which is blue-green; with less, replicas are handed over a few at a time.
                 properties:
                   maxSurge:
                     x-kubernetes-int-or-string: true
@@ -1548,12 +1548,157 @@ spec:
                     - Surge
                     description: Surge replaces a unit before its node is drained, and holds its eviction
                       meanwhile. An omitted maxSurge is then at least 1. Ignore by default.
+                  steps:
+                    type: array
+                    items:
+                      type: object
+                      description: A share of the requests at which a new default stays for a while.
+                      properties:
+                        traffic:
+                          type: integer
+                          minimum: 1
+                          maximum: 99
+                          description: The percent of requests that the new revision answers.
+                        mirror:
+                          type: integer
+                          minimum: 1
+                          maximum: 100
+                          description: The percent that it gets a copy of. Its replies are dropped.
+                        duration:
+                          type: string
+                          pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                          maxLength: 32
+                          x-kubernetes-validations:
+                          - rule: self.matches('[1-9]')
+                            message: must be longer than zero
+                          description: The least time at this share.
+                        pause:
+                          type: boolean
+                          description: Whether it also waits for `tidegate promote`.
+                      x-kubernetes-validations:
+                      - rule: has(self.traffic) != has(self.mirror)
+                        message: needs exactly one of traffic and mirror
+                    maxItems: 20
+                    description: What a new default goes through first.
+                  analysis:
+                    type: object
+                    description: Compares a new revision's replies with the old one's, and aborts one
+                      that is worse.
+                    properties:
+                      timeout:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: How long a step may go without a verdict. 30m by default.
+                      onInconclusive:
+                        type: string
+                        enum:
+                        - Abort
+                        - Continue
+                        - Wait
+                        description: What happens then. Wait by default.
+                      maxSlowdown:
+                        type: number
+                        minimum: 1
+                        maximum: 1000
+                        description: It may take this many times as long as the old one. 1.5.
+                      warmupRequests:
+                        type: integer
+                        minimum: 0
+                        maximum: 100000
+                        description: A pod's first requests, which are not timed. 5.
+                      maxDisagreement:
+                        type: number
+                        minimum: 0
+                        maximum: 99
+                        description: The percent of mirrored predictions that may differ.
+                      tolerance:
+                        type: number
+                        minimum: 0
+                        description: Numbers this close, relatively or absolutely, agree. 0.001.
+                      queries:
+                        type: array
+                        items:
+                          type: object
+                          description: PromQL whose value must stay within a bound.
+                          properties:
+                            name:
+                              type: string
+                              pattern: ^[A-Za-z][A-Za-z0-9_-]*$
+                              maxLength: 63
+                              description: Its name in status.
+                            query:
+                              type: string
+                              minLength: 1
+                              maxLength: 2048
+                              description: An instant query. $namespace, $name, $revision and $stable
+                                are filled in.
+                            min:
+                              type: number
+                              description: The lowest value that passes.
+                            max:
+                              type: number
+                              description: The highest value that passes.
+                          required:
+                          - name
+                          - query
+                          x-kubernetes-validations:
+                          - rule: has(self.min) || has(self.max)
+                            message: needs min or max
+                          - rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
+                            message: min must not exceed max
+                        maxItems: 10
+                        x-kubernetes-list-type: map
+                        x-kubernetes-list-map-keys:
+                        - name
+                        description: For the controller's --prometheus.
+                      interval:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: How often the queries run. 30s by default.
+                      queriesOnly:
+                        type: boolean
+                        description: Judge by the queries alone, for traffic that bypasses the routers.
+                    x-kubernetes-validations:
+                    - rule: '!self.?queriesOnly.orValue(false) || has(self.queries) && size(self.queries)
+                        > 0'
+                      message: queriesOnly needs queries
+                    - rule: '!self.?queriesOnly.orValue(false) || !has(self.maxDisagreement)'
+                      message: maxDisagreement is judged by the routers, which queriesOnly turns off
+                  keepPrevious:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: How long the previous default stays warm, unless its room is needed.
                 x-kubernetes-validations:
                 - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0 : self.maxSurge
                     == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable) == int ? self.maxUnavailable
                     == 0 : self.maxUnavailable == ''0%'')))'
                   message: maxSurge and maxUnavailable are both 0, so nothing could be replaced; set one
                     to 1
+                - rule: '!has(self.steps) || size(self.steps) == 0 || !(has(self.maxSurge) && (type(self.maxSurge)
+                    == int ? self.maxSurge == 0 : self.maxSurge == ''0%'')) && self.?onScheduleTimeout.orValue('''')
+                    != ''ContinueWithoutSurge'' && self.?onReadyTimeout.orValue('''') != ''ContinueWithoutSurge'''
+                  message: 'steps run both revisions at once, so they allow neither maxSurge: 0 nor ContinueWithoutSurge'
+              routing:
+                type: object
+                description: How the routers treat its requests. Editing it makes no new revision.
+                properties:
+                  stickyHeader:
+                    type: string
+                    pattern: ^[A-Za-z0-9!#$%&'*+.^_`|~-]+$
+                    maxLength: 128
+                    description: Requests with the same value in this header go to the same revision.
             required:
             - default
             x-kubernetes-validations:
@@ -1605,6 +1750,8 @@ spec:
                       - WriteRefused
                       - ScaledToZero
                       - OnDelete
+                      - StepPause
+                      - Analysis
                     description: Why it waits.
                   waitingFor:
                     type: string
@@ -1635,7 +1782,8 @@ spec:
                         - Vetoed
                         - TimedOut
                         - Crashed
-                        description: By a person, a timeout or a crash loop.
+                        - AnalysisFailed
+                        description: By a person, a timeout, a crash loop or analysis.
                     required:
                     - reason
                     - message
@@ -1806,6 +1954,43 @@ spec:
                       - index
                       - clocks
                     description: The clocks of the units that it waits for.
+                  step:
+                    type: object
+                    description: How far a KFService's new default is through its steps.
+                    properties:
+                      index:
+                        type: integer
+                        description: Of the step that it is at, from 0.
+                      waitsFor:
+                        type: string
+                        enum:
+                        - Replicas
+                        - Duration
+                        - Analysis
+                        - Promotion
+                        description: Absent once the steps are over.
+                      clock:
+                        type: object
+                        description: Time for which this step's share has held.
+                        properties:
+                          startedAt:
+                            type: string
+                            format: date-time
+                            description: The start, moved forward by any time stood still.
+                          stoppedAt:
+                            type: string
+                            format: date-time
+                            description: Set while it stands still.
+                        required:
+                        - startedAt
+                      promoted:
+                        type: boolean
+                        description: A person has released this step's pause.
+                      inconclusive:
+                        type: boolean
+                        description: analysis.timeout has passed with no verdict.
+                    required:
+                    - index
                 required:
                 - phase
               canaryRollout:
@@ -1844,6 +2029,8 @@ spec:
                       - WriteRefused
                       - ScaledToZero
                       - OnDelete
+                      - StepPause
+                      - Analysis
                     description: Why it waits.
                   waitingFor:
                     type: string
@@ -1874,7 +2061,8 @@ spec:
                         - Vetoed
                         - TimedOut
                         - Crashed
-                        description: By a person, a timeout or a crash loop.
+                        - AnalysisFailed
+                        description: By a person, a timeout, a crash loop or analysis.
                     required:
                     - reason
                     - message
@@ -2045,6 +2233,43 @@ spec:
                       - index
                       - clocks
                     description: The clocks of the units that it waits for.
+                  step:
+                    type: object
+                    description: How far a KFService's new default is through its steps.
+                    properties:
+                      index:
+                        type: integer
+                        description: Of the step that it is at, from 0.
+                      waitsFor:
+                        type: string
+                        enum:
+                        - Replicas
+                        - Duration
+                        - Analysis
+                        - Promotion
+                        description: Absent once the steps are over.
+                      clock:
+                        type: object
+                        description: Time for which this step's share has held.
+                        properties:
+                          startedAt:
+                            type: string
+                            format: date-time
+                            description: The start, moved forward by any time stood still.
+                          stoppedAt:
+                            type: string
+                            format: date-time
+                            description: Set while it stands still.
+                        required:
+                        - startedAt
+                      promoted:
+                        type: boolean
+                        description: A person has released this step's pause.
+                      inconclusive:
+                        type: boolean
+                        description: analysis.timeout has passed with no verdict.
+                    required:
+                    - index
                 required:
                 - phase
               conditions:
@@ -2369,7 +2594,8 @@ spec:
                       description: Whether it is part of a hand-over.
                     canaryPercent:
                       type: integer
-                      description: Its share as a canary, which it keeps while it is being promoted.
+                      description: Its share as a canary, which it keeps until another revision can carry
+                        it.
                     routed:
                       type: boolean
                       description: Whether a routing that may be in force names it.
@@ -2401,6 +2627,16 @@ spec:
                       - reason
                       - message
                       - at
+                    stepPercent:
+                      type: integer
+                      description: Its share of the default slot, if steps and not its replicas set that.
+                    warmReplicas:
+                      type: integer
+                      description: Further ready replicas, which keepPrevious keeps.
+                    warmUntil:
+                      type: string
+                      format: date-time
+                      description: Set once another has taken over.
                   required:
                   - name
                 x-kubernetes-list-type: map
@@ -2450,6 +2686,44 @@ spec:
                   canary:
                     type: string
                     description: The canary address's revision. Requests wait until it is a target.
+                  comparisons:
+                    type: array
+                    items:
+                      type: object
+                      description: Two targets whose replies the routers count side by side.
+                      properties:
+                        id:
+                          type: string
+                          description: What to label the counts with.
+                        new:
+                          type: string
+                          description: The revision on trial.
+                        old:
+                          type: string
+                          description: The one that it is held against.
+                        judged:
+                          type: boolean
+                          description: A verdict depends on it, so requests are assigned by chance.
+                        mirror:
+                          type: integer
+                          description: The percent of the old one's requests to copy to the new one.
+                        maxSlowdown:
+                          type: number
+                          description: As in spec.rollout.analysis.
+                        warmupRequests:
+                          type: integer
+                          description: The same.
+                        tolerance:
+                          type: number
+                          description: The same.
+                      required:
+                      - id
+                      - new
+                      - old
+                    description: At most two.
+                  stickyHeader:
+                    type: string
+                    description: As in spec.routing.
               routingPendingSince:
                 type: string
                 format: date-time
@@ -2515,8 +2789,8 @@ spec:
                     description: As in the spec.
                   rollout:
                     type: object
-                    description: How far an update may go at once, how long it may wait, and what happens
-                      then.
+                    description: How a new revision takes over, how it is judged, and how long the old
+                      one stays.
                     properties:
                       maxSurge:
                         x-kubernetes-int-or-string: true
@@ -2593,18 +2867,164 @@ spec:
                         - Surge
                         description: Surge replaces a unit before its node is drained, and holds its eviction
                           meanwhile. An omitted maxSurge is then at least 1. Ignore by default.
+                      steps:
+                        type: array
+                        items:
+                          type: object
+                          description: A share of the requests at which a new default stays for a while.
+                          properties:
+                            traffic:
+                              type: integer
+                              minimum: 1
+                              maximum: 99
+                              description: The percent of requests that the new revision answers.
+                            mirror:
+                              type: integer
+                              minimum: 1
+                              maximum: 100
+                              description: The percent that it gets a copy of. Its replies are dropped.
+                            duration:
+                              type: string
+                              pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                              maxLength: 32
+                              x-kubernetes-validations:
+                              - rule: self.matches('[1-9]')
+                                message: must be longer than zero
+                              description: The least time at this share.
+                            pause:
+                              type: boolean
+                              description: Whether it also waits for `tidegate promote`.
+                          x-kubernetes-validations:
+                          - rule: has(self.traffic) != has(self.mirror)
+                            message: needs exactly one of traffic and mirror
+                        maxItems: 20
+                        description: What a new default goes through first.
+                      analysis:
+                        type: object
+                        description: Compares a new revision's replies with the old one's, and aborts
+                          one that is worse.
+                        properties:
+                          timeout:
+                            type: string
+                            pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                            maxLength: 32
+                            x-kubernetes-validations:
+                            - rule: self.matches('[1-9]')
+                              message: must be longer than zero
+                            description: How long a step may go without a verdict. 30m by default.
+                          onInconclusive:
+                            type: string
+                            enum:
+                            - Abort
+                            - Continue
+                            - Wait
+                            description: What happens then. Wait by default.
+                          maxSlowdown:
+                            type: number
+                            minimum: 1
+                            maximum: 1000
+                            description: It may take this many times as long as the old one. 1.5.
+                          warmupRequests:
+                            type: integer
+                            minimum: 0
+                            maximum: 100000
+                            description: A pod's first requests, which are not timed. 5.
+                          maxDisagreement:
+                            type: number
+                            minimum: 0
+                            maximum: 99
+                            description: The percent of mirrored predictions that may differ.
+                          tolerance:
+                            type: number
+                            minimum: 0
+                            description: Numbers this close, relatively or absolutely, agree. 0.001.
+                          queries:
+                            type: array
+                            items:
+                              type: object
+                              description: PromQL whose value must stay within a bound.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[A-Za-z][A-Za-z0-9_-]*$
+                                  maxLength: 63
+                                  description: Its name in status.
+                                query:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 2048
+                                  description: An instant query. $namespace, $name, $revision and $stable
+                                    are filled in.
+                                min:
+                                  type: number
+                                  description: The lowest value that passes.
+                                max:
+                                  type: number
+                                  description: The highest value that passes.
+                              required:
+                              - name
+                              - query
+                              x-kubernetes-validations:
+                              - rule: has(self.min) || has(self.max)
+                                message: needs min or max
+                              - rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
+                                message: min must not exceed max
+                            maxItems: 10
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: For the controller's --prometheus.
+                          interval:
+                            type: string
+                            pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                            maxLength: 32
+                            x-kubernetes-validations:
+                            - rule: self.matches('[1-9]')
+                              message: must be longer than zero
+                            description: How often the queries run. 30s by default.
+                          queriesOnly:
+                            type: boolean
+                            description: Judge by the queries alone, for traffic that bypasses the routers.
+                        x-kubernetes-validations:
+                        - rule: '!self.?queriesOnly.orValue(false) || has(self.queries) && size(self.queries)
+                            > 0'
+                          message: queriesOnly needs queries
+                        - rule: '!self.?queriesOnly.orValue(false) || !has(self.maxDisagreement)'
+                          message: maxDisagreement is judged by the routers, which queriesOnly turns off
+                      keepPrevious:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: How long the previous default stays warm, unless its room is needed.
                     x-kubernetes-validations:
                     - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0
                         : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
                         == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%'')))'
                       message: maxSurge and maxUnavailable are both 0, so nothing could be replaced; set
                         one to 1
+                    - rule: '!has(self.steps) || size(self.steps) == 0 || !(has(self.maxSurge) && (type(self.maxSurge)
+                        == int ? self.maxSurge == 0 : self.maxSurge == ''0%'')) && self.?onScheduleTimeout.orValue('''')
+                        != ''ContinueWithoutSurge'' && self.?onReadyTimeout.orValue('''') != ''ContinueWithoutSurge'''
+                      message: 'steps run both revisions at once, so they allow neither maxSurge: 0 nor
+                        ContinueWithoutSurge'
                   target:
                     type: number
                     description: Requests in flight for each replica.
                   windowSeconds:
                     type: number
                     description: The autoscaler's stable window.
+                  routing:
+                    type: object
+                    description: How the routers treat its requests. Editing it makes no new revision.
+                    properties:
+                      stickyHeader:
+                        type: string
+                        pattern: ^[A-Za-z0-9!#$%&'*+.^_`|~-]+$
+                        maxLength: 128
+                        description: Requests with the same value in this header go to the same revision.
                 required:
                 - default
               observedRetry:
@@ -2613,6 +3033,191 @@ spec:
               observedAbort:
                 type: string
                 description: The tidegate.io/abort value that was acted on.
+              observedPromote:
+                type: string
+                description: The last tidegate.io/promote value acted on.
+              trials:
+                type: array
+                items:
+                  type: object
+                  description: A comparison of two revisions. Each step has its own.
+                  properties:
+                    slot:
+                      type: string
+                      enum:
+                      - canary
+                      - default
+                      description: The new revision's slot.
+                    id:
+                      type: string
+                      description: The routers label their counts with it.
+                    revision:
+                      type: string
+                      description: The new revision.
+                    baseline:
+                      type: string
+                      description: The old one.
+                    startedAt:
+                      type: string
+                      format: date-time
+                      description: When it began.
+                    updatedAt:
+                      type: string
+                      format: date-time
+                      description: As of when these figures are.
+                    verdict:
+                      type: string
+                      enum:
+                      - Pending
+                      - Passed
+                      - Failed
+                      description: Of all tests and queries together.
+                    message:
+                      type: string
+                      description: If it failed, the figures.
+                    new:
+                      type: object
+                      description: One revision's requests. With a sticky header, only each caller's first.
+                      properties:
+                        requests:
+                          type: integer
+                          description: Those that ended.
+                        failed:
+                          type: integer
+                          description: With a 5xx or a broken reply.
+                        rejected:
+                          type: integer
+                          description: With a 4xx.
+                        timed:
+                          type: integer
+                          description: Those that were held against the latency limit.
+                        slow:
+                          type: integer
+                          description: Those of them that passed it.
+                        measured:
+                          type: integer
+                          description: Good replies, less those of a warm-up or a cold start.
+                        seconds:
+                          type: number
+                          description: The time that these took in all.
+                        compared:
+                          type: integer
+                          description: Mirrored JSON replies that were compared.
+                        differed:
+                          type: integer
+                          description: Those of them that differed.
+                    old:
+                      type: object
+                      description: One revision's requests. With a sticky header, only each caller's first.
+                      properties:
+                        requests:
+                          type: integer
+                          description: Those that ended.
+                        failed:
+                          type: integer
+                          description: With a 5xx or a broken reply.
+                        rejected:
+                          type: integer
+                          description: With a 4xx.
+                        timed:
+                          type: integer
+                          description: Those that were held against the latency limit.
+                        slow:
+                          type: integer
+                          description: Those of them that passed it.
+                        measured:
+                          type: integer
+                          description: Good replies, less those of a warm-up or a cold start.
+                        seconds:
+                          type: number
+                          description: The time that these took in all.
+                        compared:
+                          type: integer
+                          description: Mirrored JSON replies that were compared.
+                        differed:
+                          type: integer
+                          description: Those of them that differed.
+                    tests:
+                      type: array
+                      items:
+                        type: object
+                        description: The running state of one sequential test.
+                        properties:
+                          metric:
+                            type: string
+                            enum:
+                            - differed
+                            - failed
+                            - rejected
+                            - slow
+                            description: What it counts.
+                          verdict:
+                            type: string
+                            enum:
+                            - Pending
+                            - Passed
+                            - Failed
+                            description: Failed is final.
+                          harm:
+                            type: array
+                            items:
+                              type: number
+                            description: Log evidence for each degree of harm.
+                          stakes:
+                            type: integer
+                            description: The moments from which harm has been looked for.
+                          noHarm:
+                            type: array
+                            items:
+                              type: number
+                            description: Log evidence against twice the rate.
+                          recent:
+                            type: array
+                            items:
+                              type: integer
+                            description: Bad and all requests of the new one, since harm began to show.
+                        required:
+                        - metric
+                      description: On the routers' counts.
+                    queries:
+                      type: array
+                      items:
+                        type: object
+                        description: The latest result of a query.
+                        properties:
+                          name:
+                            type: string
+                            description: The query's.
+                          verdict:
+                            type: string
+                            enum:
+                            - Pending
+                            - Passed
+                            - Failed
+                            description: After three readings in a row.
+                          value:
+                            type: number
+                            description: Of several series, the worst.
+                          problem:
+                            type: string
+                            description: Why there is no value.
+                          streak:
+                            type: integer
+                            description: Readings in a row within the bound; if negative, outside it.
+                        required:
+                        - name
+                      description: Those of spec.rollout.analysis.
+                  required:
+                  - slot
+                  - id
+                  - revision
+                  - baseline
+                  - startedAt
+                  - updatedAt
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - slot
+                description: How each slot's new revision compares.
               failures:
                 type: array
                 items:

@@ -370,8 +370,8 @@ spec:
                           - RecreateGroupAfterStart
                           - RecreateGroupOnPodRestart
                           description: 'Whether a replica is restarted whole when one of its pods is deleted
-                            or a container restarts: never (None, the default), always, or only after
-                            all have started. Editing it restarts nothing.'
+                            or a container restarts: never (None, the default), always, or only once all
+                            have started. Editing it restarts nothing.'
                         rollingUpdate:
                           type: object
                           description: Budget and deadlines for updates. Editing it takes effect at once
@@ -535,7 +535,7 @@ spec:
                     - RecreateGroupAfterStart
                     - RecreateGroupOnPodRestart
                     description: 'Whether a set replica is restarted whole when one of its pods is deleted
-                      or a container restarts: never (None, the default), always, or only after all have
+                      or a container restarts: never (None, the default), always, or only once all have
                       started. Editing it restarts nothing.'
                   topologyConstraint:
                     type: object
@@ -643,6 +643,8 @@ spec:
                       - WriteRefused
                       - ScaledToZero
                       - OnDelete
+                      - StepPause
+                      - Analysis
                     description: Why it waits.
                   waitingFor:
                     type: string
@@ -673,7 +675,8 @@ spec:
                         - Vetoed
                         - TimedOut
                         - Crashed
-                        description: By a person, a timeout or a crash loop.
+                        - AnalysisFailed
+                        description: By a person, a timeout, a crash loop or analysis.
                     required:
                     - reason
                     - message
@@ -844,6 +847,43 @@ spec:
                       - index
                       - clocks
                     description: The clocks of the units that it waits for.
+                  step:
+                    type: object
+                    description: How far a KFService's new default is through its steps.
+                    properties:
+                      index:
+                        type: integer
+                        description: Of the step that it is at, from 0.
+                      waitsFor:
+                        type: string
+                        enum:
+                        - Replicas
+                        - Duration
+                        - Analysis
+                        - Promotion
+                        description: Absent once the steps are over.
+                      clock:
+                        type: object
+                        description: Time for which this step's share has held.
+                        properties:
+                          startedAt:
+                            type: string
+                            format: date-time
+                            description: The start, moved forward by any time stood still.
+                          stoppedAt:
+                            type: string
+                            format: date-time
+                            description: Set while it stands still.
+                        required:
+                        - startedAt
+                      promoted:
+                        type: boolean
+                        description: A person has released this step's pause.
+                      inconclusive:
+                        type: boolean
+                        description: analysis.timeout has passed with no verdict.
+                    required:
+                    - index
                 required:
                 - phase
               conditions:
@@ -1016,7 +1056,8 @@ spec:
                     - Vetoed
                     - TimedOut
                     - Crashed
-                    description: By a person, a timeout or a crash loop.
+                    - AnalysisFailed
+                    description: By a person, a timeout, a crash loop or analysis.
                 required:
                 - reason
                 - message

@@ -32,6 +32,7 @@ def run_demo(command, folder):
     assert re.search(r"ok 0 of \d{3,} requests failed", said)
     assert "ok the fewest ready replicas seen was 3" in said
     assert "ok aborted, Unschedulable" in said and "ok aborted, NotReady" in said
+    assert "ok aborted, AnalysisFailed" in said and "ok it gave 0 of the" in said
     assert "ok kubectl drain ended with 0 pods on the node" in said
     assert not list(scratch.iterdir())
 

@@ -163,6 +163,45 @@ async def test_continue_without_surge_moves_one_unit_at_a_time(world, kind):
     await llm.until_complete()
 
 
+async def test_continue_without_surge_also_applies_to_a_unit_that_cannot_return(world):
+    await world.start(nodes=1, gpus=16)
+    update = SURGE | {"scheduleTimeout": "1s", "onScheduleTimeout": "ContinueWithoutSurge"}
+    node = node_of((await roll_out(world, standalone(replicas=2, update=update)))[0])
+    await until_held(world, 2)
+    await world.nodes.add(1, gpus=8)
+
+    await drain(world, node)
+
+    await world.until(lambda: len(ready_pods(pods_of(world))) == 1)
+
+
+async def test_a_successor_never_has_a_name_that_the_drain_is_still_evicting(world):
+    service = await serve(world, custom("model:v1", 2), nodes=1, rollout=SURGE | {"maxSurge": 1})
+    before = service.pods()
+    await until_held(world, 2)
+    await world.nodes.add(1)
+
+    await drain(world, node_of(before[0]), 30)
+
+    assert set(map(name, before)).isdisjoint(map(name, service.pods()))
+
+
+@both_kinds
+async def test_a_paused_update_that_has_the_surge_blocks_a_drain_and_plan_says_so(world, kind):
+    llm = await running(world, kind, spare=3, maxSurge=1, scheduleTimeout="3s")
+    node = node_of(llm.pods()[0])
+    await llm.apply("model:v2-never-ready")
+    await llm.until(lambda: node_of(llm.pods(llm.image)[0]))
+    await llm.pause()
+    planned = await world.tidegate("plan", "--drain", node)
+    assert planned.returncode == 4 and "paused update" in planned.stdout
+
+    await world.nodes.cordon(node)
+
+    await llm.until_stalled("DrainBlocked", 30)
+    assert "the update is paused" in llm.stalled["message"]
+
+
 async def test_beside_a_users_budget_it_makes_none_and_says_so(world):
     await world.start(nodes=4, gpus=8)
     pods = await roll_out(world, standalone(replicas=2, update=SURGE))

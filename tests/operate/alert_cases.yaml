@@ -363,6 +363,30 @@ tests:
           - {labels: '{alertname="TidegateRestartLoop",name="llm",severity="warning"}', value: 1}
       - {expr: *firing , eval_time: 27m, exp_samples: []}
 
+  - name: a worse canary that keeps its traffic, one that was aborted, and a step with no verdict
+    interval: 1m
+    input_series:
+      - *leader
+      - series: 'tidegate_analysis_verdict{kind="KFService",namespace="ml",name="llm",revision="llm-2",verdict="Failed"}'
+        values: 1x10
+      - series: 'tidegate_traffic_routed_ratio{kind="KFService",namespace="ml",name="llm",revision="llm-2"}'
+        values: 0.2x4 0x5
+      - series: 'tidegate_analysis_verdict{kind="KFService",namespace="ml",name="judged",revision="judged-2",verdict="Failed"}'
+        values: 1x10
+      - series: 'tidegate_traffic_routed_ratio{kind="KFService",namespace="ml",name="judged",revision="judged-2"}'
+        values: 0x10
+      - series: 'tidegate_workload_state{kind="KFService",namespace="ml",name="quiet",state="Overdue",reason="AnalysisInconclusive"}'
+        values: _x6 1x4
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="TidegateRevisionWorse",name="llm",severity="warning"}', value: 1}
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="TidegateAnalysisInconclusive",name="quiet",severity="warning"}', value: 1}
+
   - name: no controller is scraped
     interval: 1m
     input_series:

@@ -41,6 +41,7 @@ class Prometheus:
         self._program, self._folder = find("prometheus"), folder
         self._address = f"127.0.0.1:{free_port()}"
         self._child = None
+        self.url = f"http://{self._address}"
 
     def start(self, programs):
         [endpoint] = shipped.pod_monitor()["spec"]["podMetricsEndpoints"]

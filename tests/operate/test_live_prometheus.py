@@ -132,6 +132,12 @@ async def serve_a_canary(world, seen):
         assert (await service.call("/?status=500"))[0] == 500
         await scraped(world, seen, "count(rate(tidegate_router_requests_total[5s]) > 0) >= 2")
         await scraped(world, seen, "rate(tidegate_router_errors_total[5s])")
+        rollout = {"steps": [{"mirror": 100, "pause": True}], "keepPrevious": "10m"}
+        await service.apply(custom("model:v3"), rollout=rollout)
+        await scraped(world, seen, "rate(tidegate_router_mirrored_requests_total[5s]) > 0")
+        await scraped(world, seen, 'tidegate_update_step{waits_for="Promotion"} offset 2s')
+        await world.annotate("kfservice", "model", {"tidegate.io/promote": "yes"})
+        await scraped(world, seen, "tidegate_warm_replicas offset 2s")
     async with world.http.get(f"{world.router.admin_url}/metrics") as response:
         seen.pages["router under load"] = await response.text()
 

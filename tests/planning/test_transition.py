@@ -16,6 +16,8 @@ from controller.api.rollout import (
     Hold,
     Phase,
     Rollout,
+    StepProgress,
+    StepWait,
     TimedUnit,
 )
 from controller.planning.rollout import events as e
@@ -111,7 +113,8 @@ def any_event(chance, rollout, now):
         return new
     unit = TimedUnit("worker", 0, Clocks(), reason=chance.choice(["", "NotReady"]))
     abort = abort_now(chance.choice(list(AbortKind)), "Why", "why", now, settings="")
-    hold = chance.choice([each for each in Hold if each is not Hold.QUEUED])
+    derived = (Hold.QUEUED, Hold.STEP_PAUSE, Hold.ANALYSIS)
+    hold = chance.choice([each for each in Hold if each not in derived])
     weights = {
         new: 12 if rollout.phase is Phase.PROBATION else 2,
         e.Retried(): 1,
@@ -119,6 +122,7 @@ def any_event(chance, rollout, now):
         e.GivenUp(abort): 4,
         e.StableLost(): 0.5,
         e.StableCrashed("why"): 8 if rollout.phase is Phase.ROLLBACK_STUCK else 1,
+        e.Stepped(StepProgress(0, chance.choice([None, *StepWait]))): 1,
         e.Served(): 1,
         e.Progressed(chance.randint(1, 3)): 1,
         e.Verified(): 1,
@@ -238,6 +242,7 @@ def test_an_abort_ends_only_as_its_kind_allows():
     assert ended_by == {
         AbortKind.VETOED: {e.NewRevision, e.Retried},
         AbortKind.CRASHED: always,
+        AbortKind.ANALYSIS_FAILED: always,
         AbortKind.TIMED_OUT: always | {e.SettingsEdited},
     }
 

@@ -121,6 +121,8 @@ class Fleet:
             self._deliver_events()
             if self.woken:
                 self.run_pass(next(iter(self.woken)))
+            elif asked := self.queue.asked_to_yield():
+                self.woken |= dict.fromkeys(each.key.name for each in asked)
             elif self.queue.needs_review:
                 changed = filter(None, self.queue.review(self.cluster.now))
                 self.woken |= dict.fromkeys(each.key.name for each in changed)

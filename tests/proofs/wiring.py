@@ -23,6 +23,7 @@ from controller.reconcilers import cluster as real
 from controller.reconcilers.metrics import UpdateMetrics
 from controller.reconcilers.pod_events import PodEvents
 from controller.reconcilers.refusals import ChildRefusals
+from controller.reconcilers.samples import Samples
 from tests.proofs import promises
 from tests.proofs.cluster import CLIQUE, GROUP, SERVICE, SET, START, Live, UnitId
 from tests.proofs.promises import Violation
@@ -82,6 +83,7 @@ class Caches(real.Cluster):
         self.pod_events = PodEvents(self.client, self.pods)
         self.routers = SimpleNamespace(
             subscribe=_nothing,
+            samples=Samples(),
             drained=lambda pod: True,
             have_seen=lambda key, routing: True,
             in_flight=lambda pod: 0,

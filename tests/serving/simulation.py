@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from controller.api.conditions import find
+from controller.api.kfservice.rollout import ServiceRollout
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus, SlotSpec
-from controller.api.rolling_update import RollingUpdate
 from controller.planning.diagnosis import NOT_READY, UNSCHEDULABLE, Cause
 from controller.planning.placement.capacity import Capacity
 from controller.planning.placement.queue import Queue
@@ -44,6 +44,8 @@ class Simulation:
         self.routers_obey = True
         self.drains_end = True
         self.events = []
+        self.samples = []  # for the next pass
+        self.on_plan = lambda before, after: None
         self.wake_at = None
         self._panics = {}
         self._made = 0
@@ -58,7 +60,7 @@ class Simulation:
             SlotSpec(default, *replicas),
             SlotSpec(canary, *canary_replicas) if canary else None,
             percent,
-            RollingUpdate(**rollout),
+            ServiceRollout(**rollout),
         )
         return self
 
@@ -91,11 +93,13 @@ class Simulation:
         inputs = ServicePlanInput(
             self.intent, self.status, revisions, self.now, self.steering, self.routers_obey
         )
+        inputs = replace(inputs, samples=self.samples)
         return plan_service(inputs, Queue(Capacity()))
 
     def _reconcile(self):
         for _ in range(50):
-            plan = self.plan()
+            plan, self.samples = self.plan(), []
+            self.on_plan(self.status, plan.status)
             before = self.status, {name: each.wanted for name, each in self.sets.items()}
             self.events += events_between(self.status, plan.status)
             self.status = msgspec.json.decode(msgspec.json.encode(plan.status), type=ServiceStatus)

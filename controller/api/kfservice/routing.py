@@ -10,11 +10,13 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from controller.api.kfservice.trial import Counts
 from controller.kube.objects import Model, ObjectMeta, Resource
 
 ROUTER_NAME = "tidegate-router"  # of its Service, and its pods' app.kubernetes.io/name
 ADMIN_PORT = 8082
 REPORTS_PATH = "/reports"
+MAX_CALLERS = 20_000  # that one comparison judges, under a sticky header
 HEARTBEAT_SECONDS = 5.0  # the longest that a router leaves its stream of reports silent
 
 # A gateway that has already split the traffic names the revision it chose. The router honours
@@ -49,6 +51,23 @@ class Target(Model, frozen=True):
     ] = ""
 
 
+class Comparison(Model, frozen=True):
+    """Two targets whose replies the routers count side by side."""
+
+    id: Annotated[str, Meta(description="What to label the counts with.")]
+    new: Annotated[str, Meta(description="The revision on trial.")]
+    old: Annotated[str, Meta(description="The one that it is held against.")]
+    judged: Annotated[
+        bool, Meta(description="A verdict depends on it, so requests are assigned by chance.")
+    ] = False
+    mirror: Annotated[
+        int, Meta(description="The percent of the old one's requests to copy to the new one.")
+    ] = 0
+    max_slowdown: Annotated[float, Meta(description="As in spec.rollout.analysis.")] = 1.5
+    warmup_requests: Annotated[int, Meta(description="The same.")] = 5
+    tolerance: Annotated[float, Meta(description="The same.")] = 0.001
+
+
 class Routing(Model, frozen=True):
     """Where the routers send a KFService's requests.
 
@@ -63,10 +82,14 @@ class Routing(Model, frozen=True):
         str,
         Meta(description="The canary address's revision. Requests wait until it is a target."),
     ] = ""
+    comparisons: Annotated[tuple[Comparison, ...], Meta(description="At most two.")] = ()
+    sticky_header: Annotated[str, Meta(description="As in spec.routing.")] = ""
 
     @property
     def digest(self) -> str:
-        return hashlib.blake2b(msgspec.json.encode(self), digest_size=8).hexdigest()
+        """Of where requests go, and no more, so that a router of any version agrees."""
+        encoded = msgspec.json.encode(Routing(self.targets, self.canary))
+        return hashlib.blake2b(encoded, digest_size=8).hexdigest()
 
 
 class _RoutedStatus(Model, frozen=True):
@@ -103,6 +126,18 @@ class RoutingReport(Model, frozen=True):
     digest: str = ""  # empty once the service is gone
 
 
+class Sample(Model, frozen=True):
+    """What a comparison has counted since the previous report."""
+
+    namespace: str
+    service: str
+    id: str
+    share: float  # the chance that a request of either revision was the new one's
+    caller: str = ""  # a digest of the sticky header, as other routers may count the same caller
+    new: Counts = Counts()
+    old: Counts = Counts()
+
+
 class Report(Model, frozen=True):
     """One line of a router's stream: the router's state at one instant."""
 
@@ -111,3 +146,4 @@ class Report(Model, frozen=True):
     draining_pods: dict[str, str] = msgspec.field(default_factory=dict)  # by UID: the annotation
     pods_version: int = 0  # the router has seen every change to a pod up to this resourceVersion
     routings: tuple[RoutingReport, ...] = ()  # all in a stream's first report, then the changes
+    samples: tuple[Sample, ...] = ()

@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar
 import msgspec
 
 from controller.api.grove.template import Count, Name, Template
+from controller.api.kfservice.rollout import RoutingSpec, ServiceRollout
 from controller.api.kfservice.status import ServiceStatus
-from controller.api.rolling_update import RollingUpdate
 from controller.api.schema import UNSUPPORTED, Column, Crd, Rule, condition_column, doc
 from controller.kube.objects import Json, Model, ObjectMeta, Resource
 
@@ -163,12 +163,13 @@ class ServiceSpec(Model, frozen=True):
         int, doc("The canary's share, once it has been ready.", minimum=0, maximum=100)
     ] = 0
     rollout: Annotated[
-        RollingUpdate,
+        ServiceRollout,
         doc(
-            "Budget and deadlines for new revisions. maxSurge is 100% by default, which is "
+            "Budget, deadlines and steps for new revisions. maxSurge is 100% by default, which is "
             "blue-green; with less, replicas are handed over a few at a time."
         ),
-    ] = RollingUpdate()
+    ] = ServiceRollout()
+    routing: RoutingSpec = RoutingSpec()
 
     @property
     def slots(self) -> dict[str, ModelSpec]:

@@ -8,8 +8,9 @@ import msgspec
 from controller.api.conditions import Conditions, LastErrors, ObservedGeneration, StateName
 from controller.api.disruptions import Drains, Restarts
 from controller.api.failures import Failures
+from controller.api.kfservice.rollout import RoutingSpec, ServiceRollout
 from controller.api.kfservice.routing import Routing
-from controller.api.rolling_update import RollingUpdate
+from controller.api.kfservice.trial import Trial
 from controller.api.rollout import Clocks, Rollout
 from controller.api.schema import doc
 from controller.kube.objects import Model
@@ -51,9 +52,10 @@ class AcceptedSpec(Model, frozen=True):
     default: SlotSpec
     canary: SlotSpec | None = None
     canary_traffic_percent: Annotated[int, doc("As in the spec.")] = 0
-    rollout: RollingUpdate = RollingUpdate()
+    rollout: ServiceRollout = ServiceRollout()
     target: Annotated[float, doc("Requests in flight for each replica.")] = 1.0
     window_seconds: Annotated[float, doc("The autoscaler's stable window.")] = 60.0
+    routing: RoutingSpec = RoutingSpec()
 
 
 class RevisionAbort(Model, frozen=True):
@@ -79,13 +81,18 @@ class RevisionStatus(Model, frozen=True):
     failing: Annotated[bool, doc("It failed or could not wake, and is not ready again.")] = False
     shares_default: Annotated[bool, doc("Whether it is part of a hand-over.")] = False
     canary_percent: Annotated[
-        int, doc("Its share as a canary, which it keeps while it is being promoted.")
+        int, doc("Its share as a canary, which it keeps until another revision can carry it.")
     ] = 0
     routed: Annotated[bool, doc("Whether a routing that may be in force names it.")] = False
     routed_at: Annotated[datetime | None, doc("When its idle clock last started afresh.")] = None
     traffic: Annotated[int, doc("Its percentage of shared traffic in the routing in force.")] = 0
     remake: Annotated[bool, doc("Its PodCliqueSet is to be made anew, for a retry.")] = False
     abort: RevisionAbort | None = None
+    step_percent: Annotated[
+        int | None, doc("Its share of the default slot, if steps and not its replicas set that.")
+    ] = None
+    warm_replicas: Annotated[int, doc("Further ready replicas, which keepPrevious keeps.")] = 0
+    warm_until: Annotated[datetime | None, doc("Set once another has taken over.")] = None
 
 
 class TimedReplica(Model, frozen=True):
@@ -165,12 +172,19 @@ class ServiceStatus(Model, frozen=True):
     accepted: AcceptedSpec | None = None
     observed_retry: Annotated[str, doc("The last tidegate.io/retry value acted on.")] = ""
     observed_abort: Annotated[str, doc("The tidegate.io/abort value that was acted on.")] = ""
+    observed_promote: Annotated[str, doc("The last tidegate.io/promote value acted on.")] = ""
+    trials: Annotated[
+        tuple[Trial, ...], doc("How each slot's new revision compares.", keyed_by="slot")
+    ] = ()
     failures: Failures = ()
     drains: Drains = ()
     restarts: Restarts = ()
 
     def revision(self, name: str) -> RevisionStatus | None:
         return next((each for each in self.revisions if each.name == name), None)
+
+    def trial(self, slot: Slot) -> Trial | None:
+        return next((each for each in self.trials if each.slot == slot), None)
 
     def move(self, slot: Slot) -> Move | None:
         return next((each for each in self.rollouts if each.slot == slot), None)

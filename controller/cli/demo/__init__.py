@@ -1,1 +1,1 @@
-"""`tidegate demo`: four updates and a drain on a local cluster, with every claim measured."""
+"""`tidegate demo`: five updates and a drain on a local cluster, with every claim measured."""

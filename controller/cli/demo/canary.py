@@ -1,4 +1,4 @@
-"""The first step: two real models, a canary under load, and its promotion."""
+"""The steps with real models: a canary under load, its promotion, and a bad one's rejection."""
 
 import asyncio
 import pickle
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import aiohttp
 
+from controller.api.conditions import ANALYSIS_FAILED
 from controller.api.kfservice.service import KFSERVICE
 from controller.cli.demo.stage import NAMESPACE, DemoStage
 from controller.cli.explain.report import ShownState, WorkloadReport
@@ -18,12 +19,12 @@ NAME = "iris"
 PERCENT = 20
 _SAMPLE = 500
 _CLIENTS = 4
-_OLD, _NEW = "regression", "tree"
+_OLD, _NEW, _BAD = "regression", "tree", "mislabelled"
 
 
 @dataclass(frozen=True)
 class Models:
-    """`flower` is one that the two classify differently, so each answer says who gave it."""
+    """`flower` is one that all three classify differently, so each answer says who gave it."""
 
     folder: Path
     flower: list[float]
@@ -74,6 +75,7 @@ async def play(stage: DemoStage) -> None:
         try:
             await _split(stage, load)
             await _promote(stage, load)
+            await _reject(stage, load)
         finally:
             for client in clients:
                 client.cancel()
@@ -106,6 +108,21 @@ async def _promote(stage: DemoStage, load: SteadyLoad) -> None:
     stage.claim(counts[_NEW] == 200, f"once promoted, the tree gave {counts[_NEW]} of 200 answers")
 
 
+async def _reject(stage: DemoStage, load: SteadyLoad) -> None:
+    stage.begin("Ship a model that gets Ready, and predicts wrongly")
+    stage.note("Its species were mixed up in training. Its first step mirrors half of the load.")
+    steps = [{"mirror": 50}, {"traffic": 20}]
+    rollout = {"steps": steps, "analysis": {"maxDisagreement": 5}}
+    before = len(load.answers)
+    await stage.apply(KFSERVICE, NAME, {"default": load.models.spec(_BAD), "rollout": rollout})
+    report = await stage.until(NAME, "it is rejected", lambda it: it.state is ShownState.ABORTED)
+    assert report.abort is not None
+    reason, answers = report.abort.reason, load.answers[before:]
+    stage.claim(reason == ANALYSIS_FAILED, f"aborted, {reason}: {report.abort.message}")
+    wrong = answers.count(_BAD)
+    stage.claim(not wrong, f"it gave {wrong} of the {len(answers)} answers that callers got")
+
+
 async def _sample(stage: DemoStage, load: SteadyLoad, size: int) -> Counter[str]:
     counts = await load.sample(size)
     if load.failures:
@@ -132,10 +149,13 @@ def _train(folder: Path) -> Models:
 
     flowers, species = load_iris(return_X_y=True)
     models = {_OLD: LogisticRegression(max_iter=1000), _NEW: DecisionTreeClassifier(random_state=0)}
+    old, new = (models[name].fit(flowers, species).predict(flowers) for name in (_OLD, _NEW))
+    disputed = (old != new).argmax()
+    # The three species are 0, 1 and 2, and this shift gives the disputed flower the third.
+    shift = 3 - old[disputed] - 2 * new[disputed]
+    models[_BAD] = DecisionTreeClassifier(random_state=0).fit(flowers, (species + shift) % 3)
     for name, model in models.items():
         (folder / name).mkdir(parents=True)
-        (folder / name / "model.pkl").write_bytes(pickle.dumps(model.fit(flowers, species)))
-    old, new = (models[name].predict(flowers) for name in (_OLD, _NEW))
-    disputed = (old != new).argmax()
-    names = {int(old[disputed]): _OLD, int(new[disputed]): _NEW}
+        (folder / name / "model.pkl").write_bytes(pickle.dumps(model))
+    names = {int(model.predict(flowers)[disputed]): name for name, model in models.items()}
     return Models(folder, flowers[disputed].tolist(), names)

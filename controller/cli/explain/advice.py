@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from controller.api.conditions import INVALID_SPEC
 from controller.api.core.builtin import Node
 from controller.api.kfservice.service import KFService
-from controller.api.rollout import Hold, Phase
+from controller.api.kfservice.trial import Judgement
+from controller.api.rollout import Hold, Phase, StepWait
 from controller.api.times import format_duration
 from controller.cli.aborts import latest_change, what_ends_abort
 from controller.cli.explain.disruptions import add_disruptions
@@ -20,6 +21,7 @@ from controller.cli.explain.report import (
 from controller.cli.explain.rollout import add_rollout
 from controller.cli.explain.services import report_service
 from controller.cli.explain.sets import report_set
+from controller.cli.explain.trials import after_step
 from controller.cli.kubectl import Access
 from controller.cli.snapshot import Snapshot, Workload, is_paused, reference, rollouts_of
 from controller.planning.diagnosis import GANG_INCOMPLETE, NOT_READY, UNSCHEDULABLE
@@ -47,7 +49,7 @@ def explain(
             else "The controller has not seen it yet."
         )
         report.state = ShownState.PENDING if report.state is ShownState.READY else report.state
-    if report.paused and report.state is not ShownState.PAUSED:
+    if report.paused and not report.started_at and report.state is not ShownState.PAUSED:
         report.warnings.append("It is paused, so the next update will wait for a resume.")
     if Hold.ON_DELETE in report.holds and report.from_revision and not report.abort:
         report.warnings.append("Under OnDelete, a pod is updated only when you delete it.")
@@ -67,6 +69,8 @@ def _is_late(blocker: WaitingUnit, now: float) -> bool:
 
 def _next(report: WorkloadReport, now: float) -> str:
     old, new = report.from_revision, report.to_revision
+    if report.step and not (report.paused or report.refusal or report.disruption):
+        return _at_deadline(report, now) or after_step(report)
     match report.state:
         case ShownState.INVALID:
             running = "What is running stays as it is" if new else "Nothing starts"
@@ -147,6 +151,7 @@ def _suggestions(
         return
     if report.paused:
         yield ours("resume", "go on")
+    yield from (ours(*each) for each in _verbs_for_trials(report, has_canary="canary" in rollouts))
     if report.refusal and report.refusal.reason == INVALID_SPEC:
         yield Suggestion(f"kubectl edit {target} {flags}", "fix the field")
     yield from _inspections(report, access)
@@ -170,10 +175,21 @@ def _suggestions(
     if report.abort:
         yield ours("retry", "try again")
         yield ours("undo", "put the spec back")
-    if state is ShownState.READY and "canary" in rollouts:
-        yield ours("promote", "make the canary the default")
-        if latest_change(rollouts) == "canary":
-            yield ours("undo", "remove the canary")
+    if state is ShownState.READY and latest_change(rollouts) == "canary":
+        yield ours("undo", "remove the canary")
+
+
+def _verbs_for_trials(report: WorkloadReport, *, has_canary: bool) -> Iterator[tuple[str, str]]:
+    worse = {each.slot for each in report.trials if each.verdict is Judgement.FAILED}
+    if "canary" in worse and not report.abort:
+        yield "abort --canary", "take its traffic away"
+    elif report.state is ShownState.READY and has_canary:
+        yield "promote", "make the canary the default"
+    if report.step and "default" not in worse:
+        if report.step.waits_for is StepWait.PROMOTION:
+            yield "promote", "go on"
+        elif report.step.inconclusive:
+            yield "promote --force", "go on with no verdict"
 
 
 def _would_fit_one_at_a_time(report: WorkloadReport, service: KFService) -> bool:
@@ -211,6 +227,10 @@ def _inspections(report: WorkloadReport, access: Access) -> Iterator[Suggestion]
 
 def _ways_out_of_a_drain(report: WorkloadReport, access: Access) -> Iterator[Suggestion]:
     if not (blocked := [each for each in report.drains if each.blocked]):
+        emptied = [each.name for each in report.nodes if each.cordoned and not each.pods]
+        if emptied and report.drains:
+            command = f"kubectl uncordon {' '.join(emptied)} {access.flags()}".strip()
+            yield Suggestion(command, "give the room back, once the work is done")
         return
     nodes = {name for each in blocked for name in each.nodes}
     if cordoned := sorted(nodes - {each.name for each in report.nodes if not each.cordoned}):

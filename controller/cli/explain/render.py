@@ -15,6 +15,7 @@ from controller.cli.explain.report import (
     WorkloadReport,
     time_of_day,
 )
+from controller.cli.explain.trials import show_steps, show_trials
 from controller.cli.page import TextPage, plural
 from controller.cli.snapshot import reference
 from controller.planning.changes import summary
@@ -35,6 +36,7 @@ def in_full(report: WorkloadReport, now: float) -> TextPage:
     page.field("Address", report.url)
     page.field("Revision", _revisions(report, now), summary(report.changes))
     page.field("Probation", _probation(report, now))
+    show_steps(page, report)
     page.field("Traffic", *map(_share, report.traffic))
     if report.components:
         page.blank()
@@ -46,6 +48,7 @@ def in_full(report: WorkloadReport, now: float) -> TextPage:
             ],
         )
     page.blank()
+    show_trials(page, report)
     if report.refusal:
         page.field("Refused", report.refusal.message)
     if report.abort and report.abort.at:

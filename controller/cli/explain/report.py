@@ -6,11 +6,14 @@ from typing import Literal
 
 import msgspec
 
+from controller.api.conditions import ANALYSIS_INCONCLUSIVE
 from controller.api.disruptions import Drain, OpenRequests, Restart
-from controller.api.rollout import AbortKind, Clocks, Hold, Phase
+from controller.api.kfservice.trial import Judgement, Trial
+from controller.api.rollout import AbortKind, Clocks, Hold, Phase, StepWait
 from controller.planning.changes import FieldChange
 from controller.planning.diagnosis import GANG_INCOMPLETE, UNSCHEDULABLE
 from controller.planning.rollout.clocks import elapsed, watch_of
+from controller.planning.serving.verdicts import what_is_missing
 
 NEEDS_ATTENTION, NOT_SERVING = 3, 4
 
@@ -132,6 +135,22 @@ class Probation(JsonOutput):
     ends_at: datetime | None  # None at zero replicas, where it stands still
 
 
+class CurrentStep(JsonOutput):
+    number: int  # from 1
+    of: int
+    share: str
+    waits_for: StepWait
+    elapsed_seconds: int  # at that share
+    duration: str
+    inconclusive: bool
+
+
+class Warm(JsonOutput):
+    revision: str
+    replicas: int
+    until: datetime | None  # None until another revision has taken over
+
+
 class TroubledNode(JsonOutput):
     name: str
     state: Literal["lost", "draining"]
@@ -185,6 +204,10 @@ class WorkloadReport(JsonOutput):
     probation: Probation | None = None
     untried: bool = False  # the revision was applied at zero replicas
     waiting_for: str = ""  # NAMESPACE/NAME of the workload that holds the room
+    step: CurrentStep | None = None
+    trials: list[Trial] = []
+    judged: bool = False  # a trial that fails aborts its revision
+    warm: list[Warm] = []
     disruption: Problem | None = None  # a blocked drain or a restart loop
     drains: list[Drain] = []
     restarts: list[Restart] = []  # the latest first
@@ -201,7 +224,9 @@ class WorkloadReport(JsonOutput):
         if self.serving is Serving.NO:
             return NOT_SERVING
         fine = self.state.healthy and self.serving is not Serving.REDUCED
-        fine &= self.abort_kind is not AbortKind.CRASHED  # also while a pause holds the rollback
+        # Also while a pause holds the rollback.
+        fine &= self.abort_kind not in (AbortKind.CRASHED, AbortKind.ANALYSIS_FAILED)
+        fine &= not self.verdict
         return 0 if fine else NEEDS_ATTENTION
 
     @property
@@ -209,7 +234,19 @@ class WorkloadReport(JsonOutput):
         """The one thing to know first."""
         stuck = next((each for each in self.blockers if each.stuck), None)
         refused_write = next(iter(self.refused_writes), None)
-        return self.refusal or self.disruption or stuck or self.abort or refused_write
+        first = self.refusal or self.disruption or stuck
+        return first or self.abort or self.verdict or refused_write
+
+    @property
+    def verdict(self) -> Problem | None:
+        """One that is left to a person."""
+        for each in self.trials if not self.abort else ():
+            if each.verdict is Judgement.FAILED:
+                message = f"{each.revision} is worse than {each.baseline}: {each.message}"
+                return Problem("RevisionWorse", message)
+            if each.slot == "default" and self.step and self.step.inconclusive:
+                return Problem(ANALYSIS_INCONCLUSIVE, what_is_missing(each))
+        return None
 
     @property
     def lacks_room(self) -> bool:

@@ -51,7 +51,8 @@ def _symptoms(report: WorkloadReport, workload: Workload) -> Symptoms:
     if isinstance(workload, PodCliqueSet):
         moving = workload.status.update is not None
     else:
-        moving = bool(workload.status.rollouts or workload.status.routing_pending_since)
+        shifting = workload.status.routing_pending_since or workload.status.state == State.UPDATING
+        moving = bool(workload.status.rollouts or shifting)
     status = workload.status
     stalled = conditions.find(status.conditions, conditions.STALLED)
     cause = Cause(stalled.reason, stalled.message) if stalled else None

@@ -17,6 +17,7 @@ from controller.cli.explain.report import (
     WorkloadReport,
     by_urgency,
 )
+from controller.cli.explain.trials import add_trials
 from controller.cli.snapshot import Snapshot
 from controller.planning.changes import revision_changes
 from controller.planning.diagnosis import NOT_READY, Cause
@@ -43,6 +44,9 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Worklo
         report.changes = revision_changes(*map(Templates.of, ends))
     report.components = list(_slots(status, intent, observed))
     report.traffic = list(_traffic(status, intent, observed))
+    add_trials(report, status, now)
+    for each in report.traffic if report.step else ():
+        each.requested_percent = each.percent  # the step's line says what is asked
     report.serving = _serving(report, status)
     pods = [pod.metadata.name for each in sets.values() for pod in snapshot.pods(each.metadata)]
     report.blockers = by_urgency(list(_blockers(status, intent, observed, now)))

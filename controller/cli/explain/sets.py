@@ -112,7 +112,7 @@ def _count(report: WorkloadReport, desired: Desired) -> None:
 def _blockers(
     desired: Desired, status: SetStatus, now: float
 ) -> Iterator[tuple[WaitingUnit, PlannedUnit]]:
-    moving = (unit for each in status.drains for unit in each.timed)
+    moving = (unit for each in status.drains if each.nodes for unit in each.timed)
     timed = {each.key: each for each in (*moving, *stored_rollout(status).timed)}
     for layout, _ in desired.layouts:
         for unit in layout.units:

@@ -13,7 +13,7 @@ from controller.api.grove.revision import Revision
 from controller.api.kfservice.service import KFService
 from controller.cli.page import plural
 from controller.cli.plan.outcome import Action, Fit, ObjectPlan
-from controller.cli.snapshot import Snapshot, Workload, resource_of
+from controller.cli.snapshot import Snapshot, Workload, resource_of, rollouts_of
 from controller.failure import Failure
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.state import ServicePlanInput
@@ -82,6 +82,15 @@ def _moves(workload: Workload) -> bool:
     return workload.spec.template.moves_for_drains
 
 
+def _goes_on_without_surge(workload: Workload) -> bool:
+    if isinstance(workload, KFService):
+        return workload.spec.rollout.on_schedule_timeout == "ContinueWithoutSurge"
+    template = workload.spec.template
+    blocks = [each.rolling_update for each in template.cliques]
+    blocks += [each.rolling_update for each in template.pod_clique_scaling_groups]
+    return any(each and each.on_schedule_timeout == "ContinueWithoutSurge" for each in blocks)
+
+
 def _turn(workload: Workload, pods: Sequence[Pod]) -> tuple[object, ...]:
     priority = max(pod.demand.priority for pod in pods)
     return _moves(workload), -priority, resource_of(workload).kind, workload.metadata.key
@@ -113,6 +122,13 @@ def _move(
     now: float,
 ) -> None:
     plan.action = Action.MOVE
+    rollout = rollouts_of(workload)["default"]
+    if rollout.stepping:
+        plan.notes.append("It is at a step of a rollout. If that fills maxSurge, it goes first.")
+    if (rollout.frozen or rollout.overdue) and not all(each.available for each in rollout.timed):
+        state = "paused" if rollout.frozen else "stalled"
+        plan.fit = Fit(False, f"a surge, as its {state} update has that; resume, mend or abort it")
+        return
     simulation = _simulation(workload, snapshot, draining, ledger, now)
     if simulation is None:
         return
@@ -122,11 +138,14 @@ def _move(
     left = [pod for pod in simulation.pods if pod.node in draining]
     stuck = bool(played.shortfall and left) and not played.cut_short
     plan.fit = Fit(not stuck, played.shortfall if stuck else "")
-    if stuck:
-        plan.notes.append(
-            "The drain would wait, and after scheduleTimeout be DrainBlocked, unless "
-            "onScheduleTimeout is ContinueWithoutSurge."
+    if stuck and _goes_on_without_surge(workload):
+        plan.lowest_capacity = [replace(x, ready=max(0, x.wanted - 1)) for x in played.lowest]
+        plan.warnings.append(
+            "After scheduleTimeout, ContinueWithoutSurge would delete one unit with no successor, "
+            "and the next only once there is room for that one."
         )
+    elif stuck:
+        plan.notes.append("The drain would wait, and after scheduleTimeout be DrainBlocked.")
     elif played.shortfall:
         plan.notes.append(
             f"The drain ends, and a surge unit serves until there is room for {played.shortfall}."

@@ -48,6 +48,7 @@ def _details(page: TextPage, plan: ObjectPlan) -> None:
     _changes(page, "New pods", plan.restarting_changes)
     _changes(page, "In place", plan.other_changes)
     if not plan.steps:
+        page.field("Room", _fit(plan.fit) if plan.action is Action.MOVE else "")
         return
     _steps(page, plan.steps)
     extra = ", ".join(f"{count} {name}" for name, count in plan.peak_extra_accelerators.items())

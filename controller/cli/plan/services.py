@@ -158,6 +158,8 @@ def _compare(
     note_rollouts(plan, stored_rollouts(status).values(), after.values())
     if moves and after["default"].can_abort:
         plan.probation_seconds = probation_for(intent.rollout)
+    if moves and intent.rollout.analysis and not intent.rollout.steps:
+        plan.notes.append("With no steps, analysis judges only while both revisions have traffic.")
     if inputs.steering.paused:
         plan.notes.append("It is paused, so a rollout waits for `tidegate resume`.")
 
@@ -184,5 +186,6 @@ def _settings(service: KFService) -> dict[str, object]:
     return {
         "canaryTrafficPercent": service.spec.canary_traffic_percent,
         "rollout": service.spec.rollout,
+        "routing": service.spec.routing,
         **{key: value for key, value in annotations if key.startswith("autoscaling.")},
     }

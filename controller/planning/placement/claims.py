@@ -53,6 +53,7 @@ class Needs(NamedTuple):
     claims: tuple[Claim, ...] = ()
     holdings: tuple[Holding, ...] = ()
     freeing: tuple[Pod, ...] = ()
+    spare: tuple[Pod, ...] = ()  # it deletes these as soon as anyone needs their room
 
 
 class Verdict(NamedTuple):

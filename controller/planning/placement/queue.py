@@ -33,6 +33,7 @@ from controller.planning.placement.fit import FreeCapacity
 from controller.planning.placement.shortfall import explain, left_to_scheduler
 
 _BEHIND_TERMINATING = Cause(UNSCHEDULABLE, "waits for terminating pods to free its room", True)
+_BEHIND_SPARE = Cause(UNSCHEDULABLE, "waits for warm replicas to give up their room", True)
 _ELASTIC_HINT = "held until it fits; with a node autoscaler, use --capacity=elastic"
 
 
@@ -50,6 +51,7 @@ class Entry:
     claim: Claim
     verdict: Verdict = UNJUDGED
     reservation: PerNode = field(default_factory=dict)
+    wants: frozenset[str] = frozenset()  # nodes from which spare pods have to go for it
 
     @property
     def order(self) -> tuple[bool, bool, int, float, Owner, str]:
@@ -64,6 +66,7 @@ class Queue:
         self._elastic = elastic
         self._entries: dict[Owner, dict[str, Entry]] = {}
         self._needs: dict[Owner, Needs] = {}
+        self._spare: dict[Owner, Sequence[Pod]] = {}
         self._by_heir: dict[Owner, Entry] = {}
         self._unsettled: set[Entry] = set()  # those whose verdict may change when room does
         self._reserved: PerNode = {}
@@ -96,6 +99,14 @@ class Queue:
     def waiting(self) -> list[Entry]:
         return [entry for entry in self._unsettled if not entry.verdict.admitted]
 
+    def wanted_nodes(self) -> set[str]:
+        return {node for entry in self._unsettled for node in entry.wants}
+
+    def asked_to_yield(self) -> list[Owner]:
+        """Those with spare pods whose room is wanted."""
+        nodes = self.wanted_nodes() if self._spare else set()
+        return [x for x, pods in self._spare.items() if any(pod.node in nodes for pod in pods)]
+
     def next_lapse(self, now: float) -> float | None:
         """When a terminating pod that someone may be counting on overstays its grace period."""
         leaving = self.capacity.leaving(now) if self._unsettled else []
@@ -118,6 +129,9 @@ class Queue:
         before = self._needs.pop(owner, Needs())
         if any(needs):
             self._needs[owner] = needs
+        self._spare.pop(owner, None)
+        if needs.spare:
+            self._spare[owner] = needs.spare
         if _footprint(before) != _footprint(needs):
             self.capacity_changed()
         changed = self._replace_entries(owner, needs.claims)
@@ -196,6 +210,7 @@ class Queue:
         freeing = self._needs[entry.owner].freeing
         prefer = [*entry.reservation, *(pod.node for pod in freeing if pod.node)]
         self._reserve(entry, {})
+        entry.wants = frozenset()
         shared = self._shared_with(entry)
         view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=shared)
         nodes = view.fit(demands, [*prefer, *shared])
@@ -234,6 +249,9 @@ class Queue:
         if freed and (nodes := view.fit(demands, prefer)) is not None:
             admitted = claim.released or ordinary_pod
             return _spread(demands, nodes), Verdict(admitted, _BEHIND_TERMINATING, Queued.EXCUSED)
+        if self._spare and (nodes := self._fit_without_spare(entry, demands, prefer, freed)):
+            admitted = claim.released or ordinary_pod
+            return _spread(demands, nodes), Verdict(admitted, _BEHIND_SPARE, Queued.EXCUSED)
         groups: dict[str, list[Demand]] = {}
         for (group, _), demand in zip(claim.pods, demands, strict=True):
             groups.setdefault(group, []).append(demand)
@@ -248,6 +266,24 @@ class Queue:
         if ordinary_pod or (self._elastic and (claim.single or self._may_overflow(entry))):
             return {}, Verdict(True, cause)
         return self._held(entry, demands, cause, freed)
+
+    def _fit_without_spare(
+        self, entry: Entry, demands: list[Demand], prefer: list[str], freed: PerNode
+    ) -> list[str] | None:
+        """Notes in the entry the nodes on which its pods fit only that way."""
+        more = taken_by(pod for own in self._spare.values() for pod in own)
+        add_all(more, freed)
+        view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=more)
+        nodes = view.fit(demands, [*prefer, *freed])
+        without = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
+        entry.wants = frozenset(
+            node
+            for node, amounts in _spread(demands, nodes or ()).items()
+            if any(
+                n > without.free(self.capacity.nodes[node]).get(x, 0) for x, n in amounts.items()
+            )
+        )
+        return nodes
 
     def _may_overflow(self, entry: Entry) -> bool:
         """A node autoscaler sees only ungated pods, so one gang at a time goes without room."""
@@ -391,4 +427,4 @@ def _substance(claim: Claim) -> tuple[object, ...]:
 
 def _footprint(needs: Needs) -> tuple[object, ...]:
     held = [(each.component, each.since, len(each.pods), each.stopped) for each in needs.holdings]
-    return held, len(needs.freeing)
+    return held, len(needs.freeing), len(needs.spare)

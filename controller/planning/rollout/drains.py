@@ -64,8 +64,8 @@ def supervise_drain(drain: Drain, awaited: Sequence[Awaited], now: float) -> Dra
 
 def behind_rollout(drain: Drain, rollout: Rollout, patience: float, now: float) -> Drain:
     """The rollout has the surge. One that is moving ends by its own deadlines."""
-    stopped = bool(rollout.frozen or rollout.overdue)
-    state = "is paused" if rollout.frozen else "is stalled" if stopped else "goes first"
+    stopped = bool(rollout.frozen or rollout.overdue or rollout.stepping)
+    state = "is paused" if rollout.frozen else "is stalled" if rollout.overdue else "goes first"
     blocked = stopped and bool(drain.nodes) and now >= drain.since.timestamp() + patience
     return replace(drain, timed=(), waits_for=f"the update {state}", blocked=blocked)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from controller.api.rollout import Abort, DroppedSurge, Hold, TimedUnit
+from controller.api.rollout import Abort, DroppedSurge, Hold, StepProgress, TimedUnit
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,12 @@ class SurgeDropped:
     dropped: DroppedSurge
 
 
+@dataclass(frozen=True, slots=True)
+class Stepped:
+    step: StepProgress
+
+
 Request = NewRevision | Retried | SettingsEdited | GivenUp | StableLost | StableCrashed
 Observation = Served | Progressed | Verified | Drifted | Completed | ProbationTimed
-Wait = Held | Released | Timed | SurgeDropped
+Wait = Held | Released | Timed | SurgeDropped | Stepped
 Event = Request | Observation | Wait

@@ -24,11 +24,13 @@ class Steering(NamedTuple):
     paused: bool = False
     abort: str = ""
     retry: str = ""
+    promote: str = ""
 
     @classmethod
     def of(cls, annotations: Mapping[str, str]) -> "Steering":
         paused = annotations.get(labels.PAUSED) == "true"
-        return cls(paused, annotations.get(labels.ABORT, ""), annotations.get(labels.RETRY, ""))
+        requests = (annotations.get(x, "") for x in (labels.ABORT, labels.RETRY, labels.PROMOTE))
+        return cls(paused, *requests)
 
     def unconsumed(self, observed_abort: str, observed_retry: str) -> "Steering":
         """An annotation outlives its request, so each value is acted on once."""

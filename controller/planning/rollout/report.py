@@ -71,7 +71,7 @@ def activity(rollout: Rollout) -> State:
     """Of a rollout that is moving and not stalled."""
     if rollout.phase is Phase.CREATING or not rollout.stable:
         return State.CREATING
-    if rollout.moving and Hold.USER_PAUSE in rollout.holds:
+    if rollout.moving and not {Hold.USER_PAUSE, Hold.STEP_PAUSE}.isdisjoint(rollout.holds):
         return State.PAUSED
     return State.ROLLING_BACK if rollout.abort else State.UPDATING
 
@@ -135,7 +135,7 @@ def _stall(rollouts: Sequence[Rollout], symptoms: Symptoms) -> tuple[State, Caus
         if unit:
             return State.OVERDUE, Cause(unit.reason, unit.message)
         abort = rollout.abort
-        crashed = abort is not None and abort.kind is AbortKind.CRASHED
+        crashed = abort is not None and abort.kind in (AbortKind.CRASHED, AbortKind.ANALYSIS_FAILED)
         # Whoever paused it can't have known of this, so it must not pass for an ordinary pause.
         if abort and crashed and rollout.moving and Hold.USER_PAUSE in rollout.holds:
             message = f"revision {rollout.target} was aborted, and the pause holds its rollback"

@@ -7,7 +7,7 @@ import math
 
 from msgspec.structs import replace
 
-from controller.api.rollout import AbortKind, Hold, Phase, Rollout, Stopwatch
+from controller.api.rollout import AbortKind, Hold, Phase, Rollout, StepWait, Stopwatch
 from controller.api.times import to_datetime
 from controller.planning.rollout import events as e
 from controller.planning.rollout.clocks import elapsed, run
@@ -89,6 +89,8 @@ def transition(rollout: Rollout, event: e.Event, now: float) -> Rollout:  # noqa
         case _, e.SurgeDropped(dropped) if rollout.moving:
             others = tuple(each for each in rollout.timed if each.component != dropped.component)
             after = replace(rollout, without_surge=(*rollout.without_surge, dropped), timed=others)
+        case Phase.PROGRESSING, e.Stepped(step):
+            after = replace(rollout, step=step)
         case _:
             return rollout
     return _consistent(after, now)
@@ -172,9 +174,15 @@ def _consistent(rollout: Rollout, now: float) -> Rollout:
     if rollout.abort and rollout.moving:
         stuck = rollout.overdue or not _has_way_back(rollout)
         phase = Phase.ROLLBACK_STUCK if stuck else Phase.ROLLING_BACK
+    step = rollout.step
+    rollout = _with_hold(rollout, Hold.QUEUED, held=bool(rollout.waiting_for))
+    for hold, wait in ((Hold.STEP_PAUSE, StepWait.PROMOTION), (Hold.ANALYSIS, StepWait.ANALYSIS)):
+        rollout = _with_hold(rollout, hold, held=step is not None and step.waits_for is wait)
+    at_a_step = step is not None and step.waits_for not in (None, StepWait.REPLICAS)
     return replace(
-        _with_hold(rollout, Hold.QUEUED, held=bool(rollout.waiting_for)),
+        rollout,
         phase=phase,
-        progress=run(rollout.progress, now, running=not (rollout.frozen or idle)),
+        step=step and replace(step, clock=run(step.clock, now, running=not rollout.frozen)),
+        progress=run(rollout.progress, now, running=not (rollout.frozen or idle or at_a_step)),
         probation=run(rollout.probation, now, running=not idle),
     )

@@ -67,7 +67,7 @@ def autoscale(
     if scaling.minimum == scaling.maximum:
         return Scale(scaling.minimum)
     ready = max(1, len(ready_since))
-    steady, burst = (_needed(average, scaling.target) for average in (load.stable, load.panic))
+    steady, burst = (replicas_for(average, scaling.target) for average in (load.stable, load.panic))
     panicked_at = now if burst >= PANIC_THRESHOLD * ready else load.panicked_at
     if panicked_at is not None and now >= panicked_at + scaling.window:
         panicked_at = None
@@ -93,7 +93,7 @@ def autoscale(
     return Scale(count, panicked_at, idle_at if waits else None)
 
 
-def _needed(average: float, target: float) -> int:
+def replicas_for(average: float, target: float) -> int:
     return max(1, math.ceil(average / target - _TOLERANCE)) if average > 0 else 0
 
 

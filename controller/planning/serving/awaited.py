@@ -26,6 +26,9 @@ def supervise_move(state: ServiceState, move: Move, verdict: Verdict) -> None:
     obstacle = state.observed(move.to_revision).obstacle
     if (verdict.ahead or verdict is UNJUDGED or obstacle) and not replicas:
         replicas = (Replica(0, cause=obstacle),)  # not made until it can be, and has its turn
+    if not replicas and state.rollouts[slot].stepping:  # the old default has the surge for now
+        causes = (each.cause for each in state.replicas(move.from_revision) if not each.ready)
+        replicas = (Replica(0, cause=next(causes, None)),)
     known = {each.index for each in state.rollouts[slot].timed}
     pending = [each for each in replicas if not state.counts(each)]
     pending.sort(key=lambda each: (each.index not in known, each.index))
@@ -130,6 +133,10 @@ def _room_is_coming(state: ServiceState, move: Move, replicas: Sequence[Replica]
     if grace_ends > state.now or any(each.draining for each in revisions):
         return True
     under_way = any(each.placed and not state.counts(each) for each in replicas)
+    if state.rollouts[move.slot].stepping and not state.replicas(move.to_revision):
+        old = move.from_revision
+        loading = (x for x in state.replicas(old) if x.placed and not (x.ready or x.broken))
+        under_way = any(not state.is_overdue(old, each) for each in loading)
     return move.strategy == "HandOver" and under_way
 
 

@@ -77,7 +77,7 @@ def _slot_of(state: ServiceState, name: str) -> Slot:
 def _is_rolling(state: ServiceState, slot: Slot) -> bool:
     move = state.moves.get(slot)
     replaces = move is not None and move.strategy in ("BlueGreen", "HandOver")
-    return replaces and not state.rollouts[slot].frozen
+    return replaces and not (state.rollouts[slot].frozen or state.rollouts[slot].stepping)
 
 
 def _surge(state: ServiceState, name: str) -> list[Replica]:
@@ -110,7 +110,8 @@ def _step(state: ServiceState, name: str, slot: Slot) -> tuple[Replica, ...]:
     serving = [each for each in others if state.records[each].traffic]
     available = sum(state.counts(r, new=False) for x in serving for r in state.replicas_of_set(x))
     available += sum(state.counts(each, new=False) for each in chosen)
-    taken = leaving[: max(0, available - budget.floor)]
+    # At a step each revision needs all that it has for its own share.
+    taken = [] if state.rollouts[slot].stepping else leaving[: max(0, available - budget.floor)]
     staying = [each for each in chosen if each not in taken]
     gaps = state.records[name].replicas - len(staying)
     successors = spare[: gaps + min(budget.surge, len(leaving) - len(taken))]

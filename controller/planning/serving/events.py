@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from controller.api.conditions import EVICTIONS_HELD, STALLED, find
 from controller.api.failures import POD_FAILED, new_failures
 from controller.api.kfservice.status import RevisionStatus, ServiceStatus
+from controller.api.kfservice.trial import Judgement
+from controller.api.rollout import StepWait
 from controller.planning.rollout.disruptions import Event, disruption_events
 from controller.planning.rollout.report import (
     PROBATION_FAILED,
@@ -20,6 +22,7 @@ def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Even
     for failure in new_failures(before.failures, after.failures):
         yield Event(POD_FAILED, failure.message, warning=True)
     yield from _rollout_events(before, after)
+    yield from _step_events(before, after)
     yield from disruption_events(before, after)
     held, was = (find(each.conditions, EVICTIONS_HELD) for each in (after, before))
     if held and held.status == "False" and not (was and was.status == "False"):
@@ -67,6 +70,25 @@ def _rollout_events(before: ServiceStatus, after: ServiceStatus) -> Iterator[Eve
         yield Event(PROBATION_PASSED, passed)
     if message := fell_back(before.rollout, after.rollout):
         yield Event(PROBATION_FAILED, message, warning=True)
+
+
+def _step_events(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:
+    for trial in after.trials:
+        earlier = before.trial(trial.slot)
+        is_news = not (earlier and (earlier.id, earlier.verdict) == (trial.id, trial.verdict))
+        if is_news and trial.verdict is Judgement.FAILED and not new_aborts(before, after):
+            message = f"{trial.revision} is worse than {trial.baseline}: {trial.message}"
+            yield Event("RevisionWorse", message, warning=True)
+    rollout, was = after.rollout, before.rollout
+    if not (rollout and rollout.step and after.accepted):
+        return
+    step, steps = rollout.step, after.accepted.rollout.steps
+    previous = was.step if was and was.started_at == rollout.started_at else None
+    if rollout.stepping and (previous is None or previous.index != step.index):
+        where = f"step {step.index + 1} of {len(steps)}: {steps[step.index]}"
+        yield Event("StepStarted", f"{rollout.target} begins {where}")
+    elif previous and previous.waits_for is not step.waits_for is StepWait.PROMOTION:
+        yield Event("StepPaused", f"{rollout.target} waits for `tidegate promote`")
 
 
 def _revision_events(before: RevisionStatus | None, after: RevisionStatus) -> Iterator[Event]:

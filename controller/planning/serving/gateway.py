@@ -13,6 +13,7 @@ from controller.api.kfservice.routing import Routing
 from controller.api.kfservice.status import DirectBackend, RevisionStatus, ServiceStatus
 from controller.api.times import format_duration, to_datetime, to_seconds
 from controller.planning.diagnosis import Cause
+from controller.planning.serving import analysis
 from controller.planning.serving.gateway_routes import (
     ROUTES_ACCEPTED,
     GatewayView,
@@ -84,6 +85,8 @@ def _is_fixed(record: RevisionStatus) -> bool:
 
 def _may_skip_router(state: ServiceState, routing: Routing, view: GatewayView) -> Iterator[str]:
     """Only the router counts load, holds a request, and knows whether a gang is whole."""
+    if analysis.needs_the_routers(state):
+        return
     members = state.default_members
     sized_as_one = members if any(state.records[name].shares_default for name in members) else []
     for target in routing.targets:

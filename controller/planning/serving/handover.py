@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from controller.planning.rollout.budget import Budget
 from controller.planning.rollout.steps import Goal, Unit, plan_steps
+from controller.planning.serving import pacing
 from controller.planning.serving.observed import Replica
 from controller.planning.serving.state import ServiceState
 
@@ -21,7 +22,7 @@ class _Member(NamedTuple):
 def hand_over(state: ServiceState) -> None:
     destination, completed = state.destination, state.completed
     rollback = destination == completed
-    count = _slot_size(state)
+    count = slot_size(state)
     for name in state.default_members:
         if name != completed:
             state.set(name, shares_default=True)
@@ -34,6 +35,8 @@ def hand_over(state: ServiceState) -> None:
     budget = state.budget(count)
     at_floor = sum(map(state.available, state.default_members)) >= budget.floor
     _step(state, budget)
+    for name in state.default_members:
+        pacing.follow_replicas_down(state, name, count)
 
     sources = [name for name in state.default_members if name != destination]
     emptied = not any(state.records[name].replicas for name in sources)
@@ -45,7 +48,7 @@ def hand_over(state: ServiceState) -> None:
         state.roll("default", "HandOver", from_revision=source, rollback=rollback, replicas=count)
 
 
-def _slot_size(state: ServiceState) -> int:
+def slot_size(state: ServiceState) -> int:
     """The old bounds hold until a new replica has counted, as none ever may."""
     destination, move = state.destination, state.moves.get("default")
     if move and move.strategy == "HandOver":
@@ -56,7 +59,13 @@ def _slot_size(state: ServiceState) -> int:
         current = max(outgoing, state.ready(destination))
         state.set(destination, routed_at=state.moment)  # a promoted canary's load will change
     leader = destination if state.records[destination].verified else state.completed
-    others = tuple(name for name in state.default_members if name != leader)
+    if state.records[destination].step_percent == 0:  # its only load is copies of the other's
+        leader = state.completed
+    others = tuple(
+        name
+        for name in state.default_members
+        if name != leader and state.records[name].step_percent != 0
+    )
     count = state.autoscaled(leader, current=current, also=others)
     return count if state.paused else max(1, count)
 
@@ -88,7 +97,7 @@ def _step(state: ServiceState, budget: Budget) -> None:
 
     change: Counter[str] = Counter()
     change.subtract(row[index].revision for index in (*steps.remove, *steps.replace))
-    room = _room_under_ceiling(state, budget)
+    room = room_under_ceiling(state, budget)
     new = len(steps.create) + len(steps.replace)
     for name, wanted in ((state.completed, len(steps.fallback)), (destination, new)):
         change[name] += min(wanted, room)
@@ -140,10 +149,6 @@ def _gaps_for_new(budget: Budget, units: list[Unit]) -> range:
     return range(len(ordinary), len(ordinary) + allowed)
 
 
-def _room_under_ceiling(state: ServiceState, budget: Budget) -> int:
+def room_under_ceiling(state: ServiceState, budget: Budget) -> int:
     """A replica that is being drained still counts, so its successor starts once it is deleted."""
-    running = 0
-    for name in state.default_members:
-        observed = state.observed(name)
-        running += max(state.records[name].replicas, len(observed.replicas)) + observed.draining
-    return max(0, budget.ceiling - running)
+    return max(0, budget.ceiling - sum(map(state.running, state.default_members)))

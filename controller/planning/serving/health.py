@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from controller.api.conditions import (
     ABORT_REQUESTED,
+    ANALYSIS_FAILED,
+    ANALYSIS_INCONCLUSIVE,
     AVAILABLE,
     CRASH_LOOPING,
     INVALID_SPEC,
@@ -13,7 +15,7 @@ from controller.api.conditions import (
     LastError,
 )
 from controller.api.kfservice.status import CONTAINERS_HEALTHY, RESOURCES_PROVISIONED, Move
-from controller.api.rollout import Abort
+from controller.api.rollout import Abort, Hold
 from controller.api.times import parse_duration
 from controller.planning.diagnosis import NOT_READY, Cause
 from controller.planning.rollout import disruptions
@@ -25,10 +27,14 @@ from controller.planning.rollout.report import (
     report,
     update_in_progress,
 )
-from controller.planning.serving import gateway
+from controller.planning.serving import canary_steps, gateway, pacing
 from controller.planning.serving.observed import Replica
 from controller.planning.serving.state import ServiceState
 
+_NOT_FOR_LACK_OF_ROOM = (
+    *(NOT_READY, CRASH_LOOPING, ABORT_REQUESTED),
+    *(ANALYSIS_FAILED, ANALYSIS_INCONCLUSIVE),
+)
 _HOLD_UP_A_ROLLOUT = ("PodCliqueSet", "PodDelete", "PodUpdate")
 
 
@@ -52,11 +58,12 @@ def findings(
     patience = state.timeouts(state.destination).schedule
     symptoms = Symptoms(
         "Serving",
-        moving=bool(state.moves or state.routing_pending_since) and not gateway.refusal(routes),
+        moving=bool(state.moves or state.routing_pending_since or pacing.is_behind(state))
+        and not gateway.refusal(routes),
         unready=_first(blocking) or progress or _shortcoming(state) or _first(errors),
         reconciling=progress,
         refusal=Cause(INVALID_SPEC, inputs.invalid) if inputs.invalid else None,
-        lasting_error=lasting_error(rollout, blocking, patience, state.now),
+        lasting_error=lasting_error(rollout, blocking, patience, state.now) or _undecided(state),
         rejection=gateway.stall(state, routes),
         disruption=disruptions.stall(drains, state.restarts),
         draining=bool(drains),
@@ -100,7 +107,12 @@ def _aborts(state: ServiceState) -> Iterator[tuple[Abort, str]]:
 def _progress(state: ServiceState) -> Cause | None:
     for slot, move in state.moves.items():
         reason = "RollingBack" if move.rollback else "Progressing"
-        return Cause("Paused" if state.rollouts[slot].frozen else reason, _describe(state, move))
+        rollout = state.rollouts[slot]
+        paused = rollout.frozen or Hold.STEP_PAUSE in rollout.holds
+        return Cause("Paused" if paused else reason, _describe(state, move))
+    if name := pacing.is_behind(state):
+        waits = f"traffic moves to {name} as its replicas get ready"
+        return Cause("ShiftingTraffic", f"{waits}: {_why_down(state, name).message}")
     if state.routing_pending_since:
         return Cause("RoutingPending", "the new traffic split is not yet in force everywhere")
     return None
@@ -109,8 +121,19 @@ def _progress(state: ServiceState) -> Cause | None:
 def _describe(state: ServiceState, move: Move) -> str:
     ready = min(state.available(move.to_revision), move.replicas)
     text = f"{move.to_revision} has {ready} of {move.replicas} replicas ready"
+    if state.rollouts[move.slot].stepping:
+        text = canary_steps.describe(state)
     blocker = move.blocker
     return f"{text}; {blocker.message}" if blocker and blocker.message else text
+
+
+def _undecided(state: ServiceState) -> Cause | None:
+    step = state.rollouts["default"].step
+    if step and step.inconclusive:
+        return Cause(
+            ANALYSIS_INCONCLUSIVE, f"{canary_steps.describe(state)}, past analysis.timeout"
+        )
+    return None
 
 
 def _shortcoming(state: ServiceState) -> Cause | None:
@@ -173,7 +196,7 @@ def _resources(state: ServiceState) -> Finding:
         if unmade and (blocker := move.blocker):
             return Finding(RESOURCES_PROVISIONED, False, blocker.reason, blocker.message)
     for abort, message in _aborts(state):
-        if abort.reason not in (NOT_READY, CRASH_LOOPING, ABORT_REQUESTED):
+        if abort.reason not in _NOT_FOR_LACK_OF_ROOM:
             return Finding(RESOURCES_PROVISIONED, False, abort.reason, message)
     for name in state.active:
         record = state.records[name]

@@ -13,6 +13,7 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.template import DEFAULT_SCHEDULER
 from controller.api.kfservice.service import KFSERVICE
 from controller.api.kfservice.status import Move
+from controller.api.rollout import StepWait
 from controller.api.times import to_seconds
 from controller.kube.objects import Key
 from controller.planning.placement.claims import (
@@ -39,7 +40,10 @@ def claim_room(state: ServiceState, queue: Queue) -> Verdict:
     claim = _claim(state, move) if move else None
     moves = [each for name in state.moving if (each := _drain_claim(state, name))]
     holdings = (*_holdings(state, move), *(drains.holding_of(state, name) for name in state.moving))
-    needs = Needs((*filter(None, [claim]), *moves), holdings)
+    spare = (pod for own in state.warm.values() for each in own for pod in each.pods if pod.node)
+    # Whoever asked for a warm replica's room counts on it from now, before its set has heard.
+    freeing = _leaving(state) if state.intent.rollout.keep_previous else ()
+    needs = Needs((*filter(None, [claim]), *moves), holdings, tuple(freeing), tuple(spare))
     verdicts = queue.submit(Owner(KFSERVICE.kind, state.inputs.key), needs, state.now)
     drains.supervise_drains(state, moves, verdicts)
     if move is None or claim is None:
@@ -121,7 +125,8 @@ def _may_wait(state: ServiceState, move: Move) -> bool:
     """Its new revision serves nothing yet, the old one does, and it needs spare room to move."""
     if state.records[move.to_revision].verified or state.records[state.completed].failing:
         return False
-    return move.strategy == "BlueGreen" or state.budget(move.replicas).floor == move.replicas
+    surges_first = move.strategy == "BlueGreen" or state.rollouts["default"].stepping
+    return surges_first or state.budget(move.replicas).floor == move.replicas
 
 
 def _holdings(state: ServiceState, move: Move | None) -> tuple[Holding, ...]:
@@ -138,15 +143,20 @@ def _holdings(state: ServiceState, move: Move | None) -> tuple[Holding, ...]:
         pods += [pod for replica in new for pod in replica.pods if pod.node]
     if not (pods or moving):
         return ()
+    step = rollout.step
+    waits_for_a_person = step and (step.inconclusive or step.waits_for is StepWait.PROMOTION)
     stopped = (moving and rollout.frozen) or rollout.overdue is not None or state.routing_is_overdue
+    stopped |= bool(waits_for_a_person)
     return (Holding("default", to_seconds(rollout.started_at), tuple(pods), stopped),)
 
 
 def _leaving(state: ServiceState) -> list[Pod]:
     staying = {
         pod.metadata.uid
-        for name in state.active
-        for replica in state.replicas_of_set(name)
+        for name in state.records
+        for replica in (
+            state.replicas_of_set(name) if name in state.active else state.warm.get(name, ())
+        )
         for pod in replica.pods
     }
     pods = (pod for revision in state.inputs.revisions.values() for pod in revision.pods)

@@ -7,15 +7,29 @@ and from what is observed, which lets a pass that was cut short be finished by t
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from controller.api.conditions import stamp
 from controller.api.kfservice.routing import Routing
 from controller.api.kfservice.service import KFService
 from controller.api.kfservice.status import ServiceStatus
+from controller.api.kfservice.trial import Trial
 from controller.planning.kinds import kfservice
 from controller.planning.placement.queue import Queue
 from controller.planning.rollout.deadlines import has_new_goal, wake_times
 from controller.planning.rollout.report import State
-from controller.planning.serving import drains, gateway, health, probation, records, slots, traffic
+from controller.planning.serving import (
+    analysis,
+    canary_steps,
+    drains,
+    gateway,
+    health,
+    probation,
+    records,
+    slots,
+    traffic,
+    warm,
+)
 from controller.planning.serving.awaited import supervise_move
 from controller.planning.serving.needs import NOT_QUEUED, claim_room
 from controller.planning.serving.state import ServicePlanInput, ServiceState
@@ -29,6 +43,8 @@ class ServicePlan:
     panics: Mapping[str, float]  # for the next pass's `Load.panicked_at`
     stuck: frozenset[tuple[str, str]]  # slots and reasons, for the metrics
     wake_at: float | None
+    trials: tuple[Trial, ...] = ()  # for the next pass
+    open_trials: tuple[Trial, ...] = ()  # those of them that still take evidence
 
 
 def plan_service(inputs: ServicePlanInput, queue: Queue) -> ServicePlan:
@@ -43,15 +59,27 @@ def plan_service(inputs: ServicePlanInput, queue: Queue) -> ServicePlan:
     if kfservice.requests(inputs).retry:
         records.remake_failed_sets(state)
     records.follow_health(state)
+    analysis.judge(state)
+    canary_steps.advance(state)
     state = _sized(state, queue)
     records.follow_aborts(state)
+    analysis.open_trials(state)
     records.retire_the_rest(state)
     records.follow_sizes(state)
     routing = traffic.route(state)
     gateway.choose_backends(state, routing)
     status = _status(state, routing)
-    indices, delete = _sets(state, routing)
-    return ServicePlan(status, indices, delete, state.panics, health.stuck(state), state.wake_at)
+    trials = analysis.to_store(state, status_changes=status != inputs.previous)
+    still_open = filter(None, (analysis.current_trial(state, slot) for slot in state.trials))
+    return ServicePlan(
+        replace(status, trials=trials),
+        *_sets(state, routing),
+        state.panics,
+        health.stuck(state),
+        state.wake_at,
+        tuple(state.trials.values()),
+        tuple(still_open),
+    )
 
 
 def never_valid_status(service: KFService, problem: str, now: float) -> ServiceStatus:
@@ -64,9 +92,11 @@ def _sized(state: ServiceState, queue: Queue) -> ServiceState:
     """If a deadline changes a slot's goal, the revisions are sized again for the new one."""
     while True:
         sized = state.copy()
+        warm.reclaim(sized)
         slots.size_default(sized)
         slots.size_canary(sized)
         drains.plan_drains(sized)
+        warm.keep_warm(sized, queue.wanted_nodes())
         verdict = claim_room(sized, queue)
         before = dict(sized.rollouts)
         for slot, move in list(sized.moves.items()):
@@ -106,6 +136,8 @@ def _status(state: ServiceState, routing: Routing) -> ServiceStatus:
         accepted=state.intent,
         observed_retry=inputs.steering.retry or before.observed_retry,
         observed_abort=kfservice.observed_abort(state),
+        observed_promote=inputs.steering.promote or before.observed_promote,
+        trials=before.trials,
         failures=tuple(each for name in state.records for each in state.observed(name).failures),
         drains=tuple(state.drains.values()),
         restarts=state.restarts,
@@ -122,7 +154,7 @@ def _sets(
     for name, record in state.records.items():
         observed = state.observed(name)
         leaving = name not in active or record.remake
-        replicas = () if leaving else state.replicas_of_set(name)
+        replicas = state.warm.get(name, ()) if leaving else state.replicas_of_set(name)
         if not replicas and record.routed and name not in named:
             replicas = observed.replicas  # the routing in force may still send it requests
         if name in being_left and len(replicas) < len(observed.replicas):

@@ -19,7 +19,7 @@ def follow_sets(state: ServiceState) -> None:
         if gone or state.ready(name):
             state.set(name, remake=False)
         if name not in in_spec and gone:  # nothing is left to make it from
-            state.set(name, shares_default=False)
+            state.set(name, shares_default=False, canary_percent=0)
     _keep_a_first_revision_that_serves(state)
 
 
@@ -66,6 +66,8 @@ def retire_the_rest(state: ServiceState) -> None:
                 traffic=record.traffic,
                 abort=record.abort,
                 remake=record.remake,
+                warm_replicas=record.warm_replicas,
+                warm_until=record.warm_until if record.warm_replicas else None,
             )
         else:
             del state.records[name]

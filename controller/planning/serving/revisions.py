@@ -41,6 +41,7 @@ def intent_of(service: KFService) -> AcceptedSpec:
         rollout=spec.rollout,
         target=float(annotations.get(TARGET, "1")),
         window_seconds=parse_duration(annotations.get(WINDOW, "60s")),
+        routing=spec.routing,
     )
 
 

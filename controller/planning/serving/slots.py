@@ -1,6 +1,7 @@
 """Sizes the revisions of the default and canary slots."""
 
 from controller.api.kfservice.status import Slot
+from controller.planning.serving import analysis, canary_steps, pacing
 from controller.planning.serving.handover import hand_over
 from controller.planning.serving.state import ServiceState
 
@@ -8,6 +9,8 @@ from controller.planning.serving.state import ServiceState
 def size_default(state: ServiceState) -> None:
     if not state.completed:
         _start(state, "default")
+    elif step := analysis.current_step(state):
+        canary_steps.size_for_step(state, step)
     elif _hands_over(state):
         hand_over(state)
     elif state.destination != state.completed:
@@ -27,15 +30,14 @@ def size_canary(state: ServiceState) -> None:
         if rollout and (name or rollout.abort):
             state.follow("canary", complete=True)
     if name and state.records[name].verified:
-        state.set(name, canary_percent=state.intent.canary_traffic_percent)
         if state.records[name].failing:
             state.set(name, replicas=state.scaling(name).bound(1))
         else:
             _autoscale(state, name)
-    for other in state.records:
-        promoted = other == state.destination and _is_blue_green(state)
-        if other != name and not promoted:
+    for other in state.default_members:
+        if not (other == state.destination and _is_blue_green(state)):
             state.set(other, canary_percent=0)
+    pacing.pace_canaries(state)
 
 
 def _autoscale(state: ServiceState, name: str) -> None:
@@ -96,6 +98,9 @@ def _blue_green(state: ServiceState) -> None:
     yielded = _size_outgoing(state)
     goal = state.scaling(new).bound(max(1, state.ready(old)))
     record, paused = state.records[new], state.paused
+    if record.canary_percent:  # the old default has only been carrying the rest
+        share = 100 - state.intent.canary_traffic_percent
+        goal = max(goal, pacing.replicas_to_carry(state, new, share))
     held = 0 if paused else goal
     if record.verified:  # a promoted canary, which has load of its own and keeps its warm pods
         warm = state.scaling(new).bound(state.ready(new))

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from controller.api.conditions import LastError
 from controller.api.core.builtin import PriorityClass
 from controller.api.disruptions import Drain, Restart
+from controller.api.kfservice.routing import Sample
 from controller.api.kfservice.status import (
     AcceptedSpec,
     DirectBackend,
@@ -20,6 +21,7 @@ from controller.api.kfservice.status import (
     Slot,
     Strategy,
 )
+from controller.api.kfservice.trial import Trial
 from controller.api.limits import MAX_REPLICAS
 from controller.api.rollout import Rollout
 from controller.api.times import to_datetime, to_seconds
@@ -35,6 +37,7 @@ from controller.planning.rollout.lifecycle import Facts, Steering, follow_facts
 from controller.planning.serving.autoscaling import Load, Scaling, autoscale
 from controller.planning.serving.gateway_routes import GatewayView
 from controller.planning.serving.observed import ObservedRevision, Replica
+from controller.planning.serving.verdicts import QueryResult
 
 _NAMELESS = Key("", "")
 _ABSENT = ObservedRevision()
@@ -61,6 +64,9 @@ class ServicePlanInput:
     url: str = ""
     canary_url: str = ""
     gateway: GatewayView | None = None
+    trials: Sequence[Trial] | None = None  # the last pass's, which status may lag behind
+    samples: Sequence[Sample] = ()  # these two have come in since the last pass
+    results: Sequence[QueryResult] = ()
 
 
 def slot_budget(spec: AcceptedSpec, replicas: int, *, without_surge: bool) -> Budget:
@@ -82,6 +88,9 @@ class ServiceState:
         self.deferred = 0  # new replicas that a hand-over starts once old ones have drained
         self.drains: dict[str, Drain] = {}  # by revision
         self.moving: dict[str, tuple[Replica, ...]] = {}  # a revision's replicas during its drain
+        self.warm: dict[str, tuple[Replica, ...]] = {}  # those beyond a revision's count
+        known = previous.trials if inputs.trials is None else inputs.trials
+        self.trials: dict[Slot, Trial] = {each.slot: each for each in known}
         self.panics: dict[str, float] = {}
         self.wake_at: float | None = None
 
@@ -90,6 +99,7 @@ class ServiceState:
         other.rollouts, other.records = dict(self.rollouts), dict(self.records)
         other.moves, other.panics = dict(self.moves), dict(self.panics)
         other.drains, other.moving = dict(self.drains), dict(self.moving)
+        other.warm = dict(self.warm)
         return other
 
     @property
@@ -134,8 +144,14 @@ class ServiceState:
         return rollout.target
 
     @property
+    def retiring(self) -> list[str]:
+        """Former canaries, which keep a share until the default slot can carry it."""
+        placed = (*self.default_members, self.canary)
+        return [name for name, x in self.records.items() if x.canary_percent and name not in placed]
+
+    @property
     def active(self) -> list[str]:
-        return [*self.default_members, *filter(None, [self.canary])]
+        return [*self.default_members, *filter(None, [self.canary]), *self.retiring]
 
     @property
     def restarts(self) -> tuple[Restart, ...]:
@@ -157,7 +173,15 @@ class ServiceState:
 
     def replicas_of_set(self, name: str) -> tuple[Replica, ...]:
         """The same, with those that a drain adds and without those that it takes out."""
-        return self.moving[name] if name in self.moving else self.replicas(name)
+        if name in self.moving:
+            return self.moving[name]
+        return (*self.replicas(name), *self.warm.get(name, ()))
+
+    def running(self, name: str) -> int:
+        """Its replicas that count toward the ceiling: a draining one does, and a warm one not."""
+        observed, record = self.observed(name), self.records[name]
+        existing = len(observed.replicas) - record.warm_replicas
+        return max(record.replicas, existing) + observed.draining
 
     def ready(self, name: str) -> int:
         return sum(replica.ready for replica in self.replicas(name))
@@ -237,4 +261,4 @@ class ServiceState:
         self.set(self.rollouts[slot].heading, verified=True, routed_at=self.moment)
         if slot == "default":
             for each in self.records:
-                self.set(each, shares_default=False)
+                self.set(each, shares_default=False, step_percent=None)

@@ -7,6 +7,7 @@ status goes on showing the earlier split, and every revision that either of them
 from controller.api.kfservice.routing import Routing, Target
 from controller.api.kfservice.status import SlotStatus
 from controller.api.times import to_seconds
+from controller.planning.serving import analysis, canary_steps
 from controller.planning.serving.state import ServiceState
 
 
@@ -45,8 +46,9 @@ def route(state: ServiceState) -> Routing:
         )
         state.set(name, routed=True)
     # A canary whose set is still to be made is named too, so that its requests are held.
-    routing = Routing(tuple(targets), canary)
-    if routing != state.inputs.previous.routing:
+    compared = analysis.comparisons(state, canary_steps.mirror_percent(state))
+    routing = Routing(tuple(targets), canary, tuple(compared), state.intent.routing.sticky_header)
+    if routing.digest != state.inputs.previous.routing.digest:
         state.routing_pending_since = state.routing_pending_since or state.moment
     if state.routing_pending_since:
         state.wake(to_seconds(state.routing_pending_since) + state.inputs.routing_timeout)
@@ -89,17 +91,31 @@ def is_serving(state: ServiceState, name: str) -> bool:
 def _weights(state: ServiceState) -> dict[str, int]:
     """Canaries take their percent, and the default slot's revisions share the rest."""
     left, percents = 100, {}
-    for name in dict.fromkeys((state.destination, state.canary)):
+    for name in dict.fromkeys((state.destination, state.canary, *state.retiring)):
         record = state.records.get(name)
         if record and record.canary_percent and not record.failing and _can_be_named(state, name):
             percents[name] = min(left, record.canary_percent)
             left -= percents[name]
-    parts = {name: ready for name in _sharing(state) if (ready := state.ready(name))}
-    if len(parts) < 2:
-        parts = {_lead(state): 1}
+    parts = _parts_of_default(state)
     total = sum(parts.values())
     shares = {name: left * part for name, part in parts.items()}
     return shares | {name: percent * total for name, percent in percents.items()}
+
+
+def _parts_of_default(state: ServiceState) -> dict[str, int]:
+    """Revisions share by their ready replicas, apart from those that steps have given a percent."""
+    lead, sharing = _lead(state), _sharing(state)
+    percents = {name: state.records[name].step_percent for name in sharing if name != lead}
+    fixed = {name: each for name, each in percents.items() if each is not None}
+    parts = {name: n for name in sharing if name not in fixed and (n := state.ready(name))}
+    if len(parts) < 2:
+        parts = {lead: 1}
+    if not fixed:
+        return parts
+    # One that is only mirrored to has no weight, and must be a target all the same.
+    fixed = {name: each for name, each in fixed.items() if state.ready(name)}
+    total, left = sum(parts.values()), max(0, 100 - sum(fixed.values()))
+    return {x: left * n for x, n in parts.items()} | {x: n * total for x, n in fixed.items()}
 
 
 def _sharing(state: ServiceState) -> list[str]:
@@ -115,7 +131,9 @@ def _lead(state: ServiceState) -> str:
 
     def fitness(name: str) -> tuple[bool, ...]:
         ready, wanted = state.ready(name), state.records[name].replicas
-        return _can_be_named(state, name), ready > 0, wanted > 0, name == state.completed
+        # One that is held to a share takes it all only if the old default is down.
+        free = state.records[name].step_percent is None or state.records[state.completed].failing
+        return _can_be_named(state, name), free, ready > 0, wanted > 0, name == state.completed
 
     return max(_sharing(state), key=fitness)
 
@@ -128,4 +146,6 @@ def _shown_as_canary(state: ServiceState) -> str:
     """A promoted canary shows as one for as long as it keeps its share."""
     if state.intent.canary:
         return state.intent.canary.revision
+    if state.retiring:
+        return state.retiring[0]
     return state.destination if state.records[state.destination].canary_percent else ""

@@ -10,12 +10,14 @@ from controller.api.core.pod import Pod
 from controller.api.grove.revision import Revision as Templates
 from controller.api.grove.template import Template
 from controller.api.kfservice.status import ServiceStatus
+from controller.api.rollout import StepWait
 from controller.kube.objects import ObjectMeta
 from controller.planning.diagnosis import UNSCHEDULABLE, Cause
 from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.placement.capacity import Capacity
 from controller.planning.placement.queue import Queue
 from controller.planning.rollout.lifecycle import Steering
+from controller.planning.serving.canary_steps import Promotion
 from controller.planning.serving.observed import ObservedRevision, Replica
 from controller.planning.serving.plan import ServicePlan, plan_service
 from controller.planning.serving.state import ServicePlanInput
@@ -70,7 +72,11 @@ class ServiceSimulation:
                 result.steps.append(actions)
             serving.append(self._serving(plan))
             result.shortfall = self._carry_out(plan)
-            if before == (plan.status, self._revisions):
+            if before != (plan.status, self._revisions):
+                continue
+            if stay := self._pass_step(plan.status):
+                result.steps.append([stay])
+            else:
                 result.cut_short = False
                 break
         wanted = min(wanted_before, _routed_replicas(self._inputs.previous))
@@ -103,6 +109,22 @@ class ServiceSimulation:
         back = replace(intent, default=default, canary=None, canary_traffic_percent=0)
         self._inputs = dataclasses.replace(self._inputs, intent=back)
         return self.update()
+
+    def _pass_step(self, status: ServiceStatus) -> str:
+        """No time passes and no request comes on paper, so a step is ended by force."""
+        rollout, settings = status.rollout, self._inputs.intent.rollout
+        if not (rollout and rollout.step) or rollout.step.waits_for in (None, StepWait.REPLICAS):
+            return ""
+        step, number = settings.steps[rollout.step.index], rollout.step.index + 1
+        promote = Promotion(rollout.target, number, force=True).annotation("simulated")
+        steering = self._inputs.steering._replace(promote=promote)
+        self._inputs = dataclasses.replace(self._inputs, steering=steering)
+        ends = {
+            f"{step.duration} have passed": step.duration,
+            "analysis has passed": settings.analysis,
+            "you promote it": step.pause,
+        }
+        return f"stay at {step} until " + " and ".join(text for text in ends if ends[text])
 
     def _serving(self, plan: ServicePlan) -> int:
         """Ready replicas that the plan keeps and sends requests to."""

@@ -124,7 +124,7 @@ def supervise_move(
             causes[unit],
             created_at=max((pod.created_at for pod in unit.pods), default=now),
             may_expire=not (unit.ready or move.component.steps.remake),
-            may_drop_surge=unit.surge and not drain.without_surge,
+            may_drop_surge=bool(drain.nodes) and not drain.without_surge,
             room_is_evidence=False,
         )
         for unit in sorted(units, key=lambda each: not each.surge)
@@ -161,6 +161,7 @@ def _step(move: Move, revisions: Revisions, inputs: SetPlanInput, *, shares_surg
         blocking=update.blocking,
     )
     move.awaited = own.awaited
+    move.behind_update = bool(own.awaited) and set(own.awaited) <= theirs  # it has the budget
     surge = tuple(sorted(set(own.surge) - theirs))
     move.drain = replace(drain, surge=surge, displaced=_displaced(move, revisions.heading.hash))
     revision_of = {each.index: each.revision for each in move.drain.displaced}

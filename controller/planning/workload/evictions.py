@@ -43,6 +43,11 @@ def holds_evictions(inputs: SetPlanInput) -> bool:
     return _for_service(inputs) or inputs.spec.template.moves_for_drains
 
 
+def name_salt(inputs: SetPlanInput) -> str:
+    """A drain retries its evictions by name, so no new pod may have that of one it waits for."""
+    return ",".join(sorted(inputs.draining_nodes)) if holds_evictions(inputs) else ""
+
+
 def protect(layouts: Sequence[Layout], inputs: SetPlanInput) -> Protection:
     """Marks the slots whose pods are to have the label."""
     if not holds_evictions(inputs):

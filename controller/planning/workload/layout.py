@@ -140,10 +140,10 @@ def slot_demand(slot: PodSlot, priorities: Mapping[str, PriorityClass]) -> Deman
     return with_priority(demand, priorities.get(pod_spec.get("priorityClassName", "")))
 
 
-def slot_name(slot: PodSlot, owner: ObjectMeta, taken: Container[str]) -> str:
+def slot_name(slot: PodSlot, owner: ObjectMeta, taken: Container[str], salt: str = "") -> str:
     assert slot.unit.revision is not None
     unit_hash = slot.unit.revision.unit_hash(slot.unit.component.view.clique_names)
-    return names.pod(owner.uid, slot.member.clique, slot.index, unit_hash, taken)
+    return names.pod(owner.uid, slot.member.clique, slot.index, unit_hash + salt, taken)
 
 
 def _representative(units: list[PlannedUnit]) -> PodSlot | None:

@@ -29,6 +29,7 @@ from controller.planning.workload.drains import supervise_move
 from controller.planning.workload.evictions import (
     avoids_needlessly,
     excluding,
+    name_salt,
     nodes_to_avoid,
     protect,
 )
@@ -229,6 +230,7 @@ class _Finisher:
             group_for_scheduler(layout, batching, inputs.scheduler)
             if inputs.scheduler
             else Grouping(),
+            name_salt(inputs),
         )
 
     def _place(self, batching: Batching, maker: PodMaker) -> dict[PlannedUnit, Waiting]:

@@ -42,6 +42,7 @@ class PodMaker:
     settings: PodSettings
     scheduler: GangScheduler | None
     grouping: Grouping
+    name_salt: str = ""
 
     def new_pod(self, slot: PodSlot, *, gated: bool, prefer_node: str = "") -> Json:
         """All but the owner reference, as the PodClique may not exist yet."""
@@ -71,7 +72,7 @@ class PodMaker:
             spec["affinity"] = _preferring(spec, prefer_node)
         return {
             "metadata": {
-                "name": slot_name(slot, self.owner, self.taken_names),
+                "name": slot_name(slot, self.owner, self.taken_names, self.name_salt),
                 "generateName": f"{clique}-",
                 "namespace": self.owner.namespace,
                 "labels": _theirs(template.labels) | metadata["labels"],

@@ -119,7 +119,10 @@ def follow_restarts(
             continue
         record = replace(record, digest=digest)
         for slot in (slot for unit in units for slot in unit.slots):
-            if record.recovered_at is None:
+            unit = slot.unit
+            crashed_on = record.revisions.get(f"{unit.component.view.name}/{unit.index}")
+            same_pods = crashed_on in (None, unit.revision and unit.revision.hash)
+            if record.recovered_at is None and same_pods:
                 slot.earlier_crash = record.crashes.get(f"{slot.member.clique}-{slot.index}", "")
         if record.recovered_at is None and _has_recovered(units, now, wake_at):
             record = replace(record, recovered_at=to_datetime(int(now)), revisions={})

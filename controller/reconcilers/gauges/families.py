@@ -36,6 +36,9 @@ class Family(Enum):
     RESTART_LOOPS = "Replicas that have been restarted 3 times in a row and are down, if any."
     GANGS_WAITING = "Gangs that are held until they fit."
     GANGS_WAITING_ACCELERATORS = "Extended resources that the held gangs need."
+    UPDATE_STEP = "The step that a new default is at, from 1."
+    ANALYSIS_VERDICT = "1 for the verdict on a new revision, with or without analysis to act on it."
+    WARM_REPLICAS = "Ready replicas that keepPrevious keeps, if any."
     TRAFFIC_REQUESTED_RATIO = "Share of shared traffic that the spec asks for."
     TRAFFIC_ROUTED_RATIO = "Share of shared traffic in the routing in force."
 

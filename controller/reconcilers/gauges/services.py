@@ -42,11 +42,21 @@ def note_service(
     if status.rollouts:
         began = min(each.started_at for each in status.rollouts)
         workload.set(Family.UPDATE_START_TIMESTAMP_SECONDS, began.timestamp())
+    _note_trials(workload, status)
     if intent := status.accepted:
         _note_traffic(workload, status, intent)
         _note_slot(workload, "default", status, intent, placed)
         if intent.canary and intent.canary.revision != intent.default.revision:
             _note_slot(workload, "canary", status, intent, placed)
+
+
+def _note_trials(workload: Labelled, status: ServiceStatus) -> None:
+    if (step := status.rollout and status.rollout.step) and step.waits_for:
+        workload.set(Family.UPDATE_STEP, step.index + 1, waits_for=step.waits_for.value)
+    for each in status.trials:
+        workload.set(Family.ANALYSIS_VERDICT, 1, revision=each.revision, verdict=each.verdict.value)
+    for record in (each for each in status.revisions if each.warm_replicas):
+        workload.set(Family.WARM_REPLICAS, record.warm_replicas, revision=record.name)
 
 
 def _placed_replicas(owner: PodCliqueSet, pods_of: PodsOf) -> int:

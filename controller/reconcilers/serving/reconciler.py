@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFSERVICE, KFService, ModelSpec
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
+from controller.api.kfservice.trial import Trial
 from controller.backends.gateway.backend import GatewayBackend
 from controller.backends.gateway.sync import GatewayRefusals, GatewaySync
 from controller.kube.errors import Forbidden, Invalid, NotFound
@@ -33,6 +35,7 @@ from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, r
 from controller.reconcilers.serving.apply import ServiceApplier
 from controller.reconcilers.serving.history import remember_default
 from controller.reconcilers.serving.observe import Observer
+from controller.reconcilers.serving.queries import Queries
 from controller.reconcilers.serving.validation import ServiceValidation, validate_spec
 
 # We may not watch Secrets, nor other people's Services, so what waits for one has to ask again.
@@ -52,6 +55,7 @@ class ServiceMemory:
     conflict: str = ""
     conflict_expires_at: float = 0.0
     panics: Mapping[str, float] = field(default_factory=dict)
+    trials: Sequence[Trial] | None = None  # status has them too, a few seconds older
     refusals: GatewayRefusals = field(default_factory=GatewayRefusals)
 
 
@@ -71,6 +75,7 @@ class ServiceReconciler:
         )
         self.informers: list[Informer[Any]] = [self.services, self._catalogs]
         placement.on_verdict[KFSERVICE.kind] = self._controller.enqueue
+        self._queries = Queries(cluster.settings.prometheus, self._controller.enqueue)
         self.services.subscribe(self._on_service)
         self._catalogs.subscribe(self._on_catalog)
         cluster.on_drain_marks(self._enqueue_those_that_move)
@@ -86,10 +91,11 @@ class ServiceReconciler:
     async def run(self) -> None:
         moving = (each.metadata.key for each in self.services.all() if _is_moving(each.status))
         self._placement.queue.wait_for(map(_claimant, moving))
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._controller.run())
-            if self._gateway:
-                tasks.create_task(self._gateway.grants.run())
+        with closing(self._queries):
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._controller.run())
+                if self._gateway:
+                    tasks.create_task(self._gateway.grants.run())
 
     def _on_service(self, event: WatchEvent[KFService]) -> None:
         initial = isinstance(event, Added) and event.initial
@@ -148,7 +154,8 @@ class ServiceReconciler:
             refused.note(error.code, error.description, error.subject)
         plan = plan_service(self._inputs(service, intent, sets, memory), self._placement.queue)
         self._placement.heard(_claimant(metadata.key))
-        memory.panics = plan.panics
+        memory.panics, memory.trials = plan.panics, plan.trials
+        self._queries.follow(metadata.key, plan.open_trials, intent.rollout.analysis)
         try:
             await self._save(service, plan.status, writer)
         except (Forbidden, Invalid):
@@ -205,6 +212,7 @@ class ServiceReconciler:
         memory: ServiceMemory,
     ) -> ServicePlanInput:
         cluster, metadata = self._cluster, service.metadata
+        compared = {each.id for each in service.status.routing.comparisons}
         unmade = {name: unmade_revision(body) for name, body in memory.validation.bodies.items()}
         unmade |= {
             name: ObservedRevision(obstacle=Cause(UNSCHEDULABLE, message))
@@ -232,6 +240,9 @@ class ServiceReconciler:
             url=url,
             canary_url=canary_url,
             gateway=self._gateway.observe(service, memory.refusals) if self._gateway else None,
+            trials=memory.trials,
+            samples=cluster.routers.samples.take(metadata.key, compared),
+            results=self._queries.take(metadata.key),
         )
 
     async def _save(self, service: KFService, status: ServiceStatus, writer: Writer) -> None:
@@ -249,6 +260,8 @@ class ServiceReconciler:
     def _forget(self, key: Key) -> None:
         if self._memories.pop(key, None):
             self._cluster.recorder.forget(KFSERVICE, key)
+        self._queries.follow(key, (), None)
+        self._cluster.routers.samples.take(key, set())
         self._cluster.update_metrics.forget(KFSERVICE.kind, key)
         self._placement.withdraw(_claimant(key))
 

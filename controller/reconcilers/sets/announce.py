@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from controller.api import conditions
 from controller.api.failures import POD_FAILED, new_failures
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetStatus
+from controller.api.kfservice.service import KFSERVICE
 from controller.api.rollout import Phase
 from controller.kube.objects import ObjectMeta
 from controller.planning.kinds.podcliqueset import stored_rollout
@@ -20,6 +21,14 @@ from controller.planning.workload.status import SCHEDULER_TOO_OLD, UNKNOWN_SCHED
 from controller.reconcilers.cluster import Cluster
 
 _WORTH_A_WARNING = (UNKNOWN_SCHEDULER, SCHEDULER_TOO_OLD, USER_BUDGET)
+
+
+def warn(cluster: Cluster, owner: ObjectMeta, reason: str, message: str) -> None:
+    """Also on the set's KFService, whose status implies no such Event."""
+    cluster.recorder.warning(POD_CLIQUE_SET, owner, reason, message)
+    if (parent := owner.controller) and parent.kind == KFSERVICE.kind:
+        service = ObjectMeta(parent.name, owner.namespace, uid=parent.uid)
+        cluster.recorder.warning(KFSERVICE, service, reason, message)
 
 
 def announce(cluster: Cluster, owner: ObjectMeta, before: SetStatus, after: SetStatus) -> None:

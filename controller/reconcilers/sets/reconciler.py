@@ -25,7 +25,7 @@ from controller.reconcilers.metrics import PassResult
 from controller.reconcilers.pacing import Pacer
 from controller.reconcilers.placement import PlacementReconciler
 from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, retry_delays
-from controller.reconcilers.sets.announce import announce
+from controller.reconcilers.sets.announce import announce, warn
 from controller.reconcilers.sets.apply import SetApplier
 from controller.reconcilers.sets.history import History
 from controller.reconcilers.sets.observe import (
@@ -140,7 +140,7 @@ class SetReconciler:
         with refused.noting("ControllerRevisionDeleteFailed"):
             await memory.history.prune(writer, metadata)
         for reason, message in desired.warnings:
-            self._cluster.recorder.warning(POD_CLIQUE_SET, metadata, reason, message)
+            warn(self._cluster, metadata, reason, message)
         status = replace(status, open_requests=applier.open_requests)
 
         for_dns = dns.wake_times((layout for layout, _ in desired.layouts), children, inputs.now)

@@ -91,6 +91,30 @@ spec:
               `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` gives the cause.
             runbook: docs/runbook.md#tidegaterollbackstuck
 
+        - alert: TidegateRevisionWorse
+          expr: |
+            max by (kind, namespace, name, revision) (tidegate_analysis_verdict{verdict="Failed"})
+            and on (namespace, name, revision) tidegate_traffic_routed_ratio > 0
+            unless on (kind, namespace, name) tidegate_update_aborted
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.revision }} of {{ $labels.namespace }}/{{ $labels.name }} answers worse than the default"
+            description: >-
+              It keeps its traffic, as the service has no analysis.
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` has the figures.
+            runbook: docs/runbook.md#tidegaterevisionworse
+
+        - alert: TidegateAnalysisInconclusive
+          expr: max by (kind, namespace, name) (tidegate_workload_state{state="Overdue", reason="AnalysisInconclusive"})
+          labels:
+            severity: warning
+          annotations:
+            summary: "A step of {{ $labels.namespace }}/{{ $labels.name }} has had no verdict in time"
+            description: >-
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` says which evidence is missing.
+            runbook: docs/runbook.md#tidegateanalysisinconclusive
+
         - alert: TidegateWriteRefused
           expr: max by (kind, namespace, name, code) (time() - tidegate_write_refused_timestamp_seconds) > 300
           labels:

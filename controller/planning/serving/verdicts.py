@@ -1,0 +1,155 @@
+"""From the routers' counts and the queries' values to a trial's verdict, and to words."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from controller.api.kfservice.rollout import Analysis, Query
+from controller.api.kfservice.routing import Sample
+from controller.api.kfservice.trial import Counts, Evidence, Judgement, Reading, Trial
+from controller.planning.serving import evidence
+
+FALSE_ALARMS = 0.01  # of a whole rollout
+READINGS_IN_A_ROW = 3
+
+
+class QueryResult(NamedTuple):
+    trial: str
+    name: str
+    values: tuple[float, ...] = ()
+    problem: str = ""
+
+
+class _Metric(NamedTuple):
+    name: Literal["failed", "rejected", "slow", "differed"]
+    among: str
+    low_enough: float  # a rate below this passes, whatever the old revision's is
+    verb: str
+
+    def of(self, counts: Counts) -> tuple[int, int]:
+        return getattr(counts, self.name), getattr(counts, self.among)
+
+
+# By the choice of its limit, about a tenth of the old revision's replies are slow.
+_METRICS = (
+    _Metric("failed", "requests", 0.01, "failed"),
+    _Metric("rejected", "requests", 0.01, "got a 4xx"),
+    _Metric("slow", "timed", 0.25, "were slow"),
+)
+_DIFFERED = _Metric("differed", "compared", 0.01, "mirrored predictions differed")
+_BY_NAME = {each.name: each for each in (*_METRICS, _DIFFERED)}
+
+
+def new_tests(analysis: Analysis, *, mirrored: bool) -> tuple[Evidence, ...]:
+    compares = mirrored and analysis.max_disagreement is not None
+    metrics = () if analysis.queries_only else (*_METRICS, *[_DIFFERED] * compares)
+    return tuple(Evidence(each.name) for each in metrics)
+
+
+def absorb(
+    trial: Trial,
+    samples: Iterable[Sample],
+    results: Iterable[QueryResult],
+    analysis: Analysis,
+    trials_in_rollout: int,
+) -> Trial:
+    """A failure is final, and its message keeps the figures of that moment."""
+    alpha = FALSE_ALARMS / len(_BY_NAME) / trials_in_rollout
+    for sample in samples:
+        if sample.id != trial.id:
+            continue
+        trial = replace(trial, new=trial.new + sample.new, old=trial.old + sample.old)
+        if trial.verdict is not Judgement.FAILED:
+            tests = tuple(_tested(each, sample, trial.new, analysis, alpha) for each in trial.tests)
+            trial = _concluded(replace(trial, tests=tests), analysis)
+    bounds = {each.name: each for each in analysis.queries}
+    for result in results:
+        if result.trial == trial.id and trial.verdict is not Judgement.FAILED:
+            readings = (
+                _read(each, result, bounds[each.name]) if each.name == result.name else each
+                for each in trial.queries
+            )
+            trial = _concluded(replace(trial, queries=tuple(readings)), analysis)
+    return trial
+
+
+def is_mostly_bad(trial: Trial) -> bool:
+    """Its callers are better off on any other revision, even one that is short of replicas."""
+    failed = (each.recent for each in trial.tests if each.verdict is Judgement.FAILED)
+    return any(2 * bad >= requests for bad, requests in failed)
+
+
+def what_is_missing(trial: Trial) -> str:
+    lacks = [_figures(trial, x) for x in trial.tests if x.verdict is Judgement.PENDING]
+    if lacks and not trial.new.requests:
+        lacks = [f"{trial.revision} has had no request through a router"]
+    for each in (each for each in trial.queries if each.verdict is Judgement.PENDING):
+        lacks.append(f"query {each.name}: {each.problem or 'it needs more readings'}")
+    return "; ".join(lacks)
+
+
+def format_latency(seconds: float) -> str:
+    return f"{seconds:.3g}s" if seconds >= 0.9995 else f"{1000 * seconds:.3g}ms"
+
+
+def _tested(
+    test: Evidence, sample: Sample, total: Counts, analysis: Analysis, alpha: float
+) -> Evidence:
+    metric = _BY_NAME[test.metric]
+    bad, requests = metric.of(sample.new)
+    low_enough = metric.low_enough
+    if metric is _DIFFERED:
+        limit = (analysis.max_disagreement or 0) / 100
+        after, low_enough = evidence.against_limit(test, limit, bad, requests), limit or low_enough
+    else:
+        after = evidence.against_old(test, sample.share, bad, metric.of(sample.old)[0])
+    after = evidence.with_recent(test, after, bad, requests)
+    return evidence.judged(after, alpha, low_enough, *metric.of(total))
+
+
+def _read(before: Reading, result: QueryResult, query: Query) -> Reading:
+    values = result.values
+    if result.problem or not values or not all(map(math.isfinite, values)):
+        problem = result.problem or ("it is NaN or infinite" if values else "it has no series")
+        return Reading(before.name, problem=problem)
+    low = -math.inf if query.min is None else query.min
+    high = math.inf if query.max is None else query.max
+    worst = min(values, key=lambda each: min(each - low, high - each))
+    within = low <= worst <= high
+    streak = max(0, before.streak) + 1 if within else min(0, before.streak) - 1
+    if abs(streak) < READINGS_IN_A_ROW:
+        return Reading(before.name, Judgement.PENDING, worst, streak=streak)
+    verdict = Judgement.PASSED if within else Judgement.FAILED
+    return Reading(before.name, verdict, worst, streak=streak)
+
+
+def _concluded(trial: Trial, analysis: Analysis) -> Trial:
+    if message := "; ".join(_failures(trial, analysis.queries)):
+        return replace(trial, verdict=Judgement.FAILED, message=message)
+    verdicts = {*(x.verdict for x in trial.tests), *(x.verdict for x in trial.queries)}
+    passed = verdicts == {Judgement.PASSED}
+    return replace(trial, verdict=Judgement.PASSED if passed else Judgement.PENDING)
+
+
+def _failures(trial: Trial, queries: Sequence[Query]) -> Iterator[str]:
+    yield from (_figures(trial, x) for x in trial.tests if x.verdict is Judgement.FAILED)
+    for reading, query in zip(trial.queries, queries, strict=True):
+        if reading.verdict is Judgement.FAILED and reading.value is not None:
+            above = query.max is not None and reading.value > query.max
+            bound = (
+                f"above its max of {query.max:g}" if above else f"below its min of {query.min:g}"
+            )
+            yield f"query {query.name} is {reading.value:.4g}, {bound}"
+
+
+def _figures(trial: Trial, test: Evidence) -> str:
+    metric = _BY_NAME[test.metric]
+    text = "{} of {} ".format(*metric.of(trial.new)) + metric.verb
+    if metric is not _DIFFERED:
+        text += ", against {} of {}".format(*metric.of(trial.old))
+    new, old = trial.new.mean_seconds, trial.old.mean_seconds
+    if metric.name == "slow" and new and old:
+        text += f" (a mean of {format_latency(new)}, against {format_latency(old)})"
+    return text
