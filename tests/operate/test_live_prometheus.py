@@ -103,10 +103,12 @@ async def lose_capacity(world, seen):
 
 
 async def block(world, seen):
-    pool, update = {"pool": "own"}, {"onNodeDrain": "Surge", "scheduleTimeout": "3s"}
+    pool, update = {"pool": "own"}, {"onNodeDrain": "Surge"}
     taint = {"key": "own", "effect": "NoSchedule"}
     (node,) = await world.nodes.add(1, labels=pool, taints=[taint])
     pod = {"nodeSelector": pool, "tolerations": [taint | {"operator": "Exists"}]}
+    await roll_out(world, pcs("pinned", [clique("main", update=update, pod=pod)]))
+    update["scheduleTimeout"] = "3s"  # only now, or a slow creation would raise an alert too
     await roll_out(world, pcs("pinned", [clique("main", update=update, pod=pod)]))
     await world.nodes.cordon(node)
     await fires(world, seen, "TidegateDrainBlocked", "pinned")

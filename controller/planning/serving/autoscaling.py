@@ -74,8 +74,8 @@ def autoscale(
 
     count = steady if panicked_at is None else max(steady, burst)
     count = min(max(count, len(ready_since) // 2), _MAX_GROWTH * ready)
-    if load.in_flight:
-        count = max(count, 1)
+    if load.in_flight:  # with no replica they are all held, and no average will show fewer
+        count = max(count, 1 if ready_since else replicas_for(load.in_flight, scaling.target))
 
     shrink_at = _may_shrink_at(scaling.window, load, panicked_at, routed_at, now)
     if now < shrink_at:
