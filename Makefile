@@ -10,7 +10,14 @@ unexport PYTHONDONTWRITEBYTECODE
 
 FRAMEWORKS := .venv/.frameworks
 
-.PHONY: install demo test test-all test-node bench lint crds dashboards lock
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+# docker, podman or buildah
+BUILDER ?= docker
+REGISTRY ?=
+IMAGES := operator storage sklearn xgboost pytorch tensorflow
+image = $(if $(REGISTRY),$(REGISTRY)/)tidegate$(if $(filter operator,$1),,-$1):$(VERSION)
+
+.PHONY: install demo test test-all test-node bench lint crds dashboards lock images push-images version
 
 install: $(INSTALLED)
 
@@ -54,6 +61,17 @@ crds: $(INSTALLED)
 
 dashboards: $(INSTALLED)
 	$(BIN)/python -m dashboards
+
+images: $(IMAGES:%=image-%)
+image-%:
+	$(BUILDER) build $(BUILD_FLAGS) --target $* --tag $(call image,$*) .
+
+push-images: $(IMAGES:%=push-%)
+push-%:
+	$(BUILDER) push $(call image,$*)
+
+version:
+	@echo $(VERSION)
 
 lock: $(INSTALLED)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
