@@ -167,6 +167,8 @@ async def promote_step(client: Client, service: KFService, *, force: bool = Fals
     where = f"step {progress.index + 1} of {reference_to(service)}"
     if not force:
         _refuse_if_worse(service, "default")
+        if progress.inconclusive and not step.pause:
+            raise Failure(f"{where} has no verdict; --force goes on without one")
         if not step.pause:
             raise Failure(f"{where} has no pause, and ends by itself; --force ends it now")
     promotion = Promotion(rollout.target, progress.index + 1, force)

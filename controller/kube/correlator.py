@@ -75,8 +75,8 @@ class _Past:
     uid: str
     similar: dict[tuple[str, str], _Similar] = field(default_factory=dict)  # by type and reason
     series: _Recent[Series] = field(default_factory=lambda: _Recent(_SERIES_PER_OBJECT))
-    # One for each type, so that a long update's progress can't crowd out its warning.
-    budgets: dict[str, TokenBucket] = field(default_factory=dict)
+    # One for each reason, so that a long update's progress can't crowd out how it ends.
+    budgets: dict[tuple[str, str], TokenBucket] = field(default_factory=dict)
 
 
 class Correlator:
@@ -84,14 +84,14 @@ class Correlator:
         self._pasts: _Recent[_Past] = _Recent(_OBJECTS)
 
     def observe(self, event: Occurrence) -> Series | None:
-        """The series to send for this occurrence, or None if its object has had its share."""
+        """The series to send for this occurrence, or None if its reason has had its share."""
         past, group = self._past_of(event.subject), (event.type, event.reason)
         combined = _is_one_of_many(past.similar.setdefault(group, _Similar(event.time)), event)
         identity = group if combined else (group, event.message)
         series = past.series.get(identity, lambda: Series(event.time))
         series.count += 1
         series.message = ("(combined from similar events): " if combined else "") + event.message
-        budget = past.budgets.setdefault(event.type, TokenBucket(1 / _REFILL_SECONDS, _BURST))
+        budget = past.budgets.setdefault(group, TokenBucket(1 / _REFILL_SECONDS, _BURST))
         return series if budget.try_take(event.time) else None
 
     def forget(self, subject: Subject) -> None:

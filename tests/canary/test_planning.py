@@ -209,3 +209,23 @@ def test_a_share_grows_only_as_far_as_its_replicas_can_carry_it(seed):
     assert world.status.state == "Ready"
     wanted = {default: 100 - percent, canary: percent}
     assert world.split() == {name: share for name, share in wanted.items() if share}
+
+
+@pytest.mark.parametrize("change", ["force", "raise", "remove"])
+def test_under_a_pause_a_step_is_left_only_on_the_resume(change):
+    world, rollout = half_way(analysis=None)
+    world.steer(paused=True).run(5)
+    if change == "force":
+        world.steer(promote="b/1/now/force")
+    else:
+        rollout["steps"] = (Step(90, pause=True),) * (change == "raise")
+        world.apply("b", replicas=(4, 4), **rollout)
+    assert (world.run(100).pods(), world.split()) == ({"a": 2, "b": 2}, {"a": 50, "b": 50})
+    assert world.steer(paused=False).run(100).split()["b"] == (90 if change == "raise" else 100)
+
+
+def test_with_no_verdict_it_does_not_continue_to_a_revision_that_only_fails():
+    rollout = {"steps": (Step(50),), "analysis": Analysis("5m", "Continue")}
+    world = serving(**rollout).apply("b", replicas=(4, 4), **rollout).run(20)
+    assert feed(world, Counts(3, 3), Counts(3), seconds=400).status.completed_revision == "a"
+    assert world.condition("Stalled") == ("True", "AnalysisInconclusive")

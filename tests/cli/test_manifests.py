@@ -142,6 +142,8 @@ REFUSED = [
     (SERVICE, "spec.canaryTrafficPercent", 10, "must be 0 when there is no canary"),
     (SERVICE, "spec.default.minReplicas", 5, "minReplicas must not exceed maxReplicas"),
     (SERVICE, "spec.default.sklearn", {"modelUri": "s3://b/m"}, "needs exactly one of"),
+    (SERVICE, "spec.routing", {"stickyHeader": "X User"}, "must be the name of an HTTP header"),
+    (SERVICE, "spec.rollout", {"keepPrevious": 30}, "must be a duration such as 90s"),
     (SERVICE, "metadata.name", "m-canary", "nor end in -canary"),
 ]
 # Only the controller would refuse these, or kubectl.
@@ -191,7 +193,8 @@ async def test_the_api_server_gives_the_same_verdicts(client, namespace):
     for manifest, path, value, _ in REFUSED:
         assert not await accepted(edited(manifest, path, value)), path
     examples = [each.body for file in EXAMPLES.iterdir() for each in parse("f", file.read_bytes())]
-    for body in (SET, GROUPED, SERVICE, *examples):
+    sticky = edited(SERVICE, "spec.routing", {"stickyHeader": "X-$User"})
+    for body in (SET, GROUPED, SERVICE, sticky, *examples):
         if body["kind"] in ("KFService", "PodCliqueSet"):
             assert (await accepted(body), await problems(body)) == (True, [])
 

@@ -29,6 +29,7 @@ from controller.planning.serving.gateway_routes import (
 )
 from controller.router.hosts import parse_host
 from controller.router.table import Service
+from controller.router.tally import Outbox
 
 PARENT = Key("infra", "public")
 TO_ROUTER = Route(router_weight=100)
@@ -82,7 +83,7 @@ def test_a_gateway_and_a_router_together_give_the_routings_split(seed):
     assert max(backends.values()) <= MAX_WEIGHT
     assert backends.keys() <= direct | {ROUTER_NAME}
 
-    router = Service(Key("team", "iris"), "uid")
+    router = Service(Key("team", "iris"), "uid", Outbox(lambda: None))
     router.update(wanted, {})
     hint = rule["filters"][0]["requestHeaderModifier"].get("set", [{"value": ""}])[0]["value"]
     shares = Counter({name: weight / sum(backends.values()) for name, weight in backends.items()})

@@ -25,6 +25,7 @@ def test_an_object_has_a_budget_and_what_it_drops_is_still_counted():
     correlator = Correlator()
     assert sum(correlator.observe(occurrence("m")) is not None for _ in range(40)) == 25
     assert correlator.observe(occurrence("m", kind="Warning"))
+    assert correlator.observe(occurrence("m")._replace(reason="Another"))
     assert correlator.observe(occurrence("m", subject=SUBJECT._replace(name="another")))
     assert correlator.observe(occurrence("m", 301)).count == 41
     assert correlator.observe(occurrence("m", 302)) is None

@@ -8,6 +8,7 @@ from controller.kube.objects import Model
 
 MAX_STEPS = 20
 MAX_QUERIES = 10
+HEADER_NAME = "^[A-Za-z0-9!#$%&'*+.^_`|~-]+$"
 
 
 class Step(Model, frozen=True):
@@ -133,7 +134,7 @@ class RoutingSpec(Model, frozen=True):
         str,
         doc(
             "Requests with the same value in this header go to the same revision.",
-            pattern="^[A-Za-z0-9!#$%&'*+.^_`|~-]+$",
+            pattern=HEADER_NAME,
             maxLength=128,
         ),
     ] = ""

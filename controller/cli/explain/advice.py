@@ -187,7 +187,7 @@ def _verbs_for_trials(report: WorkloadReport, *, has_canary: bool) -> Iterator[t
         yield "promote", "make the canary the default"
     if report.step and "default" not in worse:
         if report.step.waits_for is StepWait.PROMOTION:
-            yield "promote", "go on"
+            yield "promote", "end this step"
         elif report.step.inconclusive:
             yield "promote --force", "go on with no verdict"
 

@@ -143,6 +143,7 @@ class CurrentStep(JsonOutput):
     elapsed_seconds: int  # at that share
     duration: str
     inconclusive: bool
+    needs_promotion: bool
 
 
 class Warm(JsonOutput):
@@ -206,6 +207,7 @@ class WorkloadReport(JsonOutput):
     waiting_for: str = ""  # NAMESPACE/NAME of the workload that holds the room
     step: CurrentStep | None = None
     trials: list[Trial] = []
+    sticky_header: str = ""
     judged: bool = False  # a trial that fails aborts its revision
     warm: list[Warm] = []
     disruption: Problem | None = None  # a blocked drain or a restart loop

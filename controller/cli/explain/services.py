@@ -22,8 +22,8 @@ from controller.cli.snapshot import Snapshot
 from controller.planning.changes import revision_changes
 from controller.planning.diagnosis import NOT_READY, Cause
 from controller.planning.kinds.kfservice import stored_rollouts
-from controller.planning.rollout.budget import budget_for
 from controller.planning.serving.observed import ObservedRevision, Replica
+from controller.planning.serving.state import slot_budget
 
 _STARTING = Cause(NOT_READY, "it is starting", expected=True)
 _Observed = Mapping[str, ObservedRevision]
@@ -99,10 +99,10 @@ def _slots(status: ServiceStatus, intent: AcceptedSpec, observed: _Observed) -> 
     floor = min(wanted, intent.default.min_replicas)
     if rollout and rollout.strategy == "HandOver":
         wanted = rollout.replicas
-        floor = budget_for(intent.rollout, wanted, 1, without_surge=rollout.without_surge).floor
-    slot = Component(
-        "default", wanted, floor, sum(_ready(observed, name) for name in old), _ready(observed, new)
-    )
+        floor = slot_budget(intent, wanted, without_surge=rollout.without_surge).floor
+    warm = {each.name: each.warm_replicas for each in status.revisions}
+    old_ready = sum(max(0, _ready(observed, name) - warm.get(name, 0)) for name in old)
+    slot = Component("default", wanted, floor, old_ready, _ready(observed, new))
     if old:
         extra = sum(_wanted(status, name) for name in (*old, new)) - wanted
         newest_first = sorted(

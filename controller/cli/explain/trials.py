@@ -14,6 +14,7 @@ def add_trials(report: WorkloadReport, status: ServiceStatus, now: float) -> Non
     assert status.accepted is not None
     settings, progress = status.accepted.rollout, status.rollout and status.rollout.step
     report.trials, report.judged = list(status.trials), settings.analysis is not None
+    report.sticky_header = status.accepted.routing.sticky_header
     report.warm = [
         Warm(x.name, x.warm_replicas, x.warm_until) for x in status.revisions if x.warm_replicas
     ]
@@ -27,6 +28,7 @@ def add_trials(report: WorkloadReport, status: ServiceStatus, now: float) -> Non
             max(0, round(elapsed(progress.clock, now))) if progress.clock else 0,
             step.duration or "",
             progress.inconclusive,
+            step.pause and not progress.promoted,
         )
 
 
@@ -34,10 +36,15 @@ def after_step(report: WorkloadReport) -> str:
     step = report.step
     assert step is not None
     then = "takes all traffic" if step.number == step.of else f"goes on to step {step.number + 1}"
+    if any(x.slot == "default" and x.verdict is Judgement.FAILED for x in report.trials):
+        if step.needs_promotion:
+            return "It stays at this step until you abort it, or promote it by force."
+        return f"Unless you abort it, {report.to_revision} {then}."
+    passed = "waits for you to promote it" if step.needs_promotion else then
     when = {
         StepWait.REPLICAS: "Once its replicas are ready, the step begins",
         StepWait.DURATION: f"This step lasts for at least {step.duration}",
-        StepWait.ANALYSIS: f"Once it has passed, {report.to_revision} {then}",
+        StepWait.ANALYSIS: f"Once it has passed, {report.to_revision} {passed}",
         StepWait.PROMOTION: f"Once you promote it, {report.to_revision} {then}",
     }[step.waits_for]
     return f"{when}. If it proves worse, it is aborted." if report.judged else f"{when}."
@@ -60,6 +67,8 @@ def show_trials(page: TextPage, report: WorkloadReport) -> None:
                 [_row(trial.revision, trial.new), _row(trial.baseline, trial.old)],
             )
             page.blank()
+            if report.sticky_header and not trial.new.compared:
+                page.field("Counted", f"only the first request of each {report.sticky_header}")
         if trial.new.compared:
             page.field("Mirror", f"{trial.new.differed} of {trial.new.compared} predictions differ")
         values = (f"{x.name} is {x.value:.4g}" for x in trial.queries if x.value is not None)

@@ -15,6 +15,7 @@ from jsonschema import Draft4Validator, FormatChecker, ValidationError
 
 from controller.api.core.quantity import parse_milli
 from controller.api.grove.template import DNS_LABEL
+from controller.api.kfservice.rollout import HEADER_NAME
 from controller.api.schema import RULES_KEY, Crd
 from controller.api.times import DURATION_PATTERN
 from controller.cli.manifest.builtin_schemas import EMBEDDED, builtin_schema
@@ -31,8 +32,10 @@ _IN_WORDS = {  # types and patterns
     "boolean": "true or false",
     DNS_LABEL: "lower-case letters, digits and inner hyphens",
     _NAMESPACE: "a namespace's name",
+    HEADER_NAME: "the name of an HTTP header",
     DURATION_PATTERN: "a duration such as 90s, 10m or 1h30m",
 }
+_ANCHOR = re.compile(r"(\\.|\[(?:\\.|[^\]])*\])|\$")  # not a `$` that is escaped or in a class
 _UNITS = {"Length": " characters", "Items": " items"}
 _FORMATS = FormatChecker(())
 _FORMATS.checks("quantity", ValueError)(lambda value: parse_milli(str(value)) is not None)
@@ -68,7 +71,7 @@ def _json_schema(schema: Json, field: str = "") -> Json:
     if "x-kubernetes-int-or-string" in schema:
         plain["type"] = ["integer", "string"]
     if "pattern" in schema:  # Python's `$` also matches before a final line break, unlike Go's
-        plain["pattern"] = schema["pattern"].replace("$", r"\Z")
+        plain["pattern"] = _ANCHOR.sub(lambda found: found[1] or r"\Z", schema["pattern"])
     if "items" in schema:
         plain["items"] = _json_schema(schema["items"], field)
     if fields := schema.get("properties"):
@@ -97,6 +100,9 @@ def _explain(error: ValidationError) -> list[tuple[str, str]]:
         path += f".{next(keywords)}" if next(keywords) == "properties" else f"[{part}]"
     rule: Any = error.validator_value
     value: Any = error.instance
+    pattern = error.schema.get("pattern") if isinstance(error.schema, dict) else None
+    if pattern and rule == "string" and not re.search(pattern, str(value)):  # quotes won't help
+        return [(path, _problem("pattern", pattern, value))]
     if error.validator not in ("additionalProperties", "required"):
         return [(path, _problem(str(error.validator), rule, value) or str(error.cause))]
     known = error.schema["properties"] if isinstance(error.schema, dict) else {}

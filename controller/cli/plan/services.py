@@ -160,6 +160,9 @@ def _compare(
         plan.probation_seconds = probation_for(intent.rollout)
     if moves and intent.rollout.analysis and not intent.rollout.steps:
         plan.notes.append("With no steps, analysis judges only while both revisions have traffic.")
+    analysis, mirrors = intent.rollout.analysis, any(x.mirror for x in intent.rollout.steps)
+    if analysis and analysis.max_disagreement is not None and not mirrors:
+        plan.notes.append("With no mirror step, maxDisagreement has no predictions to judge.")
     if inputs.steering.paused:
         plan.notes.append("It is paused, so a rollout waits for `tidegate resume`.")
 

@@ -1,5 +1,6 @@
 """Takes a new default through `spec.rollout.steps`: a hand-over that stops at given shares."""
 
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from controller.planning.rollout.clocks import elapsed
 from controller.planning.rollout.transition import transition
 from controller.planning.serving import analysis, pacing, verdicts
 from controller.planning.serving.handover import room_under_ceiling, slot_size
-from controller.planning.serving.state import ServiceState
+from controller.planning.serving.state import ServicePlanInput, ServiceState
 
 
 class Promotion(NamedTuple):
@@ -36,6 +37,23 @@ class Promotion(NamedTuple):
         return cls(revision, int(number), "force" in rest)
 
 
+def with_steps_held(inputs: ServicePlanInput) -> ServicePlanInput:
+    """Under a pause, an edit of the steps waits for the resume, as it would move traffic."""
+    rollout, accepted = inputs.previous.rollout, inputs.previous.accepted
+    if not (inputs.steering.paused and rollout and rollout.stepping and accepted):
+        return inputs
+    settings = replace(inputs.intent.rollout, steps=accepted.rollout.steps)
+    return dataclasses.replace(inputs, intent=replace(inputs.intent, rollout=settings))
+
+
+def observed_promote(state: ServiceState) -> str:
+    """Under a pause it is not used up, so that the resume finds it."""
+    waits = state.paused and state.rollouts["default"].stepping
+    return (
+        "" if waits else state.inputs.steering.promote
+    ) or state.inputs.previous.observed_promote
+
+
 def advance(state: ServiceState) -> None:
     """Before the revisions are sized, so that they are sized for the step that this leads to."""
     rollout = state.rollouts["default"]
@@ -45,7 +63,7 @@ def advance(state: ServiceState) -> None:
         _go_to(state, _first_step(state))
     elif rollout.step and rollout.stepping:
         step = analysis.current_step(state)
-        if step is None or _has_nothing_to_spare(state):
+        if step is None or (_has_nothing_to_spare(state) and not state.paused):
             _go_to(state, len(state.intent.rollout.steps))
         else:
             _follow(state, step, _promoted(state, rollout.step))
@@ -96,7 +114,7 @@ def describe(state: ServiceState) -> str:
         StepWait.PROMOTION: "`tidegate promote`",
     }
     where = f"step {progress.index + 1} of {len(state.intent.rollout.steps)}, {step}"
-    what = waits[progress.waits_for or StepWait.REPLICAS]
+    what = "`tidegate resume`" if state.paused else waits[progress.waits_for or StepWait.REPLICAS]
     return f"{state.destination} is at {where}, and waits for {what}"
 
 
@@ -150,6 +168,8 @@ def _follow(state: ServiceState, step: Step, asked: tuple[StepProgress, bool]) -
     lacks_verdict = settings is not None and not (trial and trial.verdict is Judgement.PASSED)
     timeout = max(duration, parse_duration(settings.timeout)) if settings else math.inf
     policy = settings.on_inconclusive if settings and lacks_verdict and spent >= timeout else ""
+    if policy == "Continue" and trial and verdicts.looks_worse(trial):
+        policy = "Wait"
     if policy == "Abort":
         missing = f": {verdicts.what_is_missing(trial)}" if trial else ""
         message = f"at {step} there was no verdict in time{missing}"
@@ -163,7 +183,7 @@ def _follow(state: ServiceState, step: Step, asked: tuple[StepProgress, bool]) -
         (progress.waits_for, state.paused),
     )
     waits_for = next((wait for wait, holds in waits if holds), None)
-    if forced or waits_for is None:
+    if (forced and not state.paused) or waits_for is None:
         _go_to(state, progress.index + 1)
         return
     _note(state, replace(progress, waits_for=waits_for, inconclusive=policy == "Wait"))

@@ -88,7 +88,8 @@ def _step_events(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]
         where = f"step {step.index + 1} of {len(steps)}: {steps[step.index]}"
         yield Event("StepStarted", f"{rollout.target} begins {where}")
     elif previous and previous.waits_for is not step.waits_for is StepWait.PROMOTION:
-        yield Event("StepPaused", f"{rollout.target} waits for `tidegate promote`")
+        message = f"{rollout.target} waits at step {step.index + 1} for `tidegate promote`"
+        yield Event("StepPaused", message)
 
 
 def _revision_events(before: RevisionStatus | None, after: RevisionStatus) -> Iterator[Event]:

@@ -48,6 +48,7 @@ class ServicePlan:
 
 
 def plan_service(inputs: ServicePlanInput, queue: Queue) -> ServicePlan:
+    inputs = canary_steps.with_steps_held(inputs)
     state = ServiceState(inputs, kfservice.stored_rollouts(inputs.previous))
     stored = state.rollouts["default"]
     records.follow_sets(state)
@@ -136,7 +137,7 @@ def _status(state: ServiceState, routing: Routing) -> ServiceStatus:
         accepted=state.intent,
         observed_retry=inputs.steering.retry or before.observed_retry,
         observed_abort=kfservice.observed_abort(state),
-        observed_promote=inputs.steering.promote or before.observed_promote,
+        observed_promote=canary_steps.observed_promote(state),
         trials=before.trials,
         failures=tuple(each for name in state.records for each in state.observed(name).failures),
         drains=tuple(state.drains.values()),

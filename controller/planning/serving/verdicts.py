@@ -81,10 +81,18 @@ def is_mostly_bad(trial: Trial) -> bool:
     return any(2 * bad >= requests for bad, requests in failed)
 
 
+def looks_worse(trial: Trial) -> bool:
+    """Too few replies for a verdict, but most of them were errors, unlike the old revision's."""
+    new, old = (2 * (x.failed + x.rejected) > x.requests for x in (trial.new, trial.old))
+    return new and not old
+
+
 def what_is_missing(trial: Trial) -> str:
     lacks = [_figures(trial, x) for x in trial.tests if x.verdict is Judgement.PENDING]
     if lacks and not trial.new.requests:
-        lacks = [f"{trial.revision} has had no request through a router"]
+        lacks = [
+            f"it takes requests to both {trial.revision} and {trial.baseline}, through a router"
+        ]
     for each in (each for each in trial.queries if each.verdict is Judgement.PENDING):
         lacks.append(f"query {each.name}: {each.problem or 'it needs more readings'}")
     return "; ".join(lacks)
