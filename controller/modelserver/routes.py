@@ -22,6 +22,10 @@ log = structlog.get_logger()
 Protocol = Callable[[Model, Any], dict[str, Any]]
 
 
+class BrokenBody(BadInput):
+    """The parser has failed, so the connection can take no further request."""
+
+
 class Endpoint:
     def __init__(self, name: str, workers: Executor) -> None:
         self.name = name
@@ -50,7 +54,7 @@ class Endpoint:
         return routes
 
     async def _live(self, request: web.Request) -> web.Response:
-        return web.json_response({"live": True})
+        return web.json_response({"live": True, "status": "alive"})
 
     async def _list(self, request: web.Request) -> web.Response:
         return web.json_response({"models": [self.name]})
@@ -111,7 +115,7 @@ async def _read_body(request: web.Request) -> bytes:
     except web.HTTPRequestEntityTooLarge:
         pass
     except (web.RequestPayloadError, ConnectionError) as error:
-        raise BadInput(f"the body can't be read: {one_line(error)}") from None
+        raise BrokenBody(f"the body can't be read: {one_line(error)}") from None
     raise web.HTTPRequestEntityTooLarge(limit, text=f"the body is over the limit of {limit} bytes")
 
 
@@ -120,7 +124,10 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except BadInput as error:
-        return web.json_response({"error": one_line(error)}, status=400)
+        response = web.json_response({"error": one_line(error)}, status=400)
+        if isinstance(error, BrokenBody):
+            response.force_close()  # or a proxy would send another caller's request on it
+        return response
     except web.HTTPError as error:
         unrouted = error is request.match_info.http_exception
         cause = f"{error.reason}: {request.method} {request.path}" if unrouted else error.text

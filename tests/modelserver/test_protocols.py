@@ -96,6 +96,15 @@ def test_a_bad_body_gets_400_with_the_cause(server, path, body, cause):
     assert server.status("/v1/models/iris") == 200
 
 
+def test_a_connection_that_a_body_has_broken_is_not_offered_again(server):
+    connection = server.connect()
+    connection.request("POST", V1, b"{}" * 20, {"Content-Encoding": "gzip"})
+    response = connection.getresponse()
+    assert (response.status, response.will_close) == (400, True)
+    connection.close()
+    assert server.get("/") == (200, {"live": True, "status": "alive"})
+
+
 def test_binary_tensors_are_refused_by_name(server):
     headers = {"Inference-Header-Content-Length": "2"}
     assert "binary tensor data" in server.refusal(V2, b"{}\x00", headers=headers)

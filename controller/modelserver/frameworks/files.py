@@ -1,5 +1,6 @@
 """Finds a model's files in the folder that the download filled."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,10 +34,17 @@ def contents(folder: Path) -> str:
     return f"the folder holds {', '.join(names[:8])}{', ...' if len(names) > 8 else ''}"
 
 
-def model_file(folder: Path, *suffixes: str) -> Path:
-    """The only file with one of the suffixes or, among several, the one called `model`."""
+def model_file(folder: Path, *suffixes: str, signature: bytes = b"") -> Path:
+    """The only file with one of the suffixes or, among several, the one called `model`.
+
+    If none of those starts like a model, the files that do stand in, whatever their names.
+    """
     root = model_root(folder)
-    found = [path for path in entries(root) if path.suffix.lower() in suffixes and path.is_file()]
+    files = [path for path in entries(root) if path.is_file()]
+    found = [path for path in files if path.suffix.lower() in suffixes]
+    signed = [path for path in files if signature and re.match(signature, _start(path), re.DOTALL)]
+    if signed and not any(path in signed or path.stem == "model" for path in found):
+        found = signed
     if not found:
         raise Failure(f"no {' or '.join(suffixes)} file; {contents(root)}")
     chosen = found if len(found) == 1 else [path for path in found if path.stem == "model"]
@@ -46,14 +54,18 @@ def model_file(folder: Path, *suffixes: str) -> Path:
     return chosen[0]
 
 
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(128)
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Blames the file, by name, for whatever its framework raises."""
-    with path.open("rb") as file:
-        start = file.read(len(LFS_POINTER))
+    start = _start(path)
     if not start:
         raise Failure(f"{path.name} is empty")
-    if start == LFS_POINTER:
+    if start.startswith(LFS_POINTER):
         raise Failure(f"{path.name} is a Git LFS pointer, not the model: run `git lfs pull`")
     try:
         yield

@@ -2,11 +2,9 @@
 
 import inspect
 import pickle
-import sys
 import warnings
 import zipfile
 from collections.abc import Mapping
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +12,10 @@ import torch
 
 from controller.failure import Failure
 from controller.modelserver.frameworks import SavedModel
-from controller.modelserver.frameworks.files import entries, model_file, reading
+from controller.modelserver.frameworks.files import model_file, reading
+from controller.modelserver.frameworks.sources import defining_file, import_file
 from controller.modelserver.model import SOLE_OUTPUT, Array, BadInput, Model, Tensors
 from controller.modelserver.tensors import DTYPES, cast
-from controller.modelserver.termination import one_line
 
 # PyTorch has no error type for a wrong shape: these are what its operators and guards raise.
 INPUT_ERRORS = (RuntimeError, ValueError, TypeError, IndexError, AssertionError, torch.jit.Error)
@@ -138,30 +136,10 @@ def _read_state_dict(path: Path) -> Any:
 
 
 def _find_class(folder: Path, name: str) -> Any:
-    sources = [path for path in entries(folder) if path.suffix == ".py"]
-    # Among several files, a training script that merely uses the class must not be run.
-    defining = [path for path in sources if _defines(path, name)] if len(sources) > 1 else sources
-    if len(defining) != 1:
+    source = defining_file(folder, name)
+    if source is None:
         raise Failure(f"a state dict needs exactly one .py file that defines class {name}")
-    module = _import_file(defining[0])
+    module = import_file(source)
     if not hasattr(module, name):
-        raise Failure(f"{defining[0].name} defines no class {name}: set modelClassName")
+        raise Failure(f"{source.name} defines no class {name}: set modelClassName")
     return getattr(module, name)
-
-
-def _defines(source: Path, name: str) -> bool:
-    return f"class {name}(".encode() in source.read_bytes()
-
-
-def _import_file(source: Path) -> Any:
-    sys.path.append(str(source.parent))
-    sys.dont_write_bytecode = True
-    # The file's own name could hide an installed module.
-    spec = spec_from_file_location("served_model", source)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        raise Failure(f"{source.name} failed: {type(error).__name__}: {one_line(error)}") from None
-    return module

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from controller.failure import Failure
 from controller.modelserver.frameworks import SavedModel
 from controller.modelserver.frameworks.files import model_file, reading
+from controller.modelserver.frameworks.sources import unpickling_from
 from controller.modelserver.frameworks.table import as_table
 from controller.modelserver.model import (
     SOLE_INPUT,
@@ -23,6 +24,8 @@ from controller.modelserver.model import (
     Tensors,
     TensorSpec,
 )
+
+_PICKLE = rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]"  # plain, or as joblib compresses it
 
 
 class Estimator(Model):
@@ -52,8 +55,8 @@ class Estimator(Model):
 
 
 def load(saved: SavedModel) -> Model:
-    path = model_file(saved.folder, ".joblib", ".pkl", ".pickle")
-    with reading(path):
+    path = model_file(saved.folder, ".joblib", ".pkl", ".pickle", signature=_PICKLE)
+    with reading(path), unpickling_from(path.parent):
         estimator = joblib.load(path)
     wants_probabilities = os.environ.get("PREDICT_PROBA", "").lower() in ("true", "1")
     method = "predict_proba" if wants_probabilities else "predict"

@@ -24,8 +24,10 @@ def _join_columns(columns: Tensors, names: Sequence[str]) -> Array:
         raise BadInput(f"features are missing: {', '.join(missing)}")
     if unknown := sorted(columns.keys() - set(names)):
         raise BadInput(f"features are unknown to the model: {', '.join(unknown)}")
-    rows = columns[names[0]].size
+    first = columns[names[0]]
+    # An instance may hold a list for each name, which is that many rows.
+    shapes = ((first.size,), (first.size, 1), first.shape[:2])
     for name, column in columns.items():
-        if column.shape not in ((rows,), (rows, 1)):
+        if column.shape not in shapes or column.size != first.size or not column.ndim:
             raise BadInput(f"{name}: needs one value for each row, got shape {list(column.shape)}")
-    return np.column_stack([columns[name] for name in names])
+    return np.column_stack([columns[name].reshape(-1) for name in names])
