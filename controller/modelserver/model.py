@@ -1,7 +1,7 @@
 """What the protocols need from a model, whatever its framework."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,8 @@ class Model(ABC):
     # Empty where the saved model doesn't describe itself.
     inputs: Sequence[TensorSpec] = ()
     outputs: Sequence[TensorSpec] = ()
+    # Outputs that are worked out only for a request that names them.
+    methods: Mapping[str, Callable[[Tensors], Array]] = {}
 
     @abstractmethod
     def predict(self, inputs: Tensors) -> Tensors:

@@ -1,11 +1,11 @@
 """The HTTP face of one model. Nothing here blocks: bodies are decoded on the worker too."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 from importlib.metadata import version
-from typing import Any
 
 import msgspec
 import structlog
@@ -13,13 +13,14 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from controller.modelserver import v1, v2
+from controller.modelserver.binary import JSON_LENGTH_HEADER
 from controller.modelserver.model import BadInput, Model
 from controller.modelserver.tensors import parse_json
 from controller.modelserver.termination import one_line
 
 log = structlog.get_logger()
 
-Protocol = Callable[[Model, Any], dict[str, Any]]
+Protocol = Callable[[Model, bytes], web.Response]
 
 
 class BrokenBody(BadInput):
@@ -60,7 +61,11 @@ class Endpoint:
         return web.json_response({"models": [self.name]})
 
     async def _server_metadata(self, request: web.Request) -> web.Response:
-        metadata = {"name": "tidegate", "version": version("tidegate"), "extensions": []}
+        metadata = {
+            "name": "tidegate",
+            "version": version("tidegate"),
+            "extensions": ["binary_tensor_data"],
+        }
         return web.json_response(metadata)
 
     async def _ready(self, request: web.Request) -> web.Response:
@@ -71,20 +76,18 @@ class Endpoint:
         return web.json_response(v2.metadata(self._addressed_model(request), self.name))
 
     async def _predict(self, request: web.Request) -> web.Response:
-        return await self._answer(request, v1.predict)
+        return await self._answer(request, _v1_reply)
 
     async def _infer(self, request: web.Request) -> web.Response:
-        if "Inference-Header-Content-Length" in request.headers:
-            raise BadInput("binary tensor data is not supported: send the tensors as JSON")
-        return await self._answer(request, partial(v2.infer, name=self.name))
+        json_length = request.headers.get(JSON_LENGTH_HEADER)
+        return await self._answer(request, partial(_v2_reply, self.name, json_length))
 
     async def _answer(self, request: web.Request, protocol: Protocol) -> web.Response:
         model = self._addressed_model(request)
         body = await _read_body(request)
-        reply = await asyncio.get_running_loop().run_in_executor(
+        return await asyncio.get_running_loop().run_in_executor(
             self._workers, _reply, protocol, model, body
         )
-        return web.Response(body=reply, content_type="application/json")
 
     def _addressed_model(self, request: web.Request) -> Model:
         name = request.match_info.get("name", self.name)
@@ -98,13 +101,31 @@ class Endpoint:
         return self.model
 
 
-def _reply(protocol: Protocol, model: Model, body: bytes) -> bytes:
+def _reply(protocol: Protocol, model: Model, body: bytes) -> web.Response:
     try:
-        return msgspec.json.encode(protocol(model, parse_json(body)))
+        return protocol(model, body)
     except UnicodeEncodeError as error:
         if error.encoding != "utf-8":
             raise
         raise BadInput("the body has a text with only half of a surrogate pair") from None
+
+
+def _v1_reply(model: Model, body: bytes) -> web.Response:
+    reply = msgspec.json.encode(v1.predict(model, parse_json(body)))
+    return web.Response(body=reply, content_type="application/json")
+
+
+def _v2_reply(name: str, json_length: str | None, model: Model, body: bytes) -> web.Response:
+    if json_length is not None and not re.fullmatch("[0-9]{1,12}", json_length):
+        raise BadInput(f"{JSON_LENGTH_HEADER}: must be a whole number")
+    if (end := int(json_length or len(body))) > len(body):
+        raise BadInput(f"{JSON_LENGTH_HEADER}: is {end}, but the body has {len(body)} bytes")
+    reply = v2.infer(model, parse_json(body[:end]), name=name, attached=body[end:])
+    attached, text = v2.detach(reply), msgspec.json.encode(reply)
+    if not attached:
+        return web.Response(body=text, content_type="application/json")
+    headers = {JSON_LENGTH_HEADER: str(len(text))}
+    return web.Response(body=b"".join([text, *attached]), headers=headers)
 
 
 async def _read_body(request: web.Request) -> bytes:

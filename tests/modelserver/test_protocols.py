@@ -1,5 +1,7 @@
 import gzip
 import json
+import struct
+from contextlib import closing
 
 import pytest
 
@@ -105,9 +107,45 @@ def test_a_connection_that_a_body_has_broken_is_not_offered_again(server):
     assert server.get("/") == (200, {"live": True, "status": "alive"})
 
 
-def test_binary_tensors_are_refused_by_name(server):
-    headers = {"Inference-Header-Content-Length": "2"}
-    assert "binary tensor data" in server.refusal(V2, b"{}\x00", headers=headers)
+ROW = struct.pack("<4f", 5.1, 3.5, 1.4, 0.2)
+
+
+def in_binary(data=ROW, size=16, datatype="FP32", length=None, **fields):
+    described = {"name": "x", "shape": [1, 4], "datatype": datatype}
+    described["parameters"] = {"binary_data_size": size}
+    text = json.dumps({"inputs": [described], **fields}).encode()
+    return text + data, {"Inference-Header-Content-Length": length or str(len(text))}
+
+
+def test_tensors_come_and_go_in_binary(server):
+    outputs = [{"name": "output-0", "parameters": {"binary_data": False}}, {"name": "predict"}]
+    with closing(server.connect()) as connection:
+        request = in_binary(outputs=outputs, parameters={"binary_data_output": True})
+        connection.request("POST", V2, *request)
+        response = connection.getresponse()
+        body, end = response.read(), int(response.headers["Inference-Header-Content-Length"])
+    as_json, as_bytes = json.loads(body[:end])["outputs"]
+    assert as_bytes["parameters"] == {"binary_data_size": 12}
+    assert [*struct.unpack("<3f", body[end:])] == as_json["data"]
+    assert [as_json["data"]] == server.post(V1, {"instances": [[5.1, 3.5, 1.4, 0.2]]})[
+        "predictions"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"length": "-1"}, "must be a whole number"),
+        ({"length": "999"}, "is 999, but the body has"),
+        ({"size": 20}, "inputs[0]: has 20 bytes of data, but 16 are left"),
+        ({"size": 12}, "inputs[0].shape: is [1, 4] of FP32, but it has 12 bytes"),
+        ({"data": ROW + b"x"}, "1 bytes that belong to no input"),
+        ({"datatype": "BYTES"}, "a text runs past the end"),
+    ],
+)
+def test_binary_data_that_does_not_add_up_is_refused(server, fields, cause):
+    body, headers = in_binary(**fields)
+    assert cause in server.refusal(V2, body, headers=headers)
 
 
 @pytest.mark.parametrize("sent", ["whole", "chunked", "compressed"])

@@ -180,6 +180,28 @@ def test_a_pipeline_finds_its_own_code_beside_it(tmp_path, command, compress):
     assert predictions(load("sklearn", tmp_path), [[5]]) == pytest.approx([25])
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("framework", ["sklearn", "xgboost"])
+def test_a_classifiers_methods_can_be_asked_for_and_are_described(tmp_path, framework, classes):
+    rows, target = iris(0)
+    if framework == "sklearn":
+        own = LogisticRegression(max_iter=999).fit(rows, target % classes)
+        joblib.dump(own, tmp_path / "model.joblib")
+    else:
+        own = xgboost.XGBClassifier(n_estimators=3, n_jobs=1).fit(rows, target % classes)
+        own.save_model(tmp_path / "model.json")
+    model = load(framework, tmp_path)
+    tensor = {"name": "x", "shape": list(rows.shape), "datatype": "FP64", "data": rows.tolist()}
+    described = v2.metadata(model, "m")["outputs"]
+    assert [each["name"] for each in described] == ["output-0", "predict", "predict_proba"]
+
+    outputs = v2.infer(model, {"inputs": [tensor], "outputs": described}, name="m")["outputs"]
+    for spec, output in zip(described, outputs, strict=True):
+        assert (spec["datatype"], [*spec["shape"][1:]]) == (output["datatype"], output["shape"][1:])
+    for output in outputs[1:]:
+        assert output["data"] == pytest.approx(getattr(own, output["name"])(rows).reshape(-1))
+
+
 def test_a_model_is_found_inside_the_folder_that_a_mac_zipped(tmp_path):
     trained = train("sklearn", tmp_path / "iris")
     (tmp_path / "__MACOSX").mkdir()
