@@ -101,6 +101,32 @@ spec:
                     type: string
                     maxLength: 253
                     description: As in a PodSpec.
+                  affinity:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: As in a PodSpec.
+                  volumes:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 64
+                    description: For a custom container, or a gang's, to mount.
+                  imagePullSecrets:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 64
+                    description: As in a PodSpec.
+                  runtimeClassName:
+                    type: string
+                    maxLength: 253
+                    description: As in a PodSpec.
+                  terminationGracePeriodSeconds:
+                    type: integer
+                    minimum: 0
+                    description: As in a PodSpec.
                   tensorflow:
                     type: object
                     description: A TensorFlow SavedModel.
@@ -798,6 +824,32 @@ spec:
                   priorityClassName:
                     type: string
                     maxLength: 253
+                    description: As in a PodSpec.
+                  affinity:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: As in a PodSpec.
+                  volumes:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 64
+                    description: For a custom container, or a gang's, to mount.
+                  imagePullSecrets:
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 64
+                    description: As in a PodSpec.
+                  runtimeClassName:
+                    type: string
+                    maxLength: 253
+                    description: As in a PodSpec.
+                  terminationGracePeriodSeconds:
+                    type: integer
+                    minimum: 0
                     description: As in a PodSpec.
                   tensorflow:
                     type: object
@@ -3025,6 +3077,11 @@ spec:
                         pattern: ^[A-Za-z0-9!#$%&'*+.^_`|~-]+$
                         maxLength: 128
                         description: Requests with the same value in this header go to the same revision.
+                  ignored:
+                    type: array
+                    items:
+                      type: string
+                    description: The annotations that have no effect, and why.
                 required:
                 - default
               observedRetry:

@@ -10,9 +10,11 @@ import yaml
 from controller.api.kfservice.catalog import Catalog
 from controller.api.kfservice.credentials import SECRET_KEYS
 from controller.api.kfservice.service import KFService
+from controller.api.kfservice.status import ServiceStatus
 from controller.modelserver.storage.credentials import locate, web_headers
 from controller.planning.serving.credentials import credentials_from
-from controller.planning.serving.revisions import inherited_by_children, revision_name
+from controller.planning.serving.events import events_between
+from controller.planning.serving.revisions import inherited_by_children, intent_of, revision_name
 from controller.planning.serving.templates import template_of
 from tests.harness.serving import custom, framework, gang, kfservice
 
@@ -87,11 +89,36 @@ def test_placement_fields_reach_every_pod_of_a_gang():
         "tolerations": [{"operator": "Exists"}],
         "priorityClassName": "high",
         "serviceAccountName": "reader",
+        "affinity": {"podAntiAffinity": {}},
+        "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+        "imagePullSecrets": [{"name": "pull"}],
+        "runtimeClassName": "nvidia",
+        "terminationGracePeriodSeconds": 0,
     }
     selector = {"pool": "big", "cloud.google.com/gke-accelerator": "t4"}
     expected = placement | {"nodeSelector": selector, "enableServiceLinks": False}
     pods = pods_of(gang("m") | placement, annotations=T4)
     assert [{key: pod[key] for key in expected} for pod in pods] == [expected, expected]
+
+
+@pytest.mark.parametrize(
+    ("given", "own", "bounds", "ignored"),
+    [
+        ({"min-scale": "2", "maxScale": "5", "metric": "concurrency"}, {}, (2, 5), []),
+        ({"min-scale": "2", "max-scale": "5"}, {"minReplicas": 0}, (0, 5), ["min-scale"]),
+        ({"min-scale": "9"}, {"maxReplicas": 3}, (3, 3), ["min-scale"]),
+        ({"max-scale": "1"}, {"minReplicas": 3}, (3, 3), ["max-scale"]),
+        ({"min-scale": "two", "metric": "rps"}, {}, (0, 0), ["metric", "min-scale"]),
+    ],
+)
+def test_knatives_annotations_are_obeyed_or_warned_of(given, own, bounds, ignored):
+    annotations = {f"autoscaling.knative.dev/{key}": text for key, text in given.items()}
+    body = kfservice({"custom": {"container": {"image": "m"}}} | own, annotations=annotations)
+    intent = intent_of(msgspec.convert(body, KFService))
+    assert (intent.default.min_replicas, intent.default.max_replicas) == bounds
+    assert [each.split()[0].split("/")[1] for each in intent.ignored] == ignored
+    events = events_between(ServiceStatus(), ServiceStatus(accepted=intent))
+    assert tuple(each.message for each in events) == intent.ignored
 
 
 def test_storage_uri_is_downloaded_for_a_custom_container():

@@ -121,6 +121,15 @@ class ModelSpec(Model, frozen=True):
     node_selector: Annotated[dict[str, str], doc("As in a PodSpec.")] = {}
     tolerations: Annotated[tuple[Json, ...], doc("As in a PodSpec.", maxItems=64)] = ()
     priority_class_name: Annotated[str, doc("As in a PodSpec.", maxLength=253)] = ""
+    affinity: Annotated[Json, doc("As in a PodSpec.")] = {}
+    volumes: Annotated[
+        tuple[Json, ...], doc("For a custom container, or a gang's, to mount.", maxItems=64)
+    ] = ()
+    image_pull_secrets: Annotated[tuple[Json, ...], doc("As in a PodSpec.", maxItems=64)] = ()
+    runtime_class_name: Annotated[str, doc("As in a PodSpec.", maxLength=253)] = ""
+    termination_grace_period_seconds: Annotated[int | None, doc("As in a PodSpec.", minimum=0)] = (
+        None
+    )
     tensorflow: Annotated[Framework | None, doc("A TensorFlow SavedModel.")] = None
     xgboost: Annotated[Framework | None, doc("A saved XGBoost model.")] = None
     scikitlearn: Annotated[Framework | None, doc("A pickled scikit-learn model.")] = None

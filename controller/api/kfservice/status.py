@@ -56,6 +56,7 @@ class AcceptedSpec(Model, frozen=True):
     target: Annotated[float, doc("Requests in flight for each replica.")] = 1.0
     window_seconds: Annotated[float, doc("The autoscaler's stable window.")] = 60.0
     routing: RoutingSpec = RoutingSpec()
+    ignored: Annotated[tuple[str, ...], doc("The annotations that have no effect, and why.")] = ()
 
 
 class RevisionAbort(Model, frozen=True):

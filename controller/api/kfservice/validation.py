@@ -55,6 +55,8 @@ class _Container(Model, frozen=True):
 class _GangPod(Model, frozen=True):
     node_selector: dict[str, str] | None = None
     tolerations: tuple[Json, ...] | None = None
+    volumes: tuple[Json, ...] | None = None
+    image_pull_secrets: tuple[Json, ...] | None = None
 
 
 def validate(service: KFService) -> None:
@@ -109,6 +111,8 @@ def _check_window(text: str) -> None:
 def _check_model(model: ModelSpec, *, has_target: bool) -> None:
     if not re.fullmatch(_OBJECT_NAME, model.service_account_name or "default"):
         raise InvalidField("serviceAccountName", "must be a lower-case DNS subdomain")
+    if model.framework and model.volumes:
+        raise InvalidField("volumes", "only a custom container or a gang can mount them")
     if model.framework:
         _check_framework(model.kinds[0], model.framework)
     elif model.custom:

@@ -36,6 +36,7 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Worklo
     if intent is None:
         return report
 
+    report.warnings += [f"{each}." for each in intent.ignored]
     observed = snapshot.served_revisions(service)
     _name_revisions(report, status)
     sets = snapshot.sets_of(service)

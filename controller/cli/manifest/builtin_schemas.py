@@ -13,6 +13,9 @@ EMBEDDED = {
     "container": "V1Container",
     "resources": "V1ResourceRequirements",
     "tolerations": "V1Toleration",
+    "affinity": "V1Affinity",
+    "volumes": "V1Volume",
+    "imagePullSecrets": "V1LocalObjectReference",
     "metrics": "V2MetricSpec",
 }
 

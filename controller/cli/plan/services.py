@@ -11,6 +11,7 @@ from controller.api.grove.podcliqueset import SetSpec
 from controller.api.grove.revision import with_defaults
 from controller.api.grove.template import Template
 from controller.api.kfservice.catalog import Catalog, CatalogError
+from controller.api.kfservice.knative import ignored_annotations
 from controller.api.kfservice.service import KFService, ModelSpec
 from controller.api.kfservice.status import ServiceStatus
 from controller.api.kfservice.validation import InvalidField, check_inherited, validate
@@ -56,6 +57,7 @@ def check_service(
     try:
         validate(written)
         check_inherited(encode_inherited(written.metadata))
+        plan.warnings += [f"{each}." for each in ignored_annotations(written)]
         for slot, model in written.spec.slots.items():
             name = revision_name(written.metadata, model)
             if name not in templates:

@@ -21,6 +21,9 @@ ABORTED = "RolloutAborted"
 def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:
     for failure in new_failures(before.failures, after.failures):
         yield Event(POD_FAILED, failure.message, warning=True)
+    for message in after.accepted.ignored if after.accepted else ():
+        if not (before.accepted and message in before.accepted.ignored):
+            yield Event("AnnotationIgnored", message, warning=True)
     yield from _rollout_events(before, after)
     yield from _step_events(before, after)
     yield from disruption_events(before, after)

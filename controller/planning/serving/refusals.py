@@ -12,7 +12,10 @@ from controller.api.kfservice.service import ModelSpec
 from controller.api.kfservice.validation import InvalidField
 from controller.kube.objects import Json, ObjectMeta
 
-_POD_FIELDS = re.compile(r"nodeSelector|tolerations|serviceAccountName|priorityClassName")
+_POD_FIELDS = re.compile(
+    r"nodeSelector|tolerations|serviceAccountName|priorityClassName|affinity|imagePullSecrets"
+    r"|runtimeClassName|terminationGracePeriodSeconds"
+)
 _POD_SPEC = "spec.template.cliques[0].spec.podSpec."
 _SERVER = "containers[0]"
 
@@ -31,7 +34,8 @@ def blame(model: ModelSpec, path: str, problem: str) -> InvalidField | CatalogEr
         inside = path.startswith("spec.template")
         return InvalidField(f"gang{path.removeprefix('spec') if inside else ''}", problem)
     field, kind = path.removeprefix(_POD_SPEC), model.kinds[0]
-    if _POD_FIELDS.match(field):
+    own_volumes = tuple(f"volumes[{index}]" for index in range(len(model.volumes)))
+    if _POD_FIELDS.match(field) or field.startswith(own_volumes):
         return InvalidField(field, problem)
     if field.startswith("volumes") and model.framework:
         return InvalidField(f"{kind}.modelUri", problem)

@@ -9,6 +9,7 @@ from controller.api import labels
 from controller.api.core.quantity import parse_milli
 from controller.api.grove.template import Template
 from controller.api.hashing import content_hash
+from controller.api.kfservice.knative import ignored_annotations, replica_bounds
 from controller.api.kfservice.service import (
     ACCELERATOR_ANNOTATIONS,
     TARGET,
@@ -29,9 +30,7 @@ def intent_of(service: KFService) -> AcceptedSpec:
     """Only for a spec that has passed validation."""
     spec, annotations = service.spec, service.metadata.annotations
     wanted = {
-        slot: SlotSpec(
-            revision_name(service.metadata, model), model.min_replicas or 0, model.max_replicas
-        )
+        slot: SlotSpec(revision_name(service.metadata, model), *replica_bounds(annotations, model))
         for slot, model in spec.slots.items()
     }
     return AcceptedSpec(
@@ -42,6 +41,7 @@ def intent_of(service: KFService) -> AcceptedSpec:
         target=float(annotations.get(TARGET, "1")),
         window_seconds=parse_duration(annotations.get(WINDOW, "60s")),
         routing=spec.routing,
+        ignored=ignored_annotations(service),
     )
 
 

@@ -50,11 +50,11 @@ def template_of(
         return _gang_template(service, model, model.gang)
     container = _server(service, model, catalog)
     pod: Json = {"containers": [container]}
+    _place(pod, service, model)  # first, so that a refusal has the index of the user's own volume
     if model.custom:
         _grant(pod, container, credentials)  # it may read storage by itself
     if uri := storage_uri(model):
         _add_download(pod, uri, catalog, credentials)
-    _place(pod, service, model)
     spec = {"roleName": MODEL_CLIQUE, "replicas": 1, "minAvailable": 1, "podSpec": pod}
     template: Json = {"cliques": [{"name": MODEL_CLIQUE, "spec": spec}]}
     if model.priority_class_name:
@@ -189,10 +189,23 @@ def _place(pod: Json, service: ObjectMeta, model: ModelSpec) -> None:
     """Applies the ModelSpec's pod fields. What a gang's own podSpec says comes first."""
     # The Service NAME would otherwise set NAME_PORT, which many servers take for their own.
     pod.setdefault("enableServiceLinks", False)
-    if model.service_account_name:
-        pod.setdefault("serviceAccountName", model.service_account_name)
-    if model.priority_class_name:
-        pod.setdefault("priorityClassName", model.priority_class_name)
+    for field, value in (
+        ("serviceAccountName", model.service_account_name),
+        ("priorityClassName", model.priority_class_name),
+        ("runtimeClassName", model.runtime_class_name),
+        ("affinity", _without_nulls(model.affinity)),
+    ):
+        if value:
+            pod.setdefault(field, value)
+    if model.termination_grace_period_seconds is not None:
+        pod.setdefault("terminationGracePeriodSeconds", model.termination_grace_period_seconds)
+    for field, items in (
+        ("volumes", model.volumes),
+        ("imagePullSecrets", model.image_pull_secrets),
+    ):
+        own = [each.get("name") for each in pod.get(field) or ()]
+        if more := [_without_nulls(each) for each in items if each.get("name") not in own]:
+            pod[field] = [*(pod.get(field) or ()), *more]
     accelerator = {ACCELERATOR: name} if (name := accelerator_of(service)) else {}
     if selector := accelerator | model.node_selector:
         pod["nodeSelector"] = selector | (pod.get("nodeSelector") or {})
