@@ -41,7 +41,7 @@ test: $(INSTALLED)
 
 # Files stay whole here, as the heavy tests of a file share fixtures that take minutes to build.
 test-all: $(FRAMEWORKS)
-	$(PYTEST) --dist=loadfile
+	$(PYTEST) --dist=loadfile --no-loadscope-reorder --durations=20
 
 # A real kubelet in a virtual machine. It needs root on Debian 12, and installs QEMU and buildah.
 test-node: $(INSTALLED)

@@ -8,11 +8,18 @@ import signal
 
 import pytest
 
+LONGEST = ("tests/image/", "tests/cli/test_demo.py", "tests/faults/", "tests/upgrade/")
+
 
 def pytest_configure():
     # A shell starts background jobs with SIGINT ignored, which tested programs would inherit.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker runs one alone at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
 
 @pytest.fixture(scope="session")

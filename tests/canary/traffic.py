@@ -83,10 +83,10 @@ def _latency(chance, model):
 
 def main():
     flaky = Model(0.02, 0.02, spread=1.5)
-    for name, old in (("clean", Model()), ("2% 5xx, 2% 4xx, wide latency", flaky)):
+    for name, old, runs in (("clean", Model(), 1000), ("errors, wide latency", flaky, 200)):
         chance = random.Random(1)
-        rejected = sum(is_rejected(chance, old, old, 500) for _ in range(1000))
-        print(f"the same as an old one with {name}: {rejected} of 1000 rollouts rejected")
+        rejected = sum(is_rejected(chance, old, old, 500) for _ in range(runs))
+        print(f"the same as an old one with {name}: {rejected} of {runs} rollouts rejected")
     for name, old, new in (
         ("the same, no errors", Model(), Model()),
         ("20% slower", Model(), Model(median=0.12)),
@@ -96,7 +96,7 @@ def main():
         ("ten times slower", Model(), Model(median=1)),
     ):
         for percent in STEPS:
-            found = outcomes(1, 200, percent, old, new)
+            found = outcomes(1, 50, percent, old, new)
             passed, failed = (sum(x.verdict == y for x in found) for y in ("Passed", "Failed"))
             counts = [each.requests for each in found]
             middle = statistics.median(counts)

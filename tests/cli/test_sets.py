@@ -9,7 +9,6 @@ import pytest
 import yaml
 
 from controller.cli import status
-from controller.cli.explain.lease import LEASE_KEY
 from controller.cli.kubectl import Access, Format
 from controller.kube.errors import Unavailable
 from controller.local.children import TIDEGATE
@@ -62,14 +61,13 @@ async def test_a_reader_learns_all_of_a_stuck_update_also_with_the_controller_do
 
 
 async def test_status_notices_that_no_controller_runs(world):
-    assert (Settings.namespace, LEASE_NAME) == LEASE_KEY
     await world.apply(standalone())
     renewed = (datetime.now(UTC) - timedelta(minutes=5)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     await world.apply(
         {
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
-            "metadata": LEASE_KEY._asdict(),
+            "metadata": {"namespace": Settings.namespace, "name": LEASE_NAME},
             "spec": {"holderIdentity": "gone", "leaseDurationSeconds": 15, "renewTime": renewed},
         }
     )

@@ -58,15 +58,17 @@ async def test_fixed_counts_are_split_promoted_and_aborted_without_the_router(wo
         await service.apply(custom(V2, 2), custom(V3), 50)
         await service.routed(default=50, canary=50)
         await world.annotate("kfservice", "model", {labels.ABORT: service.revision("canary")})
-        await world.until(lambda: service.sets() == {service.revision("default")})
+        way_back = {service.status["previousRevision"]}  # its set stays during probation
+        await world.until(lambda: service.sets() - way_back == {service.revision("default")})
         assert service.traffic == (100, 0)
         assert await answers(load, 30) == {V2: 30}
-        assert service.services() == service.sets()
+        assert service.services() - way_back == service.sets() - way_back
         assert (await service.get(canary=True))[0] == 404
 
         await service.apply(custom(f"{V3}-never-ready", 2), rollout={"readyTimeout": "3s"})
         await service.until("Stalled", "True", "NotReady")
-        await world.until(lambda: service.sets() == service.services() == set(service.backends()))
+        await world.until(lambda: service.sets() - way_back == set(service.backends()))
+        await world.until(lambda: service.services() - way_back == set(service.backends()))
         assert await answers(load, 30) == {V2: 30}
 
     await world.quiet()

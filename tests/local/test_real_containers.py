@@ -131,6 +131,7 @@ def test_only_our_own_commands_really_run():
     assert tidegate_arguments(serving) == [
         "serve",
         "--framework=tensorflow",
+        "--as-tensorflow-serving",
         "--model-name=m",
         "--model-dir=/m",
         "--port=8080",

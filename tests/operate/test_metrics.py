@@ -101,7 +101,7 @@ async def test_a_set_is_followed_from_its_surge_to_its_deletion(world):
         world,
         "llm",
         {
-            "workload_state NotReady Updating": 1,
+            "workload_state Updating Updating": 1,
             "units_surge main starting": 1,
             "gangs_waiting Unschedulable": None,
             "update_pods_failing": None,

@@ -144,13 +144,17 @@ async def test_a_gang_canary_serves_only_while_its_whole_gang_is_available(world
 async def test_routers_serve_while_the_controller_is_down_and_it_returns_quietly(world):
     service = await serve(world, custom(V1, 2), custom(V2), 25)
     await world.quiet()
-    writes = len(world.writes())
+    writes, status = len(world.writes()), service.status
     await world.controller.kill()
     async with service.load() as load:
         assert abs((await answers(load, 80))[V2] - 20) <= 2
         await world.controller.start()
-        await world.quiet(2)
-    assert world.writes()[writes:] == []
+        await world.until(lambda: service.status["trials"] != status["trials"])
+    await world.quiet(2)
+    # The canary's figures are all that it has to say.
+    written = {(each.resource, each.subresource) for each in world.writes()[writes:]}
+    assert written == {("kfservices", "status")}
+    assert service.status | {"trials": None} == status | {"trials": None}
 
 
 async def test_a_rollout_survives_the_controller_dying_at_each_step(world):

@@ -24,7 +24,8 @@ FIELDS = {
     update.timed.component update.timed.index update.timed.deadline update.timed.policy""",
     "kfservice": _SHARED
     + _CONDITIONS
-    + """url default canary routing revisions.name revisions.replicas revisions.readyReplicas
+    + """url default canary routing.targets routing.canary
+    revisions.name revisions.replicas revisions.readyReplicas
     revisions.traffic revisions.abort.reason revisions.abort.message revisions.abort.at
     rollouts.slot rollouts.strategy rollouts.fromRevision rollouts.toRevision rollouts.rollback
     rollouts.replicas rollouts.waitingFor rollouts.blocker.replica rollouts.blocker.reason
@@ -68,8 +69,17 @@ def changes(before, after):
     return "\n".join(
         f"{app} {field}: {value} -> {after[app, field]}"
         for (app, field), value in before.items()
-        if after[app, field] != value
+        if after[app, field] != corrected(field, value, after[app, field])
     )
+
+
+def corrected(field, before, after):
+    """The two results of format 1 that were wrong. docs/install.md lists them."""
+    if field == "hpaPodSelector":
+        return f"{before},tidegate.io/representative=true"
+    if field == "conditions.reason" and before["Ready"] == "NotReady" != after["Ready"]:
+        return before | {"Ready": before["Reconciling"]}  # its pod is only starting
+    return before
 
 
 async def until_idle(world):

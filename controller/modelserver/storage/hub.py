@@ -5,7 +5,7 @@ import logging
 import os
 import re
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import get_token, snapshot_download
 from huggingface_hub.utils.logging import set_verbosity
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -44,7 +44,7 @@ def fetch(uri: str, folder: Folder) -> None:
             local_dir=snapshot.root,
             cache_dir=folder.root.with_name("cache"),
             allow_patterns=[glob.escape(path), f"{glob.escape(path)}/*"] if path else None,
-            token=os.environ.get("HF_TOKEN", "").strip() or None,
+            token=_token() or False,
         )
     # Its transports share no base class for their errors.
     except Exception as error:
@@ -55,3 +55,10 @@ def fetch(uri: str, folder: Folder) -> None:
         for entry in list(wanted.iterdir()):
             if entry.name != ".cache":
                 entry.replace(folder.path(entry.name))
+
+
+def _token() -> str | None:
+    try:
+        return get_token()
+    except OSError:  # it also looks under HOME, which a pod may be unable to read
+        return None
