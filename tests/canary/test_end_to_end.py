@@ -124,7 +124,7 @@ async def test_with_no_traffic_it_waits_and_says_why_until_it_is_forced(world):
     await service.until("Stalled", "True", "AnalysisInconclusive")
     await world.until(lambda: service.status["trials"][0]["queries"][0]["problem"])
     screen = await said(world, "status", "model", exit_code=3)
-    assert "has had no request" in screen and "has no --prometheus" in screen
+    assert "takes requests to both" in screen and "has no --prometheus" in screen
 
     await said(world, "promote", "model", "--force")
     await service.settled()
