@@ -17,7 +17,7 @@ REGISTRY ?=
 IMAGES := operator storage sklearn xgboost pytorch tensorflow
 image = $(if $(REGISTRY),$(REGISTRY)/)tidegate$(if $(filter operator,$1),,-$1):$(VERSION)
 
-.PHONY: install demo test test-all test-node bench lint crds dashboards lock images push-images version
+.PHONY: install demo test test-all test-long test-node bench lint crds dashboards lock images push-images version
 
 install: $(INSTALLED)
 
@@ -37,11 +37,15 @@ demo: $(INSTALLED)
 	$(BIN)/tidegate demo
 
 test: $(INSTALLED)
-	$(PYTEST) --dist=worksteal -m "not heavy"
+	$(PYTEST) --dist=worksteal -m "not heavy and not long"
 
 # Files stay whole here, as the heavy tests of a file share fixtures that take minutes to build.
 test-all: $(FRAMEWORKS)
-	$(PYTEST) --dist=loadfile --no-loadscope-reorder --durations=20
+	$(PYTEST) --dist=loadfile --no-loadscope-reorder --durations=20 -m "not long"
+
+# The images need root, buildah and debootstrap.
+test-long: $(INSTALLED)
+	$(PYTEST) --dist=loadfile -m long
 
 # A real kubelet in a virtual machine. It needs root on Debian 12, and installs QEMU and buildah.
 test-node: $(INSTALLED)

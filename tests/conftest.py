@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-LONGEST = ("tests/image/", "tests/cli/test_demo.py", "tests/faults/", "tests/upgrade/")
+LONGEST = ("tests/cli/test_demo.py", "tests/upgrade/", "tests/faults/")
 
 
 def pytest_configure():

@@ -135,6 +135,7 @@ def wheel_url(folder):
 
 
 @pytest.mark.heavy
+@pytest.mark.long
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("source", [wheel_url, git_url])
 def test_it_runs_when_installed_outside_the_checkout(tmp_path, monkeypatch, source):

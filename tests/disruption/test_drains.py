@@ -288,7 +288,11 @@ async def streams(world, service, stop):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("updating", [False, True], ids=["at-rest", "during-an-update"])
+@pytest.mark.parametrize(
+    "updating",
+    [False, pytest.param(True, marks=pytest.mark.long)],
+    ids=["at-rest", "during-an-update"],
+)
 async def test_a_whole_pool_is_drained_in_turn_with_one_gangs_room_to_spare(world, updating):
     """Five workloads take 56 of 72 GPUs, and the largest gang needs 12."""
     await world.start(nodes=9, gpus=8, routers=1)

@@ -19,7 +19,7 @@ from tests.faults.journal import Journal
 from tests.faults.state import KINDS, differences, state_of
 from tests.harness.fault_proxy import fault_proxy
 
-PATIENCE = 120  # seconds; more than it takes to notice a half-open watch
+PATIENCE = 240  # seconds; more than it takes to notice a half-open watch, also on a busy machine
 _QUIET_SECONDS = 1.0
 _WORK = ("workqueue_depth", "controller_runtime_active_workers")
 

@@ -19,6 +19,7 @@ from tests.modelserver.running import V1, Server
 
 pytestmark = [
     pytest.mark.heavy,
+    pytest.mark.long,
     pytest.mark.timeout(1800),
     pytest.mark.skipif(bool(why_unavailable()), reason=why_unavailable() or ""),
 ]
