@@ -57,8 +57,9 @@ async def lose_replies(proxy, struck):
 
 async def land_late(proxy, struck):
     """The controller reads that the write has not happened, and then it does."""
+    sometimes = one_in(2)  # seeded once, or it would strike the first write of every retry
     while True:
-        struck.append(late := proxy.land_late(verbs=WRITES, when=one_in(2)))
+        struck.append(late := proxy.land_late(verbs=WRITES, when=sometimes))
         while not late.hits:
             await asyncio.sleep(0.01)
         await asyncio.sleep(0.3)
