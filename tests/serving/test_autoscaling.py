@@ -14,6 +14,7 @@ def decide(current, stable=0.0, panic=None, *, scaling=OPEN, ready=None, routed=
         scaling,
         Load(stable, stable if panic is None else panic, **{"known_for": 1000} | load),
         current=current,
+        placed=len(ages),
         ready_since=tuple(NOW - age for age in ages),
         routed_at=NOW - routed,
         now=NOW,
@@ -30,6 +31,20 @@ def test_the_target_divides_and_the_bounds_hold():
     assert decide(2, 25, scaling=Scaling(0, 4, 1, 60)).replicas == 4
     assert decide(9, 0, scaling=Scaling(0, 4, 1, 60), known_for=None).replicas == 4
     assert decide(0, 0, scaling=Scaling(2, 4, 1, 60)).replicas == 2
+
+
+def test_with_no_maximum_it_grows_only_a_little_past_what_is_placed():
+    def grown(current, placed, load=500, minimum=0):
+        scaling = Scaling(minimum, 10_000, 1, 60, unbounded=True)
+        return decide(
+            current, load, scaling=scaling, ready=[1000] * placed, in_flight=load
+        ).replicas
+
+    assert [grown(0, 0), grown(4, 2), grown(6, 2), grown(100, 100)] == [4, 6, 6, 150]
+    assert grown(6, 6, load=7) == 7
+    assert grown(20, 2) == 20  # pods that lost their nodes are still wanted
+    assert grown(0, 0, minimum=9) == 9
+    assert decide(2, 50).replicas == 50  # a maximum is the owner's word on how far to go
 
 
 def test_a_held_request_wakes_a_revision_before_any_average_shows_it():

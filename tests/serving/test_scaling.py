@@ -139,3 +139,14 @@ async def test_a_canary_keeps_its_share_at_zero_and_default_takes_it_if_it_canno
         await world.nodes.uncordon(*world.nodes.names)
         await service.settled()
         assert set(await answers(load, 10)) == {V1, V2}
+
+
+async def test_with_no_maximum_it_stays_near_the_room_and_follows_new_room(world):
+    service = await serve(world, custom(V1, (1, 0), gpus=1), nodes=1, gpus=2)
+    async with service.extremes() as seen, service.load(clients=50, **BUSY):
+        await world.until(lambda: (len(service.pods()), len(ready_pods(service.pods()))) == (6, 2))
+        await world.holds(lambda: seen.most_pods == 6, 3)  # longer than a tick
+        await world.nodes.add(gpus=10)
+        await world.until(lambda: len(ready_pods(service.pods())) == 12)
+        await world.until(lambda: len(service.pods()) == 18)
+    assert seen.most_pods == 18

@@ -7,6 +7,9 @@ PANIC_WINDOW_SHARE = 0.1
 PANIC_THRESHOLD = 2
 TICK_SECONDS = 2.0
 _MAX_GROWTH = 1000
+# With no maximum, replicas that wait for a node: this share of those that have one, or this many.
+_UNPLACED_SHARE = 0.5
+_UNPLACED_REPLICAS = 4
 # Averages come from reports that straddle the window's edge, so one steady request may read 1.02.
 _TOLERANCE = 0.05
 
@@ -42,6 +45,7 @@ class Scaling:
     maximum: int
     target: float
     window: float
+    unbounded: bool = False  # the spec has no maximum, so the cluster's room is the limit
 
     def bound(self, count: int) -> int:
         return max(self.minimum, min(count, self.maximum))
@@ -59,11 +63,12 @@ def autoscale(
     load: Load,
     *,
     current: int,
+    placed: int,
     ready_since: tuple[float, ...],
     routed_at: float,
     now: float,
 ) -> Scale:
-    """`ready_since` has one time for each ready replica."""
+    """`placed` replicas have their nodes. `ready_since` has one time for each ready replica."""
     if scaling.minimum == scaling.maximum:
         return Scale(scaling.minimum)
     ready = max(1, len(ready_since))
@@ -76,6 +81,9 @@ def autoscale(
     count = min(max(count, len(ready_since) // 2), _MAX_GROWTH * ready)
     if load.in_flight:  # with no replica they are all held, and no average will show fewer
         count = max(count, 1 if ready_since else replicas_for(load.in_flight, scaling.target))
+    if scaling.unbounded:
+        unplaced = max(_UNPLACED_REPLICAS, int(_UNPLACED_SHARE * placed))
+        count = min(count, max(current, placed + unplaced))
 
     shrink_at = _may_shrink_at(scaling.window, load, panicked_at, routed_at, now)
     if now < shrink_at:

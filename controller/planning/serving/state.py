@@ -216,18 +216,23 @@ class ServiceState:
     def scaling(self, name: str) -> Scaling:
         record, intent = self.records[name], self.intent
         maximum = record.max_replicas or MAX_REPLICAS
-        return Scaling(record.min_replicas, maximum, intent.target, intent.window_seconds)
+        unbounded = not record.max_replicas
+        return Scaling(
+            record.min_replicas, maximum, intent.target, intent.window_seconds, unbounded
+        )
 
     def autoscaled(self, name: str, *, current: int, also: tuple[str, ...] = ()) -> int:
         """The count for the load on `name` and `also` together, within the bounds of `name`."""
         load: Load = sum((self.observed(each).load for each in also), self.observed(name).load)
         if any(each.revision in (name, *also) for each in self.inputs.previous.direct_backends):
             load = load.incomplete()  # the routers don't see what a gateway sends straight to pods
-        times = (replica.ready_since for each in (name, *also) for replica in self.replicas(each))
+        replicas = [replica for each in (name, *also) for replica in self.replicas(each)]
+        times = (replica.ready_since for replica in replicas)
         scale = autoscale(
             self.scaling(name),
             load,
             current=current,
+            placed=sum(replica.placed for replica in replicas),
             ready_since=tuple(time for time in times if time is not None),
             routed_at=to_seconds(self.records[name].routed_at),
             now=self.now,
