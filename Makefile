@@ -9,6 +9,7 @@ INSTALLED := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 
 FRAMEWORKS := .venv/.frameworks
+CLIENTS := .venv/clients/.installed
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 # docker, podman or buildah
@@ -17,7 +18,7 @@ REGISTRY ?=
 IMAGES := operator storage sklearn xgboost pytorch tensorflow
 image = $(if $(REGISTRY),$(REGISTRY)/)tidegate$(if $(filter operator,$1),,-$1):$(VERSION)
 
-.PHONY: install demo test test-all test-long test-node bench lint crds dashboards lock images push-images version
+.PHONY: install clients demo test test-all test-long test-node bench lint crds dashboards lock images push-images version
 
 install: $(INSTALLED)
 
@@ -33,6 +34,14 @@ $(FRAMEWORKS): $(INSTALLED) requirements/frameworks.txt requirements/install_pyt
 	$(BIN)/python requirements/install_pytorch.py
 	touch $@
 
+clients: $(CLIENTS)
+
+# Apart from the rest, as they need an older protobuf and pandas than the model servers have.
+$(CLIENTS): requirements/clients.txt | $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python -r $<
+	touch $@
+
 demo: $(INSTALLED)
 	$(BIN)/tidegate demo
 
@@ -40,7 +49,7 @@ test: $(INSTALLED)
 	$(PYTEST) --dist=worksteal -m "not heavy and not long"
 
 # Files stay whole here, as the heavy tests of a file share fixtures that take minutes to build.
-test-all: $(FRAMEWORKS)
+test-all: $(FRAMEWORKS) $(CLIENTS)
 	$(PYTEST) --dist=loadfile --no-loadscope-reorder --durations=20 -m "not long"
 
 # The images need root, buildah and debootstrap.
@@ -80,4 +89,6 @@ version:
 lock: $(INSTALLED)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--extra sklearn --extra xgboost --extra storage --group dev pyproject.toml -o requirements/dev.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group clients -o requirements/clients.txt
 	$(BIN)/python requirements/lock_images.py
