@@ -42,6 +42,9 @@ def test_anonymous_access_can_be_forced():
     [
         ("s3://b/k", {"AWS_ACCESS_KEY_ID": "id"}, "AWS_SECRET_ACCESS_KEY must be set"),
         ("s3://b/k", {"AWS_WEB_IDENTITY_TOKEN_FILE": "/t"}, "AWS_ROLE_ARN must be set"),
+        ("storage-config://minio/k", {"STORAGE_CONFIG": "{"}, "must hold the entry minio"),
+        ("storage-config://minio/k", {"STORAGE_CONFIG": '{"type": "hdfs"}'}, "type is 'hdfs'"),
+        ("storage-config://minio/k", {"STORAGE_CONFIG": '{"type": "s3"}'}, "names no bucket"),
         ("s3://b/k", {"S3_VERIFY_SSL": "maybe"}, "S3_VERIFY_SSL is 'maybe'"),
         (AZURE, {"AZURE_CLIENT_SECRET": "s"}, "AZURE_CLIENT_ID and AZURE_TENANT_ID must be set"),
         ("s3://b/k", {"S3_USE_ACCELERATE": "1", "S3_ENDPOINT": "store"}, "only with Amazon's"),

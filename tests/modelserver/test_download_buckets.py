@@ -120,6 +120,14 @@ def test_the_variables_of_2019_and_a_secret_that_ends_in_a_newline(s3, cloud_env
     assert read_tree(out) == MODEL
 
 
+def test_an_entry_of_storage_config_and_a_parameter_that_replaces_its_bucket(s3, cloud_env, out):
+    entry = {"type": "s3", "endpoint_url": f"http://{s3}", "bucket": "other", "region": ""}
+    entry |= {"access_key_id": "trainer", "secret_access_key": "trainer-secret", "anonymous": False}
+    cloud_env(STORAGE_CONFIG=json.dumps(entry))
+    download_model("storage-config://minio/odd%20names?bucket=private", out)
+    assert read_tree(out) == {"50% #1+é?.bst": b"odd"}
+
+
 def test_a_public_bucket_with_folder_markers_needs_no_credentials(s3, cloud_env, out):
     cloud_env(AWS_ENDPOINT_URL=f"http://{s3}")
     download_model("s3://public/iris", out)

@@ -21,6 +21,7 @@ SOURCES = {
     "abfs": "buckets",
     "abfss": "buckets",
     "hf": "hub",
+    "storage-config": "buckets",
 }
 AZURE_BLOB_URL = re.compile(r"https://[^/.]+\.blob\.core\.windows\.net/", re.IGNORECASE)
 

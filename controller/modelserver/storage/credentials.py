@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from controller.failure import Failure
 
@@ -19,6 +19,15 @@ Env = Mapping[str, str]
 
 OPT_IN = "TIDEGATE_WORKLOAD_IDENTITY"
 GOOGLE_KEY_TYPES = ("service_account", "authorized_user")
+_VARIABLE_OF_ENTRY_KEY = {
+    "access_key_id": "AWS_ACCESS_KEY_ID",
+    "secret_access_key": "AWS_SECRET_ACCESS_KEY",
+    "endpoint_url": "AWS_ENDPOINT_URL",
+    "region": "AWS_REGION",
+    "ca_bundle": "AWS_CA_BUNDLE",
+    "verify_ssl": "S3_VERIFY_SSL",
+    "anonymous": "awsAnonymousCredential",
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,8 @@ def locate(uri: str, env: Env) -> Location:
             location = _s3(bucket, key.strip("/"), env)
         case "gs":
             location = _gcs(bucket, key.strip("/"), env)
+        case "storage-config":
+            location = _configured(uri, env)
         case _:
             location = _azure(uri, env)
     if not location.bucket:
@@ -137,6 +148,20 @@ def _s3(bucket: str, key: str, env: Env) -> Location:
         config["endpoint"] = f"{scheme}://{bucket}.{host}" if virtual_host else f"{scheme}://{host}"
         options |= _allow_http(config["endpoint"])
     return Location("s3", bucket, key, config, options)
+
+
+def _configured(uri: str, env: Env) -> Location:
+    """STORAGE_CONFIG holds an entry of KServe's Secret, and the URI's query replaces its values."""
+    parts = urlsplit(uri)
+    if not (entry := _json_object(_first(env, "STORAGE_CONFIG"))):
+        raise Failure(f"STORAGE_CONFIG must hold the entry {parts.netloc}, as a JSON object")
+    given = entry | dict(parse_qsl(parts.query))
+    values = {key: str(value) for key, value in given.items() if value not in (None, "")}
+    if values.get("type") != "s3":
+        raise Failure(f"the entry's type is {values.get('type')!r}, and only 's3' is supported")
+    own = {name: values[key] for key, name in _VARIABLE_OF_ENTRY_KEY.items() if key in values}
+    bucket = values.get("bucket") or values.get("default_bucket", "")
+    return _s3(bucket, unquote(parts.path).strip("/"), {**env, **own})
 
 
 def _s3_trust(env: Env) -> dict[str, Any]:
