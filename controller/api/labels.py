@@ -37,6 +37,7 @@ PAUSED = "tidegate.io/paused"
 ABORT = "tidegate.io/abort"
 RETRY = "tidegate.io/retry"
 PROMOTE = "tidegate.io/promote"
+ADOPT = "tidegate.io/adopt"  # "true": take over the pods that another operator made
 
 # Annotations with which a KFService directs its PodCliqueSets.
 INHERITED = "tidegate.io/inherited"  # JSON {"labels": {}, "annotations": {}} for every child
