@@ -2,15 +2,19 @@
 
 import dataclasses
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
-from controller.api.conditions import INVALID_SPEC
+from controller.api import labels
+from controller.api.conditions import ADOPTION_REFUSED, INVALID_SPEC, MANAGED_ELSEWHERE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
 from controller.kube.errors import Forbidden, Invalid, NotFound, Unavailable
 from controller.kube.objects import Key
 from controller.kube.watch_events import Updated, WatchEvent
 from controller.kube.writer import Writer
+from controller.planning.adoption.found import is_asked_for
+from controller.planning.adoption.templates import as_adopted
 from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.placement.claims import Owner
 from controller.planning.workload import dns
@@ -20,6 +24,7 @@ from controller.planning.workload.observed import Children
 from controller.planning.workload.plan import SetPlan, plan_set
 from controller.planning.workload.status import headline, refused_status
 from controller.planning.workload.summary import summarize
+from controller.reconcilers.adoption.adopter import Adopter
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.metrics import PassResult
 from controller.reconcilers.pacing import Pacer
@@ -28,16 +33,12 @@ from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, r
 from controller.reconcilers.sets.announce import announce, warn
 from controller.reconcilers.sets.apply import SetApplier
 from controller.reconcilers.sets.history import History
-from controller.reconcilers.sets.observe import (
-    gang_scheduler,
-    observe_children,
-    other_manager,
-    revisions_running,
-)
+from controller.reconcilers.sets.observe import gang_scheduler, observe_children, revisions_running
 from controller.reconcilers.sets.triggers import Triggers
 from controller.reconcilers.sets.validation import Validation, validate_spec
 
-MANAGED_ELSEWHERE = "ManagedByAnotherOperator"
+_LOOK_AGAIN = 10.0  # no watch tells of a change to another operator's objects
+_NEXT_STEP = 0.1
 
 
 @dataclass(slots=True)
@@ -56,6 +57,7 @@ class SetReconciler:
         self._cluster, self._placement = cluster, placement
         self._memories: dict[Key, SetMemory] = {}
         self._pacer = Pacer()
+        self._adopter = Adopter(cluster)
         self._leaving = cluster.pods.add_index(dns.set_to_withdraw_from)
         self._controller = cluster.controller("podcliqueset", self._reconcile, workers=32)
         placement.on_verdict[POD_CLIQUE_SET.kind] = self._controller.enqueue
@@ -80,6 +82,8 @@ class SetReconciler:
         owner, memory = self._cluster.sets.get(key), self._memories.get(key)
         if owner is None or owner.metadata.terminating:
             self._forget(key)
+            if owner and is_asked_for(owner.metadata):
+                await self._adopter.let_go(owner, self._controller.writer(key))
             return None
         if memory and memory.uid != owner.metadata.uid:
             self._forget(key)
@@ -94,12 +98,14 @@ class SetReconciler:
 
     async def _pass(self, owner: PodCliqueSet, memory: SetMemory, writer: Writer) -> float | None:
         metadata = owner.metadata
+        if operator := await self._adopter.other_operator(owner):
+            return await self._adopt(owner, memory, writer, operator)
+        status = owner.status
+        if status.current_generation_hash and not (status.accepted or status.rollout):  # Grove's
+            owner = replace(owner, status=SetStatus(conditions=status.conditions))
         validation = await self._validate(owner, memory)
         await self._cluster.pod_events.explain_ended(metadata.namespace)
         children = observe_children(self._cluster, owner)
-        if manager := other_manager(children):
-            message = f"its children are managed by {manager}; Tidegate leaves them alone"
-            return await self._refuse(owner, memory, writer, MANAGED_ELSEWHERE, message)
         if validation.held:  # what runs is looked after, and the edit is not yet observed
             metadata = replace(metadata, generation=owner.status.observed_generation)
         if validation.valid is None:
@@ -148,14 +154,50 @@ class SetReconciler:
         waits += await self._report(owner, memory, writer, status, refused)
         return max(0.001, min(waits)) if waits else None
 
+    async def _adopt(
+        self, owner: PodCliqueSet, memory: SetMemory, writer: Writer, operator: str
+    ) -> float | None:
+        metadata, reason = owner.metadata, ADOPTION_REFUSED
+        if not is_asked_for(metadata):
+            reason = MANAGED_ELSEWHERE
+            problem = (
+                f"its children are managed by {operator}; Tidegate leaves them alone. To take "
+                f"them over, stop that operator and run `tidegate adopt`, which sets {labels.ADOPT}"
+            )
+        else:
+            try:
+                problem = await self._try_adoption(owner, memory, writer)
+            except (Forbidden, Invalid, Unavailable) as error:  # such as a webhook left behind
+                problem = str(error)
+        if not problem:
+            return _NEXT_STEP
+        await self._refuse(owner, memory, writer, reason, problem)
+        return _LOOK_AGAIN
+
+    async def _try_adoption(self, owner: PodCliqueSet, memory: SetMemory, writer: Writer) -> str:
+        """Returns what keeps it from going on, if anything does."""
+        validation = await self._validate(owner, memory)
+        if validation.valid is None or validation.problem:
+            return validation.problem
+        plan = await self._adopter.plan(owner, validation.valid.spec)
+        if not plan.problems:
+            # The pods will name this revision, and the spec may be edited at any time.
+            memory.history.load(owner.metadata, validation.valid.revision, (), ())
+            await memory.history.store(writer, owner.metadata, validation.valid.revision.hash)
+            await self._adopter.carry_out(owner, plan, writer)
+        return plan.refusal
+
     async def _validate(self, owner: PodCliqueSet, memory: SetMemory) -> Validation:
         metadata = owner.metadata
         basis = metadata.generation, metadata.labels, metadata.annotations
         if memory.validated is None or memory.validated[0] != basis or memory.validated[1].held:
-            accepted = (memory.unsaved or owner.status).accepted
+            status = memory.unsaved or owner.status
+            spec = as_adopted(metadata, owner.spec, status, partial(memory.history.find, metadata))
             memory.validated = (
                 basis,
-                await validate_spec(self._cluster, owner, accepted, memory.history),
+                await validate_spec(
+                    self._cluster, replace(owner, spec=spec), status.accepted, memory.history
+                ),
             )
         return memory.validated[1]
 

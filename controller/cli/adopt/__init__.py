@@ -1,0 +1,1 @@
+"""`tidegate adopt`."""

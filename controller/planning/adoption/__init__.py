@@ -1,0 +1,1 @@
+"""Takes over the running pods of another operator, with no restart."""

@@ -1,0 +1,1 @@
+"""The stage before the pass over a set whose pods another operator made."""

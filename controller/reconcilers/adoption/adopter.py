@@ -1,0 +1,110 @@
+"""Tells whether a set's pods are another operator's, and carries out their adoption."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from controller.api import labels
+from controller.api.grove.podclique import POD_CLIQUE
+from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetSpec
+from controller.api.grove.podgang import POD_GANG
+from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.kube.client import untyped
+from controller.kube.errors import NotFound
+from controller.kube.objects import HasMetadata, ObjectMeta, Resource
+from controller.kube.writer import Writer, run_all
+from controller.planning.adoption import grove
+from controller.planning.adoption.found import Change, is_adopted
+from controller.planning.adoption.plan import Adoption, plan_adoption
+from controller.planning.workload.plan import SetPlan
+from controller.planning.workload.writes import ChildWrites
+from controller.reconcilers.adoption.read import read_found
+from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.refusals import RefusedWrites
+from controller.reconcilers.sets.apply import SetApplier
+from controller.reconcilers.sets.observe import gang_scheduler, observe_children
+
+# The EndpointSlice controller watches pods and Services apart, and must hear of each step in turn.
+_HEAD_START = 1.0
+
+
+class Adopter:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    async def other_operator(self, owner: PodCliqueSet) -> str | None:
+        cluster, metadata = self._cluster, owner.metadata
+        for child in self._children(metadata):
+            manager = child.metadata.labels.get(labels.MANAGED_BY, labels.MANAGER)
+            if manager != labels.MANAGER:
+                return manager
+        if owner.status.accepted:  # it has had an ordinary pass
+            return None
+        pods = (pod.metadata for pod in cluster.pods_of_set(metadata))
+        if grove.has_finalizer(metadata) or not all(map(is_adopted, pods)):
+            return grove.OPERATOR
+        return None
+
+    async def plan(self, owner: PodCliqueSet, spec: SetSpec) -> Adoption:
+        name = owner.metadata.name
+        owned = [*self._children(owner.metadata), *self._cluster.pods_of_set(owner.metadata)]
+        if unseen := [x.metadata for x in owned if x.metadata.labels.get(labels.PART_OF) != name]:
+            return Adoption([f"{x.name} lacks the label {labels.PART_OF}={name}" for x in unseen])
+        scheduler, _ = gang_scheduler(self._cluster, owner)
+        pod_groups = [scheduler.resource] if scheduler else []
+        found = await read_found(self._cluster.client, owner.metadata, pod_groups)
+        return plan_adoption(owner.metadata, spec, found)
+
+    async def carry_out(self, owner: PodCliqueSet, plan: Adoption, writer: Writer) -> None:
+        client = self._cluster.client
+        if plan.owners:
+            children = observe_children(self._cluster, owner)
+            refused = RefusedWrites()
+            applier = SetApplier(self._cluster, writer, owner.metadata, children, (), refused)
+            await applier.apply(SetPlan(owner.status, ChildWrites(plan.owners)))
+            plan.problems += [each.description for each in refused.as_errors((), 0)]
+            return
+        # No cache has these Services yet, so there is no write to wait for.
+        for resource, obj, patch in plan.before_pods:
+            guard = {"metadata": {"uid": obj.metadata.uid}}
+            await client.patch(untyped(resource), obj.metadata.key, patch | guard)
+        if plan.pods and plan.after_pods:
+            await asyncio.sleep(_HEAD_START)
+        await self._patch_all(writer, plan.pods)
+        if plan.pod_count and plan.after_pods:
+            await asyncio.sleep(_HEAD_START)
+        await self._patch_all(writer, plan.after_pods)
+        await self._patch_all(writer, plan.last)
+        await self._release(writer, POD_CLIQUE_SET, owner)
+        message = f"took over {plan.pod_count} running pods"
+        self._cluster.recorder.normal(POD_CLIQUE_SET, owner.metadata, "Adopted", message)
+
+    async def let_go(self, owner: PodCliqueSet, writer: Writer) -> None:
+        """For a set that is deleted before it is adopted, as nobody else would ever free it."""
+        cluster = self._cluster
+        for clique in cluster.cliques_of_set(owner.metadata):
+            await self._release(writer, POD_CLIQUE, clique)
+        for group in list(cluster.owned(SCALING_GROUP, owner.metadata)):
+            await self._release(writer, SCALING_GROUP, group)
+        await self._release(writer, POD_CLIQUE_SET, owner)
+
+    def _children(self, owner: ObjectMeta) -> list[HasMetadata]:
+        cluster = self._cluster
+        groups, gangs = cluster.owned(SCALING_GROUP, owner), cluster.owned(POD_GANG, owner)
+        return [*cluster.cliques_of_set(owner), *groups, *gangs]
+
+    async def _release(self, writer: Writer, resource: Resource[Any], obj: HasMetadata) -> None:
+        if metadata := grove.without_finalizer(obj.metadata):
+            with suppress(NotFound):
+                await writer.patch(self._cluster.informer(resource), obj, {"metadata": metadata})
+
+    async def _patch_all(self, writer: Writer, changes: Sequence[Change]) -> None:
+        async def patch(change: Change) -> None:
+            with suppress(NotFound):
+                informer = self._cluster.informer(change.resource)
+                await writer.patch(informer, change.obj, change.patch)
+
+        if changes:
+            await run_all([partial(patch, each) for each in changes])

@@ -1,0 +1,131 @@
+"""Which pods are accounted for, and which templates mean the same."""
+
+import copy
+from collections import defaultdict
+
+import msgspec
+import pytest
+
+from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.grove.revision import PodTemplate, with_defaults
+from controller.cli.adopt.operators import GROVE
+from controller.cli.adopt.workloads import unstorable
+from controller.kube.client import untyped
+from controller.kube.objects import Resource
+from controller.planning.adoption.plan import plan_adoption
+from controller.planning.adoption.templates import differences, edited_in_place
+from tests.adoption.left_behind import HASH, MANAGED_BY, PART_OF, find, left_by_grove, made
+
+
+def as_found(objects):
+    found = defaultdict(list)
+    for obj in objects:
+        resource = untyped(Resource(obj["apiVersion"], obj["kind"], f"{obj['kind'].lower()}s", None))
+        found[resource].append(resource.decode(msgspec.json.encode(obj)))
+    return found
+
+
+def plan_for(objects):
+    owner = msgspec.convert(objects[0], PodCliqueSet)
+    return plan_adoption(owner.metadata, with_defaults(owner.spec, None), as_found(objects))
+
+
+def front(objects):
+    return objects[0]["spec"]["template"]["cliques"][0]
+
+
+def pod(objects):
+    return find(objects, "Pod", "llm-0-front-2")
+
+
+def twin(objects):
+    objects.append(copy.deepcopy(pod(objects)))
+    objects[-1]["metadata"] |= {"name": "twin", "uid": "twin"}
+
+
+def users_service(objects):
+    selector = {MANAGED_BY: "grove-operator", PART_OF: "llm"}
+    objects.append(made("v1", "Service", "api", None, {}, spec={"selector": selector}))
+
+
+REFUSALS = {
+    "is of an earlier revision": lambda x: pod(x)["metadata"]["labels"].update({HASH: "0"}),
+    "is llm-0-front-3, which is beyond": lambda x: pod(x)["spec"].update(hostname="llm-0-front-3"),
+    "llm-0-front-x2 and twin are both": twin,
+    "in containers[main].ports": lambda x: front(x)["spec"]["podSpec"]["containers"][0].pop("ports"),
+    "in labels[team]": lambda x: front(x).update(labels={"team": "search"}),
+    "in schedulerName": lambda x: pod(x)["spec"].update(schedulerName="kai-scheduler"),
+    "in labels[grove.io/podgang]": lambda x: pod(x)["metadata"]["labels"].update(
+        {"grove.io/podgang": "other"}
+    ),
+    "adopted before the spec was edited": lambda x: pod(x)["metadata"]["labels"].update(
+        {"tidegate.io/unit-hash": "earlier"}
+    ),
+    "cliques[0].topologyConstraint: Tidegate does not": lambda x: front(x).update(
+        topologyConstraint={"packDomain": "rack"}
+    ),
+    "PodClique llm-0-front is being deleted": lambda x: x[2]["metadata"].update(
+        deletionTimestamp="2026-01-01T00:00:00Z"
+    ),
+    f"Service api would lose its pods, as it selects on {MANAGED_BY};": users_service,
+}
+
+
+@pytest.mark.parametrize("expected", REFUSALS)
+def test_one_problem_stops_every_write(expected):
+    objects = left_by_grove()
+    assert len(plan_for(objects).pods) == 7
+    REFUSALS[expected](objects)
+    plan = plan_for(objects)
+    assert expected in plan.refusal
+    assert not (plan.owners or plan.before_pods or plan.pods or plan.after_pods or plan.last)
+
+
+def test_a_pod_with_the_labels_but_another_owner_is_not_taken():
+    objects = left_by_grove()
+    twin(objects)
+    del objects[-1]["metadata"]["ownerReferences"]
+    assert "twin" not in {each.obj.metadata.name for each in plan_for(objects).pods}
+    assert not plan_for(objects).problems
+
+
+def test_a_field_that_our_crd_would_drop_is_named():
+    objects = left_by_grove()
+    objects[0]["spec"]["template"]["fromALaterGrove"] = True
+    [[stored]] = as_found(objects[:1]).values()
+    assert unstorable(GROVE, stored) == ["spec.template.fromALaterGrove: unknown field"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "of_container", "same"),
+    [
+        ({"restartPolicy": "Always", "terminationGracePeriodSeconds": 30}, {}, True),
+        ({"hostNetwork": False, "volumes": []}, {"env": []}, True),
+        ({}, {"resources": {"limits": {"cpu": "500m"}, "requests": {}}}, True),
+        ({}, {"resources": {"limits": {"cpu": "501m"}}}, False),
+        ({"terminationGracePeriodSeconds": 0}, {}, False),
+        ({"automountServiceAccountToken": False}, {}, False),
+        ({"nodeSelector": {"value": ""}}, {}, False),
+        ({}, {"securityContext": {"runAsUser": 0}}, False),
+        ({}, {"restartPolicy": "Always"}, False),
+    ],
+)
+def test_only_a_default_means_the_same_as_its_absence(fields, of_container, same):
+    container = {"name": "main", "resources": {"limits": {"cpu": 0.5}}}
+    written = PodTemplate({"containers": [container]})
+    stored = PodTemplate({"containers": [container | of_container], **fields})
+    assert (not list(differences(stored, written))) == same
+
+
+@pytest.mark.parametrize(
+    ("written", "running", "same"),
+    [
+        ("org/model:v1", "mirror.example.com:5000/org/model:v1@sha256:aa", True),
+        ("model", "docker.io/library/model:latest", True),
+        ("model@sha256:aa", "model@sha256:bb", False),
+        ("model:v1", "model:v10", False),
+    ],
+)
+def test_admission_may_move_an_image_but_not_change_it(written, running, same):
+    written, running = ({"containers": [{"name": "c", "image": x}]} for x in (written, running))
+    assert (not list(edited_in_place(running, PodTemplate(written)))) == same
