@@ -28,6 +28,7 @@ COMMANDS = {
     "promote": "steer:promote",
     "history": "history:history",
     "undo": "history:undo",
+    "adopt": "adopt.command:adopt",
 }
 KUBECTL_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig")
 

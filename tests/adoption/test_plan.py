@@ -20,7 +20,9 @@ from tests.adoption.left_behind import HASH, MANAGED_BY, PART_OF, find, left_by_
 def as_found(objects):
     found = defaultdict(list)
     for obj in objects:
-        resource = untyped(Resource(obj["apiVersion"], obj["kind"], f"{obj['kind'].lower()}s", None))
+        resource = untyped(
+            Resource(obj["apiVersion"], obj["kind"], f"{obj['kind'].lower()}s", None)
+        )
         found[resource].append(resource.decode(msgspec.json.encode(obj)))
     return found
 
@@ -52,7 +54,9 @@ REFUSALS = {
     "is of an earlier revision": lambda x: pod(x)["metadata"]["labels"].update({HASH: "0"}),
     "is llm-0-front-3, which is beyond": lambda x: pod(x)["spec"].update(hostname="llm-0-front-3"),
     "llm-0-front-x2 and twin are both": twin,
-    "in containers[main].ports": lambda x: front(x)["spec"]["podSpec"]["containers"][0].pop("ports"),
+    "in containers[main].ports": lambda x: front(x)["spec"]["podSpec"]["containers"][0].pop(
+        "ports"
+    ),
     "in labels[team]": lambda x: front(x).update(labels={"team": "search"}),
     "in schedulerName": lambda x: pod(x)["spec"].update(schedulerName="kai-scheduler"),
     "in labels[grove.io/podgang]": lambda x: pod(x)["metadata"]["labels"].update(
