@@ -57,4 +57,5 @@ def group_entry(template, name):
 
 def images_of(pod_spec):
     containers = [*(pod_spec.get("initContainers") or ()), *(pod_spec.get("containers") or ())]
-    return tuple(each.get("image") for each in containers if each.get("name") != "tidegate-wait")
+    added = ("tidegate-wait", "grove-initc")
+    return tuple(each.get("image") for each in containers if each.get("name") not in added)

@@ -26,6 +26,11 @@ class Step(NamedTuple):
     units: int
 
 
+def _is_another_operators(pod):
+    owners = [each["kind"] for each in pod["metadata"].get("ownerReferences", ())]
+    return label(pod, "app.kubernetes.io/managed-by") == "grove-operator" or "StatefulSet" in owners
+
+
 def _owner(obj):
     references = obj["metadata"].get("ownerReferences", ())
     return next((each["uid"] for each in references if each.get("controller")), None)
@@ -46,6 +51,7 @@ class Replay:
         self._gang_pods = defaultdict(set)
         self._pods = {}
         self._met = set()
+        self._made_by_others = set()  # judged only from when they are adopted
         self._lost_nodes = set()
         self._images = {}
         handlers = {"Pod": self._on_pod, "PodCliqueSet": self._on_set, "Node": self._on_node}
@@ -98,7 +104,9 @@ class Replay:
         uid = obj["metadata"]["uid"]
         finished = obj.get("status", {}).get("phase") in ("Succeeded", "Failed")
         deleted = self._change.gone or is_terminating(obj)
-        if uid not in self._met:
+        if _is_another_operators(obj):
+            self._made_by_others.add(uid)
+        elif uid not in self._met:
             self._met.add(uid)
             if not deleted and not finished and (pod := self._recognise(obj)):
                 self._pods[uid] = pod
@@ -141,7 +149,7 @@ class Replay:
         self._gang_pods[self._gang_of(pod)].add(pod)
         if not siblings:
             self._step(component, "create", pod.unit)
-        if self._change.witnessed:
+        if self._change.witnessed and pod.obj["metadata"]["uid"] not in self._made_by_others:
             self._check_index(pod, siblings)
             self._check_revision(pod, siblings)
             if not siblings:
