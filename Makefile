@@ -70,7 +70,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 crds: $(INSTALLED)
-	$(BIN)/python -m controller.cli.write_crds manifests/crds
+	$(BIN)/python -m controller.cli.write_crds manifests
 
 dashboards: $(INSTALLED)
 	$(BIN)/python -m dashboards

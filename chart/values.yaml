@@ -13,6 +13,10 @@ crds:
   # They are upgraded with the release, and stay after an uninstall.
   enabled: true
 
+# Kinds that other projects define. Stop their operators before you enable one.
+apis:
+  leaderWorkerSet: false
+
 controller:
   replicas: 2
   # Such as --capacity=elastic, --gateway=infra/public or --prometheus=http://prometheus.monitoring:9090

@@ -9,6 +9,12 @@
     {{- $paths = append $paths (print "files/base/" .) }}
   {{- end }}
 {{- end }}
+{{- range $api, $enabled := .Values.apis }}
+  {{- $folder := printf "files/%s/" (lower $api) }}
+  {{- range ternary ($.Files.Get (print $folder "kustomization.yaml") | fromYaml).resources list $enabled }}
+    {{- if or $.Values.crds.enabled (eq . "rbac.yaml") }}{{ $paths = append $paths (print $folder .) }}{{ end }}
+  {{- end }}
+{{- end }}
 {{- if .Values.monitoring.podMonitor }}
   {{- $paths = append $paths "files/components/pod-monitor/pod-monitor.yaml" }}
 {{- end }}
@@ -28,6 +34,10 @@
       {{- $_ := set $object.metadata "labels" (merge $labels (first $base.labels).pairs) }}
     {{- else if hasPrefix "files/components/" $path }}
       {{- $_ := set $object.metadata "labels" (mergeOverwrite $labels $.Values.monitoring.labels) }}
+    {{- end }}
+    {{- /* Helm puts its own name in managed-by, so another label says whose an optional CRD is. */}}
+    {{- if and (eq $object.kind "CustomResourceDefinition") (hasKey $labels "app.kubernetes.io/managed-by") }}
+      {{- $_ := set $object.metadata "labels" (dict "tidegate.io/served" "true") }}
     {{- end }}
     {{- range prepend ($object.subjects | default list) $object.metadata }}
       {{- if .namespace }}{{ $_ := set . "namespace" $namespace }}{{ end }}

@@ -14,6 +14,9 @@ class Displaced(Model, frozen=True):
     index: Annotated[int, doc("The index of the pod or group replica.")]
     revision: Annotated[str, doc("The revision that its successor keeps.")]
     attempt: Annotated[str, doc("The annotation of that name on a group replica's old pods.")] = ""
+    names_free_at: Annotated[
+        datetime | None, doc("For a LeaderWorkerSet: when new pods may take the old ones' names.")
+    ] = None
 
 
 class Drain(Model, frozen=True):

@@ -32,12 +32,13 @@ UNIT_HASH = "tidegate.io/unit-hash"  # the part of that revision that concerns t
 IN_DNS = "tidegate.io/in-dns"  # "true" until the pod terminates; its headless Service selects on it
 PROTECTED = "tidegate.io/protected"  # on the pods that our PodDisruptionBudget selects
 
-# Annotations with which people steer a PodCliqueSet or a KFService.
+# Annotations with which people steer a workload.
 PAUSED = "tidegate.io/paused"
 ABORT = "tidegate.io/abort"
 RETRY = "tidegate.io/retry"
 PROMOTE = "tidegate.io/promote"
 ADOPT = "tidegate.io/adopt"  # "true": take over the pods that another operator made
+STEERING = frozenset({PAUSED, ABORT, RETRY, PROMOTE, ADOPT})
 
 # Annotations with which a KFService directs its PodCliqueSets.
 INHERITED = "tidegate.io/inherited"  # JSON {"labels": {}, "annotations": {}} for every child
@@ -45,6 +46,12 @@ VACANT_REPLICAS = "tidegate.io/vacant-replicas"  # "1,4": set replica indices to
 VACANT_PODS = "tidegate.io/vacant-pods"  # "1,4": pod indices of standalone cliques to skip
 HOLD_EVICTIONS = "tidegate.io/hold-evictions"  # "true": the KFService moves replicas for a drain
 SERVE = "tidegate.io/serve"  # JSON {"clique", "port", "gang"}: where a revision takes requests
+
+# On the pod templates of a LeaderWorkerSet's set, and so on its pods. JSON of an `Identity`.
+LEADER_WORKER_SET = "tidegate.io/leaderworkerset"
+
+# On the CRD of an optional kind, "true". It stands in for MANAGED_BY, which Helm overwrites.
+SERVED = "tidegate.io/served"
 
 # Annotations on pods.
 DRAINING = "tidegate.io/draining"  # since when; routers send no new request to the pod

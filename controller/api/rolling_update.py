@@ -25,6 +25,7 @@ _COUNT_OR_PERCENT = doc(
     ],
     maxLength=8,
 )
+CountOrPercent = Annotated[int | str | None, _COUNT_OR_PERCENT]
 NO_BUDGET = "maxSurge and maxUnavailable are both 0, so nothing could be replaced; set one to 1"
 
 
@@ -41,17 +42,14 @@ class RollingUpdate(Model, frozen=True):
     ]
 
     max_surge: Annotated[
-        int | str | None,
-        doc("Extra units during an update: a count, or a percentage rounded up."),
-        _COUNT_OR_PERCENT,
+        CountOrPercent, doc("Extra units during an update: a count, or a percentage rounded up.")
     ] = None
     max_unavailable: Annotated[
-        int | str | None,
+        CountOrPercent,
         doc(
             "Units that an update may take out of service: a count, or a percentage rounded down. "
             "0 with a surge, else 1."
         ),
-        _COUNT_OR_PERCENT,
     ] = None
     min_ready_seconds: Annotated[
         int, doc("A new unit counts once it has been ready this long.", minimum=0, maximum=86400)
@@ -102,3 +100,16 @@ class RollingUpdate(Model, frozen=True):
     @property
     def moves_for_drains(self) -> bool:
         return self.on_node_drain == "Surge"
+
+
+class SetRollingUpdate(RollingUpdate, frozen=True):
+    """How far an update may go at once, where it stops, how long it may wait, and what then."""
+
+    partition: Annotated[
+        int,
+        doc(
+            "Units below this index stay on their revision, and the update waits until it is 0.",
+            minimum=0,
+            maximum=2**31 - 1,
+        ),
+    ] = 0

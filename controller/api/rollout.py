@@ -34,6 +34,7 @@ class Hold(StrEnum):
     ON_DELETE = "OnDelete"
     STEP_PAUSE = "StepPause"
     ANALYSIS = "Analysis"
+    PARTITION = "Partition"
 
 
 class AbortKind(StrEnum):
@@ -189,6 +190,11 @@ class Rollout(Model, frozen=True):
         """No unit is replaced and no deadline's clock runs. Lost pods are still repaired."""
         no_way_back = self.abort is not None and Hold.REVISION_LOST in self.holds
         return no_way_back or any(each in _FREEZING for each in self.holds)
+
+    @property
+    def resting(self) -> bool:
+        """It replaces no unit until somebody acts."""
+        return self.frozen or Hold.PARTITION in self.holds
 
     @property
     def overdue(self) -> TimedUnit | None:

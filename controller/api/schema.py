@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
+from controller.api import labels
 from controller.kube.objects import Json, Resource
 
 RULES_KEY = "x-kubernetes-validations"
@@ -82,6 +83,9 @@ class Crd:
     short_name: str
     columns: Sequence[Column] = ()
     scale_selector: str = ""  # JSON path of the selector; enables /scale
+    # The folder in `manifests` of a kind that another project also defines. Tidegate serves such a
+    # kind only while its CRD is labelled as ours.
+    optional_in: str = ""
 
     @property
     def name(self) -> str:
@@ -110,7 +114,8 @@ class Crd:
         return {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": self.name, "annotations": dict(_KEEP)},
+            "metadata": {"name": self.name, "annotations": dict(_KEEP)}
+            | ({"labels": {labels.MANAGED_BY: labels.MANAGER}} if self.optional_in else {}),
             "spec": {
                 "group": self.resource.group,
                 "scope": "Namespaced",

@@ -19,6 +19,7 @@ from controller.api.kfservice.service import (
     KFSERVICE,
     KFService,
 )
+from controller.api.lws.leaderworkerset import LEADER_WORKER_SET, leader_worker_set_of
 from controller.api.rollout import Phase
 from controller.api.times import format_duration, to_seconds
 from controller.cli import kubectl
@@ -35,11 +36,19 @@ from controller.cli.snapshot import (
     reference_to,
     rollouts_of,
 )
-from controller.cli.steer import GIT_REMINDER, edit, pause_reminder, with_bounds_of, without_canary
+from controller.cli.steer import (
+    GIT_REMINDER,
+    edit,
+    edit_object,
+    pause_reminder,
+    with_bounds_of,
+    without_canary,
+)
 from controller.failure import Failure
 from controller.kube.client import Client, untyped
 from controller.kube.objects import Json
 from controller.planning.changes import FieldChange, changes, revision_changes, summary
+from controller.planning.kinds.leaderworkerset import spec_on
 from controller.planning.serving.revisions import accelerator_of, revision_name
 
 
@@ -110,7 +119,12 @@ async def _undo(
         current = Revision.of(workload.spec.template)
         chosen = _choose(workload, stored, current.hash, to)
         assert isinstance(chosen.content, Revision)
-        await edit(client, workload, _template_patch(workload, chosen.content))
+        if owner := leader_worker_set_of(workload.metadata):
+            live = await client.get(untyped(LEADER_WORKER_SET), owner.key)
+            change = _put("/spec", spec_on(chosen.content, live.body["spec"]))
+            await edit_object(client, LEADER_WORKER_SET, live.metadata, [change])
+        else:
+            await edit(client, workload, _template_patch(workload, chosen.content))
         return f"back to {chosen.name} ({summary(revision_changes(current, chosen.content))})"
     spec = (await client.get(untyped(KFSERVICE), workload.metadata.key)).body["spec"]
     name = revision_name(workload.metadata, workload.spec.default)

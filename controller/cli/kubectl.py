@@ -25,7 +25,7 @@ class Format(StrEnum):
     json = "json"
 
 
-Name = Annotated[str, Argument(metavar="NAME", help="NAME, pcs/NAME or kfservice/NAME.")]
+Name = Annotated[str, Argument(metavar="NAME", help="NAME, pcs/NAME, lws/NAME or kfservice/NAME.")]
 Namespace = Annotated[str | None, Option("--namespace", "-n", help="Default: the context's.")]
 Context = Annotated[str | None, Option(help="The kubeconfig's context to use.")]
 Kubeconfig = Annotated[Path | None, Option(help="Default: $KUBECONFIG, else ~/.kube/config.")]

@@ -19,13 +19,18 @@ from controller.api.core.builtin import (
     Node,
 )
 from controller.api.core.pod import POD, Pod, Trouble
+from controller.api.crds import how_to_enable
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.grove.revision import Revision, restore
 from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.kfservice.status import Slot
+from controller.api.lws import identity, leaderworkerset
+from controller.api.lws.leaderworkerset import LEADER_WORKER_SET, leader_worker_set_of, written_as
 from controller.api.rollout import Rollout
+from controller.cli.leaderworkersets import find_as_set, with_their_specs
+from controller.cli.optional import is_enabled
 from controller.failure import Failure
 from controller.kube.client import Client
 from controller.kube.errors import Forbidden, NotFound
@@ -48,20 +53,25 @@ _HOLDING_ROOM = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 _KINDS: dict[str, Resource[Any]] = {
     **dict.fromkeys(("pcs", "podcliqueset", "podcliquesets"), POD_CLIQUE_SET),
     **dict.fromkeys(("kfservice", "kfservices"), KFSERVICE),
+    **dict.fromkeys(("lws", "leaderworkerset", "leaderworkersets"), LEADER_WORKER_SET),
 }
 
 
-def resource_of(workload: Workload) -> Resource[Any]:
-    return KFSERVICE if isinstance(workload, KFService) else POD_CLIQUE_SET
+def written_object(workload: Workload) -> tuple[Resource[Any], ObjectMeta]:
+    """What its user wrote, and so what a command names and annotates."""
+    if isinstance(workload, KFService):
+        return KFSERVICE, workload.metadata
+    return written_as(workload.metadata)
 
 
 def reference(kind: str, name: str) -> str:
     """As both kubectl and our commands take it."""
-    return f"{'kfservice' if kind == KFSERVICE.kind else 'pcs'}/{name}"
+    return f"{next(short for short, each in _KINDS.items() if each.kind == kind)}/{name}"
 
 
 def reference_to(workload: Workload) -> str:
-    return reference(resource_of(workload).kind, workload.metadata.name)
+    resource, metadata = written_object(workload)
+    return reference(resource.kind, metadata.name)
 
 
 def serving_owner(workload: Workload) -> str:
@@ -104,18 +114,33 @@ async def find(client: Client, given: str) -> Workload:
     kind, slash, name = given.rpartition("/")
     resource = _KINDS.get(kind.lower().partition(".")[0])
     if slash and resource is None:
-        raise Failure(f"{given}: the kind must be pcs or kfservice")
+        raise Failure(f"{given}: the kind must be pcs, lws or kfservice")
     resources: list[Resource[Any]] = [resource] if resource else [POD_CLIQUE_SET, KFSERVICE]
     key = Key(client.namespace, name)
-    answers = [await get_or_none(client, each, key) for each in resources]
-    found: list[Workload] = [each for each in answers if each]
+    found: list[Workload] = [x for each in resources if (x := await _get(client, each, key))]
+    if not (found or resource):
+        with suppress(Forbidden):
+            found += filter(None, [await find_as_set(client, key)])
     if len(found) > 1:
-        raise Failure(f"two kinds have the name {name}: say pcs/{name} or kfservice/{name}")
+        raise Failure(
+            f"two kinds have the name {name}: say {' or '.join(map(reference_to, found))}"
+        )
     if not found:
+        if resource is LEADER_WORKER_SET and not await is_enabled(client, leaderworkerset.CRD):
+            raise Failure(how_to_enable(leaderworkerset.CRD))
         await client.require(*resources)
         kinds = " or ".join(each.kind for each in resources)
         raise Failure(f"namespace {key.namespace} has no {kinds} named {name}")
     return found[0]
+
+
+async def _get(client: Client, resource: Resource[Any], key: Key) -> Workload | None:
+    if resource is LEADER_WORKER_SET:
+        return await find_as_set(client, key)
+    found: Workload | None = await get_or_none(client, resource, key)
+    if found and (owner := leader_worker_set_of(found.metadata)):
+        return await find_as_set(client, owner.key) or found
+    return found
 
 
 async def find_own(client: Client, given: str) -> Workload:
@@ -198,6 +223,9 @@ class Snapshot:
 
 async def read_one(client: Client, workload: Workload) -> Snapshot:
     namespace, name = workload.metadata.key
+    if owner := leader_worker_set_of(workload.metadata):
+        own = f"{identity.NAME}={owner.name}"
+        return await _read(client, namespace, f"{labels.PART_OF}={name}", [], pods=own)
     if isinstance(workload, PodCliqueSet):
         return await _read(client, namespace, f"{labels.PART_OF}={name}", [])
     selector = f"{labels.KFSERVICE}={name}"
@@ -213,23 +241,29 @@ async def read_all(client: Client, namespace: str) -> tuple[list[Workload], Snap
     except NotFound:
         await client.require(POD_CLIQUE_SET, KFSERVICE)
         raise
-    workloads: list[Workload] = [*services, *(each for each in sets if not serving_owner(each))]
-    return workloads, await _read(client, namespace, labels.MANAGED_SELECTOR, sets)
+    own = [each for each in sets if not serving_owner(each)]
+    workloads: list[Workload] = [*services, *await with_their_specs(client, namespace, own)]
+    snapshot = await _read(client, namespace, labels.MANAGED_SELECTOR, sets, pods=labels.CLIQUE)
+    return workloads, snapshot
 
 
 async def _read(
-    client: Client, namespace: str, selector: str, sets: Sequence[PodCliqueSet]
+    client: Client, namespace: str, selector: str, sets: Sequence[PodCliqueSet], *, pods: str = ""
 ) -> Snapshot:
+    """`pods` is a selector for those alone, as a LeaderWorkerSet's keep their user's labels."""
     resources: list[Resource[Any]] = [SCALING_GROUP, POD_CLIQUE, POD, CONTROLLER_REVISION]
     lists: Iterable[Sequence[HasMetadata]] = await asyncio.gather(
-        *(client.list(each, namespace, labels=selector) for each in resources)
+        *(
+            client.list(each, namespace, labels=(each is POD and pods) or selector)
+            for each in resources
+        )
     )
     owned: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for resource, objects in zip([POD_CLIQUE_SET, *resources], [sets, *lists], strict=True):
         for each in objects:
             if owner := each.metadata.controller:
                 owned[resource.kind, owner.uid].append(each)
-    await _explain_pods(client, [pods for (kind, _), pods in owned.items() if kind == POD.kind])
+    await _explain_pods(client, [own for (kind, _), own in owned.items() if kind == POD.kind])
     return Snapshot(dict(owned))
 
 

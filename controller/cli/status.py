@@ -84,7 +84,7 @@ async def _add_room(client: Client, report: WorkloadReport, pods: Sequence[Pod])
 def status(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME]", help="NAME, pcs/NAME or kfservice/NAME. Default: all."),
+        typer.Argument(metavar="[NAME]", help="NAME or KIND/NAME. Default: all."),
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow it until Ctrl-C.")] = False,
     all_namespaces: Annotated[

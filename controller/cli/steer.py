@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,12 +23,19 @@ from controller.cli.aborts import (
 )
 from controller.cli.kubectl import Access
 from controller.cli.page import say
-from controller.cli.snapshot import Workload, find_own, is_paused, reference_to, resource_of
+from controller.cli.snapshot import (
+    Workload,
+    find_own,
+    is_paused,
+    reference,
+    reference_to,
+    written_object,
+)
 from controller.cli.waiters import pause_warnings
 from controller.failure import Failure
 from controller.kube.client import Client, untyped
 from controller.kube.errors import Invalid
-from controller.kube.objects import Json
+from controller.kube.objects import Json, ObjectMeta, Resource
 from controller.planning.serving.canary_steps import Promotion
 
 GIT_REMINDER = "Make the same change in your manifest, or its next apply will revert this."
@@ -218,8 +225,13 @@ def with_bounds_of(default: Json, model: Json) -> Json:
 
 
 async def edit(client: Client, workload: Workload, operations: list[Json]) -> None:
+    await edit_object(client, *written_object(workload), operations)
+
+
+async def edit_object(
+    client: Client, resource: Resource[Any], metadata: ObjectMeta, operations: list[Json]
+) -> None:
     """A JSON patch that applies only to the spec that we read. Status may have moved on."""
-    metadata, resource = workload.metadata, resource_of(workload)
     guards: list[Json] = [
         {"op": "test", "path": "/metadata/uid", "value": metadata.uid},
         {"op": "test", "path": "/metadata/generation", "value": metadata.generation},
@@ -231,7 +243,7 @@ async def edit(client: Client, workload: Workload, operations: list[Json]) -> No
         if (latest.uid, latest.generation) == (metadata.uid, metadata.generation):
             raise
         raise Failure(
-            f"{reference_to(workload)} has just changed; look again, and repeat"
+            f"{reference(resource.kind, metadata.name)} has just changed; look again, and repeat"
         ) from None
 
 
@@ -240,8 +252,9 @@ def pause_reminder(workload: Workload) -> str:
 
 
 async def _annotate(client: Client, workload: Workload, values: Mapping[str, str | None]) -> None:
-    metadata = {"uid": workload.metadata.uid, "annotations": values}
-    await client.patch(resource_of(workload), workload.metadata.key, {"metadata": metadata})
+    resource, metadata = written_object(workload)
+    change = {"uid": metadata.uid, "annotations": values}
+    await client.patch(resource, metadata.key, {"metadata": change})
 
 
 def _canary_rollout(service: KFService) -> Rollout:
@@ -259,7 +272,7 @@ async def _until_abort_would_count(client: Client, workload: Workload, revision:
         async with asyncio.timeout(_CONTROLLER_SECONDS):
             while would_ignore_abort(workload, revision):
                 await asyncio.sleep(0.2)
-                workload = await client.get(resource_of(workload), workload.metadata.key)
+                workload = await find_own(client, reference_to(workload))
     except TimeoutError:
         raise Failure(
             f"{revision} was aborted before, and aborting it again needs a running controller; "

@@ -1,4 +1,4 @@
-"""`make crds`: writes the generated CRDs into the given folder."""
+"""`make crds`: writes the generated CRDs below the given `manifests` folder."""
 
 import sys
 from pathlib import Path

@@ -81,7 +81,9 @@ class Writer:
                 )
         return self._expect(informer, updated)
 
-    async def delete(self, informer: Informer[T], obj: T, *, guarded: bool = False) -> None:
+    async def delete(
+        self, informer: Informer[T], obj: T, *, guarded: bool = False, force: bool = False
+    ) -> None:
         metadata = obj.metadata
         with self._doubting(informer, metadata.key):
             await self._client.delete(
@@ -89,6 +91,7 @@ class Writer:
                 metadata.key,
                 uid=metadata.uid,
                 resource_version=metadata.resource_version if guarded else "",
+                grace_period=0 if force else None,
             )
         self._expectations.expect_deletion(self._key, informer, metadata)
 

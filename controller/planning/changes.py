@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from controller.api.grove.revision import Revision
+from controller.planning.kinds.leaderworkerset import as_written
 
 _LONGEST_VALUE = 120
 
@@ -38,6 +39,8 @@ def changes(path: str, before: object, after: object) -> list[FieldChange]:
 
 
 def revision_changes(before: Revision, after: Revision) -> list[FieldChange]:
+    if before.identity and after.identity:
+        return changes("", as_written(before), as_written(after))
     old, new = before.data, after.data
     found = changes("priorityClassName", old.priority_class_name, new.priority_class_name)
     for name, template in new.cliques.items():

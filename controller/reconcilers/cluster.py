@@ -11,6 +11,7 @@ from controller.api import labels
 from controller.api.core.builtin import (
     AUTOSCALER,
     CONTROLLER_REVISION,
+    CUSTOM_RESOURCE_DEFINITION,
     NODE,
     PRIORITY_CLASS,
     SERVICE,
@@ -18,10 +19,12 @@ from controller.api.core.builtin import (
 )
 from controller.api.core.disruption_budget import DISRUPTION_BUDGET, DisruptionBudget
 from controller.api.core.pod import POD, Pod
+from controller.api.crds import OPTIONAL_CRDS, is_served
 from controller.api.grove.podclique import POD_CLIQUE, PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.schema import Crd
 from controller.backends.schedulers import COSCHEDULER, gang_schedulers
 from controller.kube.client import Client
 from controller.kube.clock import Clock
@@ -94,11 +97,25 @@ class Cluster:
         self.schedulers = gang_schedulers(settings.coscheduler)
         for scheduler in self.schedulers.values():
             self._watch(scheduler.resource, labels.MANAGED_SELECTOR, optional=True)
+        self._definitions = {
+            crd.name: Informer(
+                client, CUSTOM_RESOURCE_DEFINITION, fields=f"metadata.name={crd.name}"
+            )
+            for crd in OPTIONAL_CRDS
+        }
         self.routers = Routers(settings.routers, self.pods, settings.namespace)
 
     @property
     def informers(self) -> Collection[Informer[Any]]:
-        return self._informers.values()
+        return [*self._informers.values(), *self._definitions.values()]
+
+    def serves(self, optional: Crd) -> bool:
+        found = self._definitions[optional.name].get(Key("", optional.name))
+        return is_served(found.metadata if found else None)
+
+    def on_definition(self, optional: Crd, callback: Callable[[], object]) -> None:
+        """Calls back whenever `serves` may have changed."""
+        self._definitions[optional.name].subscribe(lambda event: callback())
 
     def informer(self, resource: Resource[T]) -> Informer[T]:
         return self._informers[resource]

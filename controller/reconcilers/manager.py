@@ -10,11 +10,14 @@ import structlog
 from prometheus_client import CollectorRegistry, Gauge
 
 from controller.api.crds import CRDS
+from controller.api.lws import leaderworkerset
 from controller.kube.admin import Address, serve_admin
 from controller.kube.client import Client
 from controller.kube.leader import LeaderElector
 from controller.reconcilers.cluster import Cluster, Settings
 from controller.reconcilers.gauges.collector import WorkloadGauges
+from controller.reconcilers.leaderworkerset.reconciler import LeaderWorkerSetReconciler
+from controller.reconcilers.optional import OptionalKind
 from controller.reconcilers.placement import PlacementReconciler
 from controller.reconcilers.podclique import CliqueReconciler
 from controller.reconcilers.podgang import GangReconciler
@@ -48,6 +51,7 @@ class Manager:
             GroupReconciler(cluster),
             GangReconciler(cluster),
             services,
+            OptionalKind(cluster, leaderworkerset.CRD, LeaderWorkerSetReconciler(cluster)),
             cluster.recorder,
             cluster.routers,
         ]

@@ -17,6 +17,7 @@ class PassResult:
 
     stuck: Collection[tuple[str, str]] = ()  # component and reason
     components: Mapping[str, ComponentSummary] = field(default_factory=dict)
+    name: str = ""  # what its series are labelled with, if not its own name
 
 
 class UpdateMetrics(Collector):
@@ -38,6 +39,10 @@ class UpdateMetrics(Collector):
         report = self._reports.get((kind, key))
         return report.components if report else {}
 
+    def _shown(self, kind: str, key: Key) -> Key:
+        report = self._reports.get((kind, key))
+        return Key(key.namespace, report.name) if report and report.name else key
+
     def collect(self) -> Iterable[Metric]:
         stuck = GaugeMetricFamily(
             "tidegate_update_stuck",
@@ -51,12 +56,15 @@ class UpdateMetrics(Collector):
         )
         totals: Counter[tuple[str, ...]] = Counter()
         for key, component, reason in {
-            (key, *each) for (_, key), report in self._reports.items() for each in report.stuck
+            (self._shown(*subject), *each)
+            for subject, report in self._reports.items()
+            for each in report.stuck
         }:
             stuck.add_metric((*key, component, reason), 1)
             # A series that begins at 1 hides its first abort from increase().
             totals[*key, reason] = 0
-        for (_, key), reasons in self._aborts.items():
+        for subject, reasons in self._aborts.items():
+            key = self._shown(*subject)
             totals.update({(*key, reason): count for reason, count in reasons.items()})
         for labels, count in totals.items():
             aborts.add_metric(labels, count)

@@ -1,4 +1,4 @@
-# A patch for Argo CD's settings, which otherwise count both kinds as healthy once applied:
+# A patch for Argo CD's settings, which otherwise count our kinds as healthy once applied:
 #
 #   kubectl -n argocd patch configmap argocd-cm --patch-file manifests/argocd/health-checks.yaml
 #
@@ -39,3 +39,5 @@ data:
     end
     return health("Progressing", found.Ready)
   resource.customizations.health.serving.kubeflow.org_KFService: *check
+  # Leave this out where another operator serves the kind, as it reports no Ready condition.
+  resource.customizations.health.leaderworkerset.x-k8s.io_LeaderWorkerSet: *check

@@ -84,6 +84,12 @@ rules:
     resources: [persistentvolumeclaims]
     verbs: [get]
 
+  # Whether an optional kind is Tidegate's to serve.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [leaderworkersets.leaderworkerset.x-k8s.io]
+    verbs: [list, watch]
+
   # Gang schedulers and Gateway API, where they are installed.
   - apiGroups: [scheduling.run.ai, scheduling.volcano.sh, scheduling.x-k8s.io]
     resources: [podgroups]

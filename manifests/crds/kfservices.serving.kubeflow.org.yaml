@@ -366,18 +366,18 @@ spec:
                                   properties:
                                     maxSurge:
                                       x-kubernetes-int-or-string: true
+                                      maxLength: 8
                                       description: 'Extra units during an update: a count, or a percentage
                                         rounded up.'
-                                      maxLength: 8
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                         message: must be a count from 0 to 100000, or a percentage from
                                           0% to 100%
                                     maxUnavailable:
                                       x-kubernetes-int-or-string: true
+                                      maxLength: 8
                                       description: 'Units that an update may take out of service: a count,
                                         or a percentage rounded down. 0 with a surge, else 1.'
-                                      maxLength: 8
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                         message: must be a count from 0 to 100000, or a percentage from
@@ -446,6 +446,12 @@ spec:
                                       description: Surge replaces a unit before its node is drained, and
                                         holds its eviction meanwhile. An omitted maxSurge is then at least
                                         1. Ignore by default.
+                                    partition:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 2147483647
+                                      description: Units below this index stay on their revision, and
+                                        the update waits until it is 0.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -563,18 +569,18 @@ spec:
                                   properties:
                                     maxSurge:
                                       x-kubernetes-int-or-string: true
+                                      maxLength: 8
                                       description: 'Extra units during an update: a count, or a percentage
                                         rounded up.'
-                                      maxLength: 8
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                         message: must be a count from 0 to 100000, or a percentage from
                                           0% to 100%
                                     maxUnavailable:
                                       x-kubernetes-int-or-string: true
+                                      maxLength: 8
                                       description: 'Units that an update may take out of service: a count,
                                         or a percentage rounded down. 0 with a surge, else 1.'
-                                      maxLength: 8
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                         message: must be a count from 0 to 100000, or a percentage from
@@ -643,6 +649,12 @@ spec:
                                       description: Surge replaces a unit before its node is drained, and
                                         holds its eviction meanwhile. An omitted maxSurge is then at least
                                         1. Ignore by default.
+                                    partition:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 2147483647
+                                      description: Units below this index stay on their revision, and
+                                        the update waits until it is 0.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1090,18 +1102,18 @@ spec:
                                   properties:
                                     maxSurge:
                                       x-kubernetes-int-or-string: true
+                                      maxLength: 8
                                       description: 'Extra units during an update: a count, or a percentage
                                         rounded up.'
-                                      maxLength: 8
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                         message: must be a count from 0 to 100000, or a percentage from
                                           0% to 100%
                                     maxUnavailable:
                                       x-kubernetes-int-or-string: true
+                                      maxLength: 8
                                       description: 'Units that an update may take out of service: a count,
                                         or a percentage rounded down. 0 with a surge, else 1.'
-                                      maxLength: 8
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                         message: must be a count from 0 to 100000, or a percentage from
@@ -1170,6 +1182,12 @@ spec:
                                       description: Surge replaces a unit before its node is drained, and
                                         holds its eviction meanwhile. An omitted maxSurge is then at least
                                         1. Ignore by default.
+                                    partition:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 2147483647
+                                      description: Units below this index stay on their revision, and
+                                        the update waits until it is 0.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1287,18 +1305,18 @@ spec:
                                   properties:
                                     maxSurge:
                                       x-kubernetes-int-or-string: true
+                                      maxLength: 8
                                       description: 'Extra units during an update: a count, or a percentage
                                         rounded up.'
-                                      maxLength: 8
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                         message: must be a count from 0 to 100000, or a percentage from
                                           0% to 100%
                                     maxUnavailable:
                                       x-kubernetes-int-or-string: true
+                                      maxLength: 8
                                       description: 'Units that an update may take out of service: a count,
                                         or a percentage rounded down. 0 with a surge, else 1.'
-                                      maxLength: 8
                                       x-kubernetes-validations:
                                       - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                         message: must be a count from 0 to 100000, or a percentage from
@@ -1367,6 +1385,12 @@ spec:
                                       description: Surge replaces a unit before its node is drained, and
                                         holds its eviction meanwhile. An omitted maxSurge is then at least
                                         1. Ignore by default.
+                                    partition:
+                                      type: integer
+                                      minimum: 0
+                                      maximum: 2147483647
+                                      description: Units below this index stay on their revision, and
+                                        the update waits until it is 0.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1527,19 +1551,19 @@ spec:
                 properties:
                   maxSurge:
                     x-kubernetes-int-or-string: true
-                    description: 'Extra units during an update: a count, or a percentage rounded up.'
                     maxLength: 8
                     x-kubernetes-validations:
                     - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                       message: must be a count from 0 to 100000, or a percentage from 0% to 100%
+                    description: 'Extra units during an update: a count, or a percentage rounded up.'
                   maxUnavailable:
                     x-kubernetes-int-or-string: true
-                    description: 'Units that an update may take out of service: a count, or a percentage
-                      rounded down. 0 with a surge, else 1.'
                     maxLength: 8
                     x-kubernetes-validations:
                     - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                       message: must be a count from 0 to 100000, or a percentage from 0% to 100%
+                    description: 'Units that an update may take out of service: a count, or a percentage
+                      rounded down. 0 with a surge, else 1.'
                   minReadySeconds:
                     type: integer
                     minimum: 0
@@ -1804,6 +1828,7 @@ spec:
                       - OnDelete
                       - StepPause
                       - Analysis
+                      - Partition
                     description: Why it waits.
                   waitingFor:
                     type: string
@@ -2083,6 +2108,7 @@ spec:
                       - OnDelete
                       - StepPause
                       - Analysis
+                      - Partition
                     description: Why it waits.
                   waitingFor:
                     type: string
@@ -2846,19 +2872,19 @@ spec:
                     properties:
                       maxSurge:
                         x-kubernetes-int-or-string: true
-                        description: 'Extra units during an update: a count, or a percentage rounded up.'
                         maxLength: 8
                         x-kubernetes-validations:
                         - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                           message: must be a count from 0 to 100000, or a percentage from 0% to 100%
+                        description: 'Extra units during an update: a count, or a percentage rounded up.'
                       maxUnavailable:
                         x-kubernetes-int-or-string: true
-                        description: 'Units that an update may take out of service: a count, or a percentage
-                          rounded down. 0 with a surge, else 1.'
                         maxLength: 8
                         x-kubernetes-validations:
                         - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                           message: must be a count from 0 to 100000, or a percentage from 0% to 100%
+                        description: 'Units that an update may take out of service: a count, or a percentage
+                          rounded down. 0 with a surge, else 1.'
                       minReadySeconds:
                         type: integer
                         minimum: 0
@@ -3367,6 +3393,11 @@ spec:
                           attempt:
                             type: string
                             description: The annotation of that name on a group replica's old pods.
+                          namesFreeAt:
+                            type: string
+                            format: date-time
+                            description: 'For a LeaderWorkerSet: when new pods may take the old ones''
+                              names.'
                         required:
                         - index
                         - revision

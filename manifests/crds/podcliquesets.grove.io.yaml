@@ -182,22 +182,22 @@ spec:
                           properties:
                             maxSurge:
                               x-kubernetes-int-or-string: true
+                              maxLength: 8
+                              x-kubernetes-validations:
+                              - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                message: must be a count from 0 to 100000, or a percentage from 0% to
+                                  100%
                               description: 'Extra units during an update: a count, or a percentage rounded
                                 up.'
-                              maxLength: 8
-                              x-kubernetes-validations:
-                              - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
-                                message: must be a count from 0 to 100000, or a percentage from 0% to
-                                  100%
                             maxUnavailable:
                               x-kubernetes-int-or-string: true
-                              description: 'Units that an update may take out of service: a count, or
-                                a percentage rounded down. 0 with a surge, else 1.'
                               maxLength: 8
                               x-kubernetes-validations:
                               - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                 message: must be a count from 0 to 100000, or a percentage from 0% to
                                   100%
+                              description: 'Units that an update may take out of service: a count, or
+                                a percentage rounded down. 0 with a surge, else 1.'
                             minReadySeconds:
                               type: integer
                               minimum: 0
@@ -261,6 +261,12 @@ spec:
                               description: Surge replaces a unit before its node is drained, and holds
                                 its eviction meanwhile. An omitted maxSurge is then at least 1. Ignore
                                 by default.
+                            partition:
+                              type: integer
+                              minimum: 0
+                              maximum: 2147483647
+                              description: Units below this index stay on their revision, and the update
+                                waits until it is 0.
                           x-kubernetes-validations:
                           - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                               == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
@@ -379,22 +385,22 @@ spec:
                           properties:
                             maxSurge:
                               x-kubernetes-int-or-string: true
+                              maxLength: 8
+                              x-kubernetes-validations:
+                              - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
+                                message: must be a count from 0 to 100000, or a percentage from 0% to
+                                  100%
                               description: 'Extra units during an update: a count, or a percentage rounded
                                 up.'
-                              maxLength: 8
-                              x-kubernetes-validations:
-                              - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
-                                message: must be a count from 0 to 100000, or a percentage from 0% to
-                                  100%
                             maxUnavailable:
                               x-kubernetes-int-or-string: true
-                              description: 'Units that an update may take out of service: a count, or
-                                a percentage rounded down. 0 with a surge, else 1.'
                               maxLength: 8
                               x-kubernetes-validations:
                               - rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                                 message: must be a count from 0 to 100000, or a percentage from 0% to
                                   100%
+                              description: 'Units that an update may take out of service: a count, or
+                                a percentage rounded down. 0 with a surge, else 1.'
                             minReadySeconds:
                               type: integer
                               minimum: 0
@@ -458,6 +464,12 @@ spec:
                               description: Surge replaces a unit before its node is drained, and holds
                                 its eviction meanwhile. An omitted maxSurge is then at least 1. Ignore
                                 by default.
+                            partition:
+                              type: integer
+                              minimum: 0
+                              maximum: 2147483647
+                              description: Units below this index stay on their revision, and the update
+                                waits until it is 0.
                           x-kubernetes-validations:
                           - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                               == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
@@ -645,6 +657,7 @@ spec:
                       - OnDelete
                       - StepPause
                       - Analysis
+                      - Partition
                     description: Why it waits.
                   waitingFor:
                     type: string
@@ -1419,6 +1432,11 @@ spec:
                           attempt:
                             type: string
                             description: The annotation of that name on a group replica's old pods.
+                          namesFreeAt:
+                            type: string
+                            format: date-time
+                            description: 'For a LeaderWorkerSet: when new pods may take the old ones''
+                              names.'
                         required:
                         - index
                         - revision

@@ -1,7 +1,5 @@
 """A Gateway that is absent, silent or unwilling, and objects that others have changed."""
 
-import asyncio
-
 from controller.api import labels
 from controller.api.kfservice.routing import ROUTER_NAME
 from controller.local.control_plane import SYSTEM_NAMESPACE
@@ -105,7 +103,11 @@ async def test_a_revision_that_cannot_be_reached_directly_is_routed_around(world
     assert "message" not in service.condition("RoutesAccepted")
     crash = world.nodes.override(lambda pod: V2 in images([pod]), "crash")
     await world.until(lambda: service.traffic == (100, 0))
-    await asyncio.sleep(DRAIN_PERIOD)  # for the proxy to switch
+
+    async def has_switched():  # no status tells when the proxy has
+        return {(await service.get())[0] for _ in range(20)} == {200}
+
+    await world.until(has_switched)
     async with service.load() as load:
         assert await answers(load, 30) == {V1: 30}
         crash.release()

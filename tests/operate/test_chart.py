@@ -14,6 +14,7 @@ from controller.local.control_plane import DEPLOYMENT_CONTROLLERS, SYSTEM_NAMESP
 from tests.harness.audit import POLICY
 from tests.harness.objects import name, ready_pods, uids
 from tests.harness.world import open_world
+from tests.leaderworkerset.support import leader_worker_set
 from tests.operate.shipped import ROOT
 from tests.operate.test_install import block, run_documented
 from tests.sets.manifests import grouped, roll_out
@@ -63,6 +64,17 @@ def test_it_installs_what_kustomize_does_also_once_packaged(helm, plane, tmp_pat
     helm("package", CHART, "--destination", tmp_path)
     for chart in (CHART, *tmp_path.glob("*.tgz")):
         assert by_name(helm("template", chart, "--namespace=other", values=MONITORING)) == expected
+
+
+def test_an_optional_api_adds_what_its_folder_has(helm, plane):
+    plain = by_name(helm("template", CHART, "--namespace", SYSTEM_NAMESPACE))
+    for api in yaml.safe_load((CHART / "values.yaml").read_text())["apis"]:
+        expected = by_name(plane.kubectl("kustomize", ROOT / "manifests" / api.lower()))
+        for (kind, _), each in expected.items():
+            if kind == "CustomResourceDefinition":
+                each["metadata"]["labels"] = {"tidegate.io/served": "true"}
+        values = {"apis": {api: True}, "namespace": SYSTEM_NAMESPACE}
+        assert by_name(helm("template", CHART, values=values)) == plain | expected
 
 
 def test_its_values_reach_the_objects_and_name_the_images_that_make_builds(helm):
@@ -136,5 +148,8 @@ async def test_it_takes_over_from_kustomize_and_an_uninstall_keeps_the_workloads
         await world.holds(lambda: uids(ready_pods(world.pods())) == pods, 1)
         assert world.get("pcs", "llm")
 
-        await asyncio.to_thread(helm, *install)
+        await asyncio.to_thread(helm, *install, "--set=apis.leaderWorkerSet=true")
         assert await ready_routers() == 2
+        await world.controller.start()
+        await world.apply(leader_worker_set(gpus=0))
+        await world.kubectl("wait", "lws/chat", "--for=condition=Available", "--timeout=60s")

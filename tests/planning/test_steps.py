@@ -120,3 +120,22 @@ def count_ready(row):
 
 def count_all(row):
     return sum(map(str.isalpha, row))
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("OOO", {"create": [3]}),
+        ("OOON", {"replace": [2]}),
+        ("OONN", {}),  # the surge stays
+        ("oONN", {}),
+        ("O-NN", {"fallback": [1]}),
+        ("OO-N", {"create": [2]}),
+    ],
+)
+def test_units_below_the_partition_stay_and_return_on_the_stable_revision(row, expected):
+    assert actions(row, partition=2) == expected
+
+
+def test_a_leader_worker_set_goes_from_the_highest_index_down():
+    assert actions("OOON", highest_first=True) == {"replace": [2]}

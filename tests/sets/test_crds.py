@@ -2,14 +2,14 @@
 
 import pytest
 
-from controller.api.crds import CRDS, crd_files
+from controller.api.crds import CRDS, OPTIONAL_CRDS, crd_files
 from controller.local.control_plane import manifests_folder
 
 
 def test_the_crds_are_not_stale():
-    committed = {
-        path.name: path.read_text("utf-8") for path in (manifests_folder() / "crds").iterdir()
-    }
+    folder = manifests_folder()
+    paths = {*(folder / "crds").iterdir(), *folder.glob("*/*.*.io.yaml")}
+    committed = {str(path.relative_to(folder)): path.read_text("utf-8") for path in paths}
     assert committed == crd_files(), "run `make crds`"
 
 
@@ -20,7 +20,7 @@ def undescribed(schema, path):
         yield from undescribed(field, f"{path}.{name}")
 
 
-@pytest.mark.parametrize("crd", CRDS, ids=lambda crd: crd.name)
+@pytest.mark.parametrize("crd", [*CRDS, *OPTIONAL_CRDS], ids=lambda crd: crd.name)
 def test_every_field_has_a_description(crd):
     root = crd.manifest()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
     assert [*undescribed(root["spec"], "spec"), *undescribed(root["status"], "status")] == []

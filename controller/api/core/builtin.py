@@ -96,3 +96,12 @@ def with_priority(demand: Demand, chosen: PriorityClass | None) -> Demand:
     if chosen is None:
         return demand
     return demand._replace(priority=chosen.value, preempts=chosen.preemption_policy != "Never")
+
+
+CUSTOM_RESOURCE_DEFINITION = Resource(
+    "apiextensions.k8s.io/v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    msgspec.json.Decoder(Bare).decode,
+    namespaced=False,
+)

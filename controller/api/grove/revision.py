@@ -12,6 +12,7 @@ from controller.api.core.demand import Demand, SchedulingSpec, demand_of
 from controller.api.grove.podcliqueset import Accepted, SetSpec
 from controller.api.grove.template import CliqueTemplate, Template
 from controller.api.hashing import content_hash
+from controller.api.lws.identity import LEADER, WORKER, Identity, identity_in
 from controller.kube.objects import Json, Model
 
 
@@ -38,9 +39,7 @@ class Revision:
     @classmethod
     def of(cls, template: Template) -> "Revision":
         cliques = {
-            each.name: PodTemplate(
-                _without_nulls(each.spec.pod_spec), each.labels, each.annotations
-            )
+            each.name: PodTemplate(without_nulls(each.spec.pod_spec), each.labels, each.annotations)
             for each in template.cliques
         }
         return cls._hashed(RevisionData(cliques, template.priority_class_name))
@@ -71,6 +70,12 @@ class Revision:
     def _group_hashes(self) -> dict[tuple[str, ...], str]:
         return {}
 
+    @cached_property
+    def identity(self) -> Identity | None:
+        """Set if its pods are a LeaderWorkerSet's."""
+        cliques = self.data.cliques
+        return identity_in(cliques[LEADER].annotations) if {*cliques} == {LEADER, WORKER} else None
+
     def pod_demand(self, clique: str) -> Demand:
         """As admitted where that is known, and else as written."""
         return self.admitted.get(clique) or self.demands[clique]
@@ -96,8 +101,9 @@ def with_defaults(spec: SetSpec, previous: Accepted | None) -> SetSpec:
     resolved = {each.name: each.spec.min_available for each in before}
     cliques = []
     for clique in spec.template.cliques:
-        replicas = clique.spec.replicas or 1
-        minimum = clique.spec.min_available or resolved.get(clique.name) or replicas
+        # A LeaderWorkerSet of size 1 has no workers, and may get some later.
+        replicas = clique.spec.replicas or int(identity_in(clique.annotations) is None)
+        minimum = clique.spec.min_available or resolved.get(clique.name) or replicas or 1
         counts = replace(clique.spec, replicas=replicas, min_available=minimum)
         cliques.append(replace(clique, spec=counts))
     return replace(spec, template=replace(spec.template, cliques=tuple(cliques)))
@@ -124,10 +130,10 @@ def _with_pods(clique: CliqueTemplate, pods: PodTemplate) -> CliqueTemplate:
     return replace(clique, spec=spec, labels=pods.labels, annotations=pods.annotations)
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     """Client-side apply drops nulls and server-side apply keeps them; the pod is the same."""
     if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+        return {key: without_nulls(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):
-        return [_without_nulls(each) for each in value]
+        return [without_nulls(each) for each in value]
     return value

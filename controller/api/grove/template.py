@@ -3,7 +3,7 @@
 from typing import Annotated, ClassVar, Literal
 
 from controller.api.limits import MAX_CLIQUES, MAX_REPLICAS
-from controller.api.rolling_update import NO_BUDGET, Duration, RollingUpdate, is_zero
+from controller.api.rolling_update import NO_BUDGET, Duration, SetRollingUpdate, is_zero
 from controller.api.schema import FIXED, UNSUPPORTED, Rule, doc
 from controller.kube.objects import Json, Model
 
@@ -21,7 +21,7 @@ _RESTARTS_WHOLE = (
     "Whether {} is restarted whole when one of its pods is deleted or a container restarts: "
     "never (None, the default), always, or only once all have started. Editing it restarts nothing."
 )
-_UPDATE_BLOCK = doc(
+UPDATE_BLOCK = doc(
     "Budget and deadlines for updates. Editing it takes effect at once and restarts nothing.",
     rules=[
         Rule(
@@ -118,7 +118,7 @@ class CliqueTemplate(Model, frozen=True):
     annotations: Annotated[
         dict[str, str], doc("For its pods. Changing them starts an update.")
     ] = {}
-    rolling_update: Annotated[RollingUpdate | None, _UPDATE_BLOCK] = None
+    rolling_update: Annotated[SetRollingUpdate | None, UPDATE_BLOCK] = None
     topology_constraint: Annotated[Json | None, UNSUPPORTED] = None
     resource_sharing: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
 
@@ -142,7 +142,7 @@ class GroupTemplate(Model, frozen=True):
     ] = 1
     scale_config: AutoScaling | None = None
     restart_policy: Annotated[RestartPolicy, doc(_RESTARTS_WHOLE.format("a replica"))] = "None"
-    rolling_update: Annotated[RollingUpdate | None, _UPDATE_BLOCK] = None
+    rolling_update: Annotated[SetRollingUpdate | None, UPDATE_BLOCK] = None
     topology_constraint: Annotated[Json | None, UNSUPPORTED] = None
     resource_sharing: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
 

@@ -14,6 +14,7 @@ from controller.api.core.quantity import parse_milli
 from controller.api.grove.podcliqueset import NAME_TOO_LONG, SetSpec
 from controller.api.grove.template import DEFAULT_SCHEDULER, AutoScaling, CliqueTemplate, Template
 from controller.api.limits import MAX_NAME_PARTS, MAX_PODS_PER_SET
+from controller.api.lws.leaderworkerset import leader_worker_set_of
 from controller.kube.objects import Json, ObjectMeta
 
 TEMPLATE = "spec.template"
@@ -30,13 +31,16 @@ def problems(metadata: ObjectMeta, spec: SetSpec, previous: SetSpec | None = Non
     for position, clique in enumerate(template.cliques):
         path = f"{TEMPLATE}.cliques[{position}]"
         yield from _clique(path, clique, spec)
-        yield from _pod_spec(f"{path}.spec.podSpec", clique.spec.pod_spec, template.scheduler_name)
+        yield from _pod_spec(f"{path}.spec.podSpec", clique, template.scheduler_name)
+        if labels.LEADER_WORKER_SET in clique.annotations and not leader_worker_set_of(metadata):
+            yield f"{path}.annotations[{labels.LEADER_WORKER_SET}]: only Tidegate may set this"
         group = template.group_of(clique.name)
         if len(metadata.name + (group.name if group else "") + clique.name) > MAX_NAME_PARTS:
             yield f"{path}.name: {NAME_TOO_LONG}"
     yield from _groups(spec)
     yield from _names(template)
-    yield from _startup_order(template, previous.template if previous else None)
+    reorders = leader_worker_set_of(metadata) is not None  # its startupPolicy
+    yield from _startup_order(template, previous.template if previous and not reorders else None)
     if (pods := pod_count(spec)) > MAX_PODS_PER_SET:
         yield f"spec.replicas: the set would have {pods} pods; the limit is {MAX_PODS_PER_SET}"
 
@@ -89,10 +93,11 @@ def _scaling(path: str, scaling: AutoScaling, replicas: int, min_available: int)
         yield f"{path}.minReplicas: must be at least minAvailable, {min_available}"
 
 
-def _pod_spec(path: str, pod_spec: Json, scheduler: str) -> Iterator[str]:
+def _pod_spec(path: str, clique: CliqueTemplate, scheduler: str) -> Iterator[str]:
+    pod_spec, groves = clique.spec.pod_spec, labels.LEADER_WORKER_SET not in clique.annotations
     if (pod_spec.get("schedulerName") or DEFAULT_SCHEDULER) != scheduler:
         yield f"{path}.schedulerName: all cliques must have the same, here {scheduler}"
-    for field in ("nodeName", "topologySpreadConstraints"):
+    for field in ("nodeName", "topologySpreadConstraints") if groves else ("nodeName",):
         if pod_spec.get(field):
             yield f"{path}.{field}: not allowed on a pod of a gang"
     if not pod_spec.get("containers"):

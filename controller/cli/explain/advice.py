@@ -79,8 +79,7 @@ def _next(report: WorkloadReport, now: float) -> str:
         case ShownState.PENDING:
             return "Nothing changes until the controller sees the spec."
         case ShownState.PAUSED:
-            what = "The rollback" if report.abort else "The update"
-            return f"{what} and its clocks stand still until you resume it."
+            return _while_paused(report)
         case ShownState.ABORTED:
             return _after_abort(report)
         case ShownState.RESTART_LOOP:
@@ -97,6 +96,13 @@ def _next(report: WorkloadReport, now: float) -> str:
             untried = f"{new} is tried once there are replicas. If it fails, {old} comes back."
             return untried if report.untried else ""
     return _at_deadline(report, now) or _without_deadline(report)
+
+
+def _while_paused(report: WorkloadReport) -> str:
+    if Hold.PARTITION in report.holds and not report.paused:
+        return f"Units below the partition stay on {report.from_revision} until you lower it."
+    what = "The rollback" if report.abort else "The update"
+    return f"{what} and its clocks stand still until you resume it."
 
 
 def _after_abort(report: WorkloadReport) -> str:

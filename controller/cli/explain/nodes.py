@@ -9,6 +9,7 @@ from controller.api.core.builtin import Node
 from controller.api.core.demand import Demand, is_accelerator
 from controller.api.core.pod import Pod
 from controller.api.core.quantity import format_milli
+from controller.api.lws import identity
 from controller.cli.explain.report import Holder, Room, TroubledNode, WorkloadReport
 from controller.planning.placement.eligibility import why_not_selected
 from controller.planning.simulation.ledger import ClusterState, room_of
@@ -66,7 +67,9 @@ def _waiting_demand(pods: Sequence[Pod]) -> Demand | None:
 
 def _holder(pod: Pod) -> str:
     metadata = pod.metadata
-    if metadata.labels.get(labels.MANAGED_BY) != labels.MANAGER:
+    if group := metadata.labels.get(identity.NAME):
+        name = f"lws/{group}"
+    elif metadata.labels.get(labels.MANAGED_BY) != labels.MANAGER:
         owner = metadata.controller
         name = f"{owner.kind.lower()}/{owner.name}" if owner else f"pod/{metadata.name}"
     elif service := metadata.labels.get(labels.KFSERVICE):

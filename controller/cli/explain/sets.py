@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from controller.api import conditions, labels
 from controller.api.core.pod import Pod
 from controller.api.failures import PodFailure
-from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
+from controller.api.grove.podcliqueset import PodCliqueSet, SetStatus
+from controller.api.lws.leaderworkerset import written_as
 from controller.api.rollout import Rollout
 from controller.cli.explain.nodes import accelerators_of
 from controller.cli.explain.report import (
@@ -42,7 +43,8 @@ _NORMAL_WAITS = ("Creating", "Updating", "RollingBack", "ReplicasNotReady", NOT_
 
 def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> WorkloadReport:
     metadata, status = owner.metadata, owner.status
-    report = WorkloadReport(POD_CLIQUE_SET.kind, metadata.namespace, metadata.name)
+    resource, written = written_as(metadata)
+    report = WorkloadReport(resource.kind, *written.key)
     report.owner = serving_owner(owner)
     inputs = snapshot.plan_input(owner, now)
     if inputs is None:

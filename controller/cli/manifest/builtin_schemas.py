@@ -7,9 +7,12 @@ from kubernetes_asyncio.client import models
 
 from controller.kube.objects import Json
 
-# By the name of the field that holds one, or a list of them.
+# By the name of the field that holds one or a list of them, after its parent's where need be.
 EMBEDDED = {
     "podSpec": "V1PodSpec",
+    "leaderTemplate.spec": "V1PodSpec",
+    "workerTemplate.spec": "V1PodSpec",
+    "volumeClaimTemplates.spec": "V1PersistentVolumeClaimSpec",
     "container": "V1Container",
     "resources": "V1ResourceRequirements",
     "tolerations": "V1Toleration",

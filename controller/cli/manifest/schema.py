@@ -63,19 +63,20 @@ def check(crd: Crd, body: Json, live: Json | None) -> tuple[Json, list[str]]:
     return filled, [f"{path}: {problem}" if path else problem for path, problem in found]
 
 
-def _json_schema(schema: Json, field: str = "") -> Json:
+def _json_schema(schema: Json, field: str = "", parent: str = "") -> Json:
     """Says in plain JSON Schema what the API server takes a CRD's schema to mean."""
-    if field in EMBEDDED and _PRESERVE in schema:  # a core type, which the CRD stores unchecked
-        schema = builtin_schema(EMBEDDED[field]) | {RULES_KEY: schema.get(RULES_KEY, ())}
+    model = EMBEDDED.get(f"{parent}.{field}") or EMBEDDED.get(field)
+    if model and _PRESERVE in schema:  # a core type, which the CRD stores unchecked
+        schema = builtin_schema(model) | {RULES_KEY: schema.get(RULES_KEY, ())}
     plain = dict(schema)
     if "x-kubernetes-int-or-string" in schema:
         plain["type"] = ["integer", "string"]
     if "pattern" in schema:  # Python's `$` also matches before a final line break, unlike Go's
         plain["pattern"] = _ANCHOR.sub(lambda found: found[1] or r"\Z", schema["pattern"])
     if "items" in schema:
-        plain["items"] = _json_schema(schema["items"], field)
+        plain["items"] = _json_schema(schema["items"], field, parent)
     if fields := schema.get("properties"):
-        plain["properties"] = {key: _json_schema(each, key) for key, each in fields.items()}
+        plain["properties"] = {key: _json_schema(each, key, field) for key, each in fields.items()}
         plain.setdefault("additionalProperties", _PRESERVE in schema)
     return plain
 

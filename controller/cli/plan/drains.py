@@ -13,7 +13,7 @@ from controller.api.grove.revision import Revision
 from controller.api.kfservice.service import KFService
 from controller.cli.page import plural
 from controller.cli.plan.outcome import Action, Fit, ObjectPlan
-from controller.cli.snapshot import Snapshot, Workload, resource_of, rollouts_of
+from controller.cli.snapshot import Snapshot, Workload, rollouts_of, written_object
 from controller.failure import Failure
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.state import ServicePlanInput
@@ -47,7 +47,8 @@ def plan_drain(
     affected.sort(key=lambda each: _turn(*each))
     plans = []
     for workload, pods in affected:
-        plan = ObjectPlan("the cluster", resource_of(workload).kind, *workload.metadata.key)
+        resource, written = written_object(workload)
+        plan = ObjectPlan("the cluster", resource.kind, *written.key)
         if _moves(workload):
             _move(plan, workload, snapshot, draining, ledger, now)
         else:
@@ -93,7 +94,7 @@ def _goes_on_without_surge(workload: Workload) -> bool:
 
 def _turn(workload: Workload, pods: Sequence[Pod]) -> tuple[object, ...]:
     priority = max(pod.demand.priority for pod in pods)
-    return _moves(workload), -priority, resource_of(workload).kind, workload.metadata.key
+    return _moves(workload), -priority, written_object(workload)[0].kind, workload.metadata.key
 
 
 def _place_again(pod: Pod, ledger: Ledger) -> str:

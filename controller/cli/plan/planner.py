@@ -7,26 +7,33 @@ from functools import cached_property
 import msgspec
 import yaml
 
+from controller.api.crds import how_to_enable
 from controller.api.grove import podcliqueset
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice import service as kfservice
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFService
+from controller.api.lws import leaderworkerset
+from controller.api.lws.leaderworkerset import LeaderWorkerSet
+from controller.api.lws.validation import problems as lws_problems
 from controller.api.schema import Crd
 from controller.cli.installation import system_namespace
+from controller.cli.leaderworkersets import find_as_set
 from controller.cli.manifest import schema
 from controller.cli.manifest.documents import ManifestObject
+from controller.cli.optional import is_enabled
 from controller.cli.plan.outcome import ObjectPlan
 from controller.cli.plan.services import check_service, plan_service_change
-from controller.cli.plan.sets import check_set, plan_set_change
+from controller.cli.plan.sets import as_leader_worker_set, check_set, plan_set_change
 from controller.cli.snapshot import ROOM_NEEDS, Snapshot, Workload, get_or_none, read_one, read_room
 from controller.kube.client import Client, untyped
 from controller.kube.errors import Forbidden
 from controller.kube.objects import Json, Key
 from controller.local.control_plane import manifests_folder
+from controller.planning.kinds.leaderworkerset import set_for
 from controller.planning.simulation.ledger import ClusterState
 
-_CRDS = {crd.resource.kind: crd for crd in (podcliqueset.CRD, kfservice.CRD)}
+_CRDS = {crd.resource.kind: crd for crd in (podcliqueset.CRD, kfservice.CRD, leaderworkerset.CRD)}
 _CHILD_KINDS = ("PodClique", "PodCliqueScalingGroup")
 
 
@@ -59,6 +66,8 @@ class Planner:
     async def _judge(self, plan: ObjectPlan, crd: Crd, body: Json, key: Key) -> None:
         filled, faults = schema.check(crd, body, None)
         live = None
+        if self._client and crd.optional_in and not await is_enabled(self._client, crd):
+            return plan.refuse(f"kind: {how_to_enable(crd)}", *faults)
         if self._client and not faults:
             await self._client.require(crd.resource)
             if stored := await get_or_none(self._client, untyped(crd.resource), key):
@@ -68,14 +77,34 @@ class Planner:
             return plan.refuse(*faults)
         keys = {part: filled["metadata"].get(part, {}) for part in ("labels", "annotations")}
         filled["metadata"] = key._asdict() | keys
-        written: Workload = crd.resource.decode(msgspec.json.encode(filled))
+        written = crd.resource.decode(msgspec.json.encode(filled))
+        if isinstance(written, LeaderWorkerSet):
+            await self._judge_as_set(plan, written, live)
+        else:
+            await self._judge_workload(plan, written, live)
+        return None
+
+    async def _judge_as_set(
+        self, plan: ObjectPlan, written: LeaderWorkerSet, live: LeaderWorkerSet | None
+    ) -> None:
+        if found := list(lws_problems(written)):
+            return plan.refuse(*found)
+        owned = (
+            await find_as_set(self._client, live.metadata.key) if self._client and live else None
+        )
+        await self._judge_workload(plan, set_for(written), owned)
+        as_leader_worker_set(plan, written, live)
+        return None
+
+    async def _judge_workload(
+        self, plan: ObjectPlan, written: Workload, live: Workload | None
+    ) -> None:
         if self._client:
             await self._against_cluster(self._client, plan, written, live)
         elif isinstance(written, PodCliqueSet):
             check_set(plan, written, None)
         else:
             check_service(plan, written, self._shipped_catalog, {})
-        return None
 
     async def _against_cluster(
         self, client: Client, plan: ObjectPlan, written: Workload, live: Workload | None

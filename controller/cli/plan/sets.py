@@ -9,6 +9,7 @@ from controller.api import labels
 from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import Revision, accept, with_defaults
 from controller.api.grove.validation import problems
+from controller.api.lws.leaderworkerset import LeaderWorkerSet
 from controller.cli.aborts import is_untried
 from controller.cli.plan.admission import admitted_revision
 from controller.cli.plan.outcome import (
@@ -22,6 +23,7 @@ from controller.cli.plan.outcome import (
 from controller.cli.snapshot import Snapshot, serving_owner
 from controller.kube.client import Client
 from controller.planning.changes import changes, revision_changes
+from controller.planning.kinds.leaderworkerset import in_own_terms, settings_of
 from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.rollout.budget import probation_for
 from controller.planning.rollout.lifecycle import Steering
@@ -77,6 +79,17 @@ async def plan_set_change(
     simulate(plan, partial(SetSimulation, dataclasses.replace(after, owner=resumed)), capacity)
 
 
+def as_leader_worker_set(
+    plan: ObjectPlan, written: LeaderWorkerSet, live: LeaderWorkerSet | None
+) -> None:
+    """Puts the plan for its set in the fields that its user wrote."""
+    plan.problems = list(dict.fromkeys(in_own_terms(each, written) for each in plan.problems))
+    if live and plan.action in (Action.NONE, Action.ADJUST, Action.UPDATE):
+        plan.other_changes = changes("", *(settings_of(each.spec) for each in (live, written)))
+        if plan.action is Action.NONE and plan.other_changes:
+            plan.action = Action.ADJUST
+
+
 def _compare(plan: ObjectPlan, before: SetPlanInput, after: SetPlanInput) -> None:
     plan.restarting_changes = revision_changes(before.revision, after.revision)
     skeletons = (accept(each.spec, each.revision).spec for each in (before, after))
@@ -99,5 +112,9 @@ def _compare(plan: ObjectPlan, before: SetPlanInput, after: SetPlanInput) -> Non
         plan.notes.append("An update is under way; the steps include what is left of it.")
     if Steering.of(after.owner.annotations).paused:
         plan.notes.append("It is paused, so an update waits for `tidegate resume`.")
+    if held := sorted(
+        {f"{each.view.name} at {each.partition}" for each in changed if each.partition}
+    ):
+        plan.notes.append(f"The update stops at the partition of {', '.join(held)}.")
     if after.spec.on_delete and plan.restarting_changes:
         plan.notes.append("Under OnDelete, a pod is updated only when you delete it.")

@@ -62,6 +62,7 @@ class Facts:
     available: int = 0
     at_floor: bool = False
     complete: bool = False
+    at_partition: bool = False  # all that is left to do lies below a partition
     crash: Abort | None = None
     stable_crash: Abort | None = None
 
@@ -88,7 +89,8 @@ def follow_intent(rollout: Rollout, intent: Intent, now: float) -> Rollout:
 
 
 def follow_facts(rollout: Rollout, facts: Facts, now: float) -> Rollout:
-    rollout = _fold(rollout, _hold_changes(rollout, {Hold.SCALED_TO_ZERO: facts.idle}), now)
+    holds = {Hold.SCALED_TO_ZERO: facts.idle, Hold.PARTITION: facts.at_partition}
+    rollout = _fold(rollout, _hold_changes(rollout, holds), now)
     if facts.stable_crash:
         fallen_back = transition(rollout, e.StableCrashed(facts.stable_crash.message), now)
         if fallen_back.stable != rollout.stable:

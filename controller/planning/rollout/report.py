@@ -14,6 +14,7 @@ PROGRESSING = "Progressing"
 PROBATION_PASSED = "ProbationPassed"
 PROBATION_FAILED = "ProbationFailed"
 DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
+_PAUSES = frozenset({Hold.USER_PAUSE, Hold.STEP_PAUSE, Hold.PARTITION})
 
 
 class State(StrEnum):
@@ -71,7 +72,7 @@ def activity(rollout: Rollout) -> State:
     """Of a rollout that is moving and not stalled."""
     if rollout.phase is Phase.CREATING or not rollout.stable:
         return State.CREATING
-    if rollout.moving and not {Hold.USER_PAUSE, Hold.STEP_PAUSE}.isdisjoint(rollout.holds):
+    if rollout.moving and not _PAUSES.isdisjoint(rollout.holds):
         return State.PAUSED
     return State.ROLLING_BACK if rollout.abort else State.UPDATING
 

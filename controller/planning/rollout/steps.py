@@ -47,6 +47,8 @@ class Goal(NamedTuple):
     first_surge_index: int = 0
     roomless: Collection[int] = ()  # wanted indices that had no room before the update either
     linked_below: int = 0  # units below this index start after one another's pods
+    partition: int = 0  # units below this index stay as they are, and return on the stable revision
+    highest_first: bool = False
 
 
 @dataclass(slots=True)
@@ -87,10 +89,12 @@ class _Planner:
         self.vacant = [index for index in wanted if index not in by_index]
         ordinary = [by_index.pop(index) for index in wanted if index in by_index]
         self.extras = list(by_index.values())
-        self.old_ready = [unit for unit in ordinary if not unit.updated and unit.ready]
+        old = [unit for unit in ordinary[:: -1 if goal.highest_first else 1] if not unit.updated]
+        self.held_back = [unit for unit in old if unit.index < goal.partition]
+        self.old_ready = [unit for unit in old if unit.ready and unit.index >= goal.partition]
         # One that doesn't count goes first, and then one that a drain is waiting for.
         self.old_ready.sort(key=lambda unit: (unit.available, unit.replace_because is None))
-        self.old_broken = [unit for unit in ordinary if not unit.updated and not unit.ready]
+        self.old_broken = [unit for unit in old if not unit.ready and unit.index >= goal.partition]
         self.lost = [
             u for u in (*ordinary, *self.extras) if u.replace_because is Because.MEMBER_LOST
         ]
@@ -118,7 +122,8 @@ class _Planner:
         for index in self.vacant:
             # A gap that the update would open anyway serves as its first replacement.
             first_try = self.advancing and not self.updated and not self._surges()
-            if self.goal.verified or index in self.goal.replacing or first_try:
+            takes_target = self.goal.verified or index in self.goal.replacing or first_try
+            if takes_target and index >= self.goal.partition:
                 self._start(index, self.steps.create)
             else:
                 self.steps.fallback.append(index)
@@ -130,7 +135,8 @@ class _Planner:
                 self._drop(unit)
             self.steps.surge = [unit.index for unit in self.extras if unit.surge]
             return
-        needed = self.old_ready or self.old_broken or self.steps.fallback or self.goal.paused
+        old = self.old_ready or self.old_broken or self.held_back
+        needed = old or self.steps.fallback or self.goal.paused
         usable = [unit for unit in self.extras if unit.updated or (unit.surge and unit.ready)]
         usable.sort(key=lambda unit: (not unit.available, not unit.updated, not unit.placed))
         kept = set(usable[: self.budget.surge if needed else 0])
@@ -182,7 +188,7 @@ class _Planner:
             self._start(self.old_ready.pop(0).index, self.steps.replace)
 
     def _add_surge(self) -> None:
-        missing = min(self.budget.surge, len(self.old_ready)) - len(self.extras)
+        missing = min(self.budget.surge, self._old_serving()) - len(self.extras)
         taken = {unit.index for unit in self.extras}
         first = max(self.goal.first_surge_index, self.wanted[-1] + 1 if self.wanted else 0)
         free = (index for index in count(first) if index not in taken)
@@ -209,7 +215,10 @@ class _Planner:
     def _surges(self) -> bool:
         """Whether a surge unit is trying the target, or is about to."""
         on_trial = any(unit.updated for unit in self.extras)
-        return bool(self.budget.surge and (self.old_ready or on_trial))
+        return bool(self.budget.surge and (self._old_serving() or on_trial))
+
+    def _old_serving(self) -> int:
+        return len(self.old_ready) + sum(unit.ready for unit in self.held_back)
 
     def _start(self, index: int, step: list[int]) -> None:
         step.append(index)

@@ -178,11 +178,13 @@ def _consistent(rollout: Rollout, now: float) -> Rollout:
     rollout = _with_hold(rollout, Hold.QUEUED, held=bool(rollout.waiting_for))
     for hold, wait in ((Hold.STEP_PAUSE, StepWait.PROMOTION), (Hold.ANALYSIS, StepWait.ANALYSIS)):
         rollout = _with_hold(rollout, hold, held=step is not None and step.waits_for is wait)
+    if phase is not Phase.PROGRESSING:
+        rollout = _with_hold(rollout, Hold.PARTITION, held=False)
     at_a_step = step is not None and step.waits_for not in (None, StepWait.REPLICAS)
     return replace(
         rollout,
         phase=phase,
         step=step and replace(step, clock=run(step.clock, now, running=not rollout.frozen)),
-        progress=run(rollout.progress, now, running=not (rollout.frozen or idle or at_a_step)),
+        progress=run(rollout.progress, now, running=not (rollout.resting or idle or at_a_step)),
         probation=run(rollout.probation, now, running=not idle),
     )

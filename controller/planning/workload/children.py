@@ -16,7 +16,10 @@ from controller.api.grove.revision import Revision
 from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.api.grove.template import AutoScaling, CliqueTemplate
 from controller.api.hashing import content_hash
+from controller.api.lws import identity
+from controller.api.lws.identity import LEADER
 from controller.kube.objects import HasMetadata, Json, Resource
+from controller.planning.leaderworkerset.member import member_at
 from controller.planning.workload.batches import placed_marks
 from controller.planning.workload.components import ComponentPlan
 from controller.planning.workload.dns import headless_service
@@ -110,7 +113,10 @@ class ChildPlanner:
                 gangs[layout.name][view.object_name] = view.minimum
         for name, minimums in gangs.items():
             self._gang(name, minimums, marks.get(name, set()))
-        self._service(layout)
+        if self._target.identity:
+            self._group_services(layout)
+        else:
+            self._service(layout)
         if self._scheduler:
             self._scheduler_groups(self._scheduler, grouping)
 
@@ -137,9 +143,10 @@ class ChildPlanner:
             occupied.update(
                 owners.get(key, "") for key in (labels.GROUP, labels.GANG, labels.BASE_GANG)
             )
-        return self._differ.finish(
-            dict.fromkeys((POD_CLIQUE, SCALING_GROUP, POD_GANG, SERVICE), occupied)
-        )
+        kinds: list[Resource[Any]] = [POD_CLIQUE, SCALING_GROUP, POD_GANG]
+        # A set replica's Service has the name of its base gang. A LeaderWorkerSet's have not.
+        kinds += [] if self._target.identity else [SERVICE]
+        return self._differ.finish(dict.fromkeys(kinds, occupied))
 
     def _standalone(
         self,
@@ -277,6 +284,18 @@ class ChildPlanner:
         self._differ.want_by_hash(
             SERVICE, layout.name, Wanted(own).with_copied(self._inherited), spec, digest
         )
+
+    def _group_services(self, layout: Layout) -> None:
+        """A LeaderWorkerSet's. While its subdomainPolicy changes, it has those of both kinds."""
+        leaders = [member_at(u.revision or self._target, u.index, LEADER, 0) for u in layout.units]
+        if (first := member_at(self._target, 0, LEADER, 0)) and not first.shared.unique_subdomain:
+            leaders.append(first)
+        for name, leader in {each.subdomain: each for each in leaders if each}.items():
+            selector = leader.service_selector
+            spec = {"clusterIP": "None", "selector": selector, "publishNotReadyAddresses": True}
+            own = common_labels(self._owner, "pcs-headless-service", name, None)
+            own[identity.NAME] = leader.shared.name
+            self._differ.want_by_hash(SERVICE, name, Wanted(own), spec, content_hash(spec))
 
     def _autoscaler(
         self, target: Resource[Any], name: str, scaling: AutoScaling, replicas: int

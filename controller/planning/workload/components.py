@@ -27,6 +27,7 @@ class ComponentPlan:
     changed: bool  # whether its units differ between the stable revision and the heading
     had_room: int
     roomless: Collection[int]
+    partition: int = 0  # as written while it applies, and else 0
     has_turn: bool = False
     steps: Steps = field(default_factory=Steps)
     # By index: the revision of each unit that a drain or a restart makes. An ordinary one among
@@ -41,6 +42,31 @@ class ComponentPlan:
     @property
     def done(self) -> bool:
         return is_done(self.view.wanted, self.units, self.roomless)
+
+    @property
+    def at_partition(self) -> bool:
+        """All is done but for units below the partition. Its surge stays, as in LeaderWorkerSet."""
+        below = [index for index in self.view.wanted if index < self.partition]
+        if not below or (
+            all(u.updated for u in self.units if u.index in below) and self._has(below)
+        ):
+            return False
+        above = self.view.wanted[len(below) :]
+        units = [unit for unit in self.units if unit.index in above]
+        old = sum(not unit.updated and unit.ready for unit in self.units if unit.index in below)
+        # A surge unit with no room is not waited for while the floor leaves some slack.
+        slack = sum(unit.available for unit in self.units) > self.budget.floor
+        surge = [u for u in self.units if u.surge and u.updated]
+        settled = sum(unit.available or (slack and not unit.placed) for unit in surge)
+        return is_done(above, units, self.roomless) and settled >= min(self.budget.surge, old)
+
+    def _has(self, indices: Collection[int]) -> bool:
+        return {unit.index for unit in self.units} >= set(indices)
+
+    @property
+    def finished(self) -> bool:
+        """It has gone as far as the spec allows."""
+        return self.done or self.at_partition
 
     @property
     def surging(self) -> bool:
@@ -67,7 +93,7 @@ class ComponentPlan:
     def progress_limit(self) -> float | None:
         """Its `progressDeadline`, while that applies."""
         limit = self.view.settings.progress_deadline
-        return parse_duration(limit) if limit and self.has_turn and not self.done else None
+        return parse_duration(limit) if limit and self.has_turn and not self.finished else None
 
     @property
     def progress(self) -> Fraction:
@@ -129,7 +155,7 @@ def facts_of(
     trying = rollout.heading != rollout.stable or rollout.probation is not None
     idle = trying and not any(each.view.wanted for each in changed)
     names = concerned(replicas, stored)
-    done = all(each.done for each in components if each.view.name in names)
+    left = [each for each in components if each.view.name in names and not each.done]
     return Facts(
         probation=max((probation_for(each.view.settings) for each in changed), default=math.inf),
         idle=idle,
@@ -137,7 +163,8 @@ def facts_of(
         serving=not (outdated or idle) and any(each.view.available for each in replicas),
         available=sum(each.new_available for each in components),
         at_floor=any(each.new_available for each in changed) and all(map(_is_at_floor, changed)),
-        complete=done and not untried(replicas),
+        complete=not left and not untried(replicas),
+        at_partition=bool(left) and all(each.at_partition for each in left),
         crash=_crash(replicas, revisions, stored, now) if rollout.watched_since else None,
         stable_crash=_stable_crash(suspects, revisions, now),
     )
@@ -184,7 +211,10 @@ def _assess(
     if rollout.phase is Phase.CREATING:
         roomless = []
     changed = revisions.changes(view.clique_names)
-    return ComponentPlan(view, target, units, budget, changed, owed, frozenset(roomless))
+    # It holds back only the way forward, and only if there is a revision to stay on.
+    partitioned = changed and rollout.phase is Phase.PROGRESSING and revisions.stable is not None
+    partition = view.settings.partition if partitioned else 0
+    return ComponentPlan(view, target, units, budget, changed, owed, frozenset(roomless), partition)
 
 
 def _is_at_floor(component: ComponentPlan) -> bool:

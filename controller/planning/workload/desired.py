@@ -63,7 +63,7 @@ class Desired:
     @property
     def progressing(self) -> bool:
         """Whether pods are being replaced under a running clock."""
-        stopped = self.rollout.frozen or self.rollout.overdue or self.lasting_error
+        stopped = self.rollout.resting or self.rollout.overdue or self.lasting_error
         return self.turns.replacing_pods and not stopped
 
     def backing_off(self, batch: Batch) -> Backoff | None:

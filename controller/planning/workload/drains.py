@@ -1,7 +1,7 @@
 """Moves a set's units off draining nodes: a surge unit, then each unit again at its own index.
 
 An update that is moving has the surge, and replaces its outdated units on such nodes first. The
-others move once it has ended, or while it is paused.
+others move once it has ended, or while it is paused or held at a partition.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.disruptions import Displaced, Drain
+from controller.api.grove.revision import Revision
+from controller.api.times import to_datetime
 from controller.planning.diagnosis import Cause
 from controller.planning.placement.claims import Holding
 from controller.planning.rollout import drains
@@ -25,6 +27,10 @@ from controller.planning.workload.layout import Layout, PlannedUnit
 from controller.planning.workload.observed import ComponentView, SetView, UnitView
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.turns import Turns
+
+# A drain retries an eviction by name, every 5 or 10 s. Until it has found the pod going or gone,
+# it would evict a successor of the same name.
+_EVICTION_RETRY = 11.0
 
 
 @dataclass(slots=True)
@@ -78,10 +84,10 @@ def plan_moves(turns: Turns, revisions: Revisions, inputs: SetPlanInput) -> dict
         nodes = (node for unit in leaving for node in _nodes_of(unit, inputs))
         drain = drains.follow_nodes(before, view.object_name, view.name, nodes, inputs.now)
         move = Move(drain, component)
-        if view.name in updating and not rollout.frozen:
+        if view.name in updating and not rollout.resting:
             move.behind_update = True
             move.drain = replace(
-                drain, surge=(), displaced=_displaced(move, revisions.heading.hash)
+                drain, surge=(), displaced=_displaced(move, revisions.heading, inputs.now)
             )
         else:
             _step(move, revisions, inputs, shares_surge=view.name in updating)
@@ -163,7 +169,9 @@ def _step(move: Move, revisions: Revisions, inputs: SetPlanInput, *, shares_surg
     move.awaited = own.awaited
     move.behind_update = bool(own.awaited) and set(own.awaited) <= theirs  # it has the budget
     surge = tuple(sorted(set(own.surge) - theirs))
-    move.drain = replace(drain, surge=surge, displaced=_displaced(move, revisions.heading.hash))
+    move.drain = replace(
+        drain, surge=surge, displaced=_displaced(move, revisions.heading, inputs.now)
+    )
     revision_of = {each.index: each.revision for each in move.drain.displaced}
     model = next(
         (u for u in view.units.values() if u.replace_because is Because.NODE_DRAINING), None
@@ -175,16 +183,17 @@ def _step(move: Move, revisions: Revisions, inputs: SetPlanInput, *, shares_surg
         component.kept[index] = revisions.to_keep(revision, view.clique_names)
 
 
-def _displaced(move: Move, heading: str) -> tuple[Displaced, ...]:
+def _displaced(move: Move, heading: Revision, now: float) -> tuple[Displaced, ...]:
     """Those that the steps take off a draining node, and earlier ones that don't count yet."""
     view, steps = move.component.view, move.component.steps
     counting = {unit.index for unit in move.component.units if unit.available}
     found = {each.index: each for each in move.drain.displaced if each.index not in counting}
+    free_at = to_datetime(now + _EVICTION_RETRY) if heading.identity else None
     for index in (*steps.remake, *steps.replace):
         unit = view.units[index]
         if unit.replace_because is Because.NODE_DRAINING:
-            revision = heading if index in steps.replace else unit.label(labels.REVISION)
-            found[index] = Displaced(index, revision, unit.annotation(labels.ATTEMPT))
+            revision = heading.hash if index in steps.replace else unit.label(labels.REVISION)
+            found[index] = Displaced(index, revision, unit.annotation(labels.ATTEMPT), free_at)
     return tuple(found[index] for index in sorted(found) if index in view.wanted)
 
 

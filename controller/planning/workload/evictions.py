@@ -14,6 +14,7 @@ from controller.api.core.builtin import Node
 from controller.api.core.demand import Constraints
 from controller.api.core.disruption_budget import BudgetSpec, DisruptionBudget, LabelSelector
 from controller.api.core.pod import Pod
+from controller.api.lws import identity
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.placement.eligibility import objection
 from controller.planning.workload.inputs import SetPlanInput
@@ -65,7 +66,9 @@ def protect(layouts: Sequence[Layout], inputs: SetPlanInput) -> Protection:
     for layout, slot in slots:
         serving = slot.unit.ready and not any(layout is each for each in down)
         slot.protected = serving and slot.pod is not None and slot.pod.ready
-    selector = {labels.PART_OF: owner.name, labels.PROTECTED: "true"}
+    shared = inputs.revision.identity
+    selector = {identity.NAME: shared.name} if shared else {labels.PART_OF: owner.name}
+    selector[labels.PROTECTED] = "true"
     count = _pods_to_keep([slot.pod for _, slot in slots if slot.pod and slot.protected], inputs)
     message = f"the PodDisruptionBudget {budget_name(owner)} holds them until a unit has moved"
     budget = BudgetSpec(LabelSelector(selector), count, "AlwaysAllow")

@@ -9,6 +9,7 @@ from controller.api.core.demand import Demand
 from controller.api.core.pod import Pod
 from controller.api.grove.revision import Revision
 from controller.kube.objects import ObjectMeta
+from controller.planning.leaderworkerset.member import GroupMember, member_at
 from controller.planning.placement.claims import Purpose
 from controller.planning.workload.components import ComponentPlan, ReplicaPlan
 from controller.planning.workload.observed import ComponentView, Member, UnitView
@@ -33,6 +34,12 @@ class PodSlot:
     @property
     def released(self) -> bool:
         return self.pod is not None and not self.pod.held
+
+    @property
+    def group_member(self) -> GroupMember | None:
+        """Its place in a LeaderWorkerSet, if the set runs one."""
+        revision, clique = self.unit.revision, self.member.template.name
+        return member_at(revision, self.unit.index, clique, self.index) if revision else None
 
 
 @dataclass(slots=True, eq=False)

@@ -1,6 +1,6 @@
 """A set's children arranged as replicas, components and units. Nothing is decided here."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from math import inf
@@ -15,14 +15,14 @@ from controller.api.grove.scalinggroup import ScalingGroup
 from controller.api.grove.scheduler_group import SchedulerGroup
 from controller.api.grove.template import CliqueTemplate, GroupTemplate
 from controller.api.limits import MAX_PODS_PER_SET
-from controller.api.rolling_update import RollingUpdate
+from controller.api.rolling_update import SetRollingUpdate
 from controller.kube.objects import Bare, ObjectMeta
 from controller.planning.rollout.steps import Because
 from controller.planning.workload.failures import FailureLog
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.sizes import as_made
 
-_DEFAULT_SETTINGS = RollingUpdate()
+_DEFAULT_SETTINGS = SetRollingUpdate()
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,7 @@ class Children:
     terminating: Sequence[Pod] = ()  # only where a restart policy may wait for them
     disruption_budgets: Sequence[DisruptionBudget] = ()  # all of the namespace's
     pod_names: Container[str] = ()  # every name in use in the namespace
+    stopping: Callable[[str], Pod | None] = lambda name: None  # the terminating pod of that name
 
 
 @dataclass(slots=True, eq=False)
@@ -128,7 +129,7 @@ class ComponentView:
     units: dict[int, UnitView] = field(default_factory=dict)  # all wanted ones, and any with pods
 
     @property
-    def settings(self) -> RollingUpdate:
+    def settings(self) -> SetRollingUpdate:
         return (self.group or self.cliques[0]).rolling_update or _DEFAULT_SETTINGS
 
     @property

@@ -34,6 +34,7 @@ from controller.planning.workload.evictions import (
     protect,
 )
 from controller.planning.workload.failures import avoiding
+from controller.planning.workload.fixed_names import wait_for_name
 from controller.planning.workload.gang_scheduler import Grouping, group_for_scheduler
 from controller.planning.workload.gates import NOT_WAITING, Outcome, Waiting
 from controller.planning.workload.inputs import SetPlanInput
@@ -67,6 +68,7 @@ class SetPlan:
     status: SetStatus
     children: ChildWrites = field(default_factory=ChildWrites)
     removals: list[list[Pod]] = field(default_factory=list)
+    overstayers: list[Pod] = field(default_factory=list)  # terminating, and in a successor's way
     pod_creates: list[PodCreate] = field(default_factory=list)
     pod_patches: list[tuple[Pod, Json]] = field(default_factory=list)
     repair_patches: list[tuple[Pod, Json]] = field(default_factory=list)  # some of the above
@@ -263,8 +265,26 @@ class _Finisher:
             if outcome.waiting.queued is Queued.UNJUDGED or self._starves(batch):
                 absent.update(slot for slot in batch.scaled if slot.pod is None)
                 absent.update(slot for slot in batch.minimum if slot.pod is None and batch.single)
+        self._wait_for_names(batching, waits, absent)
         self._write_pods(maker, opened, absent)
         return waits
+
+    def _wait_for_names(
+        self, batching: Batching, waits: dict[PlannedUnit, Waiting], absent: set[PodSlot]
+    ) -> None:
+        plan = self.plan
+        if not (batching.batches and self.desired.revisions.spec.identity):
+            return
+        doomed = {pod.metadata.name for bundle in plan.removals for pod in bundle}
+        displaced = [unit for each in self.desired.moves.values() for unit in each.drain.displaced]
+        for slot in (slot for each in batching.batches for slot in (*each.slots, *each.scaled)):
+            if wait := wait_for_name(slot, doomed, displaced, self.inputs):
+                absent.add(slot)
+                plan.wake_at += filter(None, [wait.until])
+                plan.overstayers += filter(None, [wait.overstayer])
+                waiting = waits[slot.unit]
+                if waiting.cause is None or not wait.cause.expected:
+                    waits[slot.unit] = waiting._replace(cause=wait.cause)
 
     def _starves(self, batch: Batch) -> bool:
         """Under a quota, scaled gangs must not take what their base gang still needs."""

@@ -21,6 +21,7 @@ from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.waiter import Waiter
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_RECOMMENDED = (labels.NAME, labels.COMPONENT, labels.PART_OF, labels.MANAGED_BY)
 # The kubelet then keeps the end of a crashed container's log, for status to quote.
 _LOG_TAIL = {"terminationMessagePolicy": "FallbackToLogsOnError"}
 
@@ -51,12 +52,17 @@ class PodMaker:
         template = unit.revision.data.cliques[slot.member.template.name]
         identity = self._with_marks(slot, self._labels(slot), self._annotations(slot))
         metadata = identity.with_copied(self._inherited(slot)).for_create()
-        spec = {
-            **template.pod_spec,
-            "hostname": f"{clique}-{slot.index}",
-            "subdomain": self.layout.name,
-        }
-        variables = self._environment(slot)
+        if member := slot.group_member:
+            name, spec = member.name, member.spec(template.pod_spec)
+            variables = member.variables(self.owner.namespace)
+            # Its user's Services and policies may select on these.
+            theirs = {key: value for key, value in template.labels.items() if key in _RECOMMENDED}
+            metadata["labels"] |= theirs | member.labels(self.owner.namespace)
+            metadata["annotations"] |= member.annotations()
+        else:
+            name = slot_name(slot, self.owner, self.taken_names, self.name_salt)
+            dns = {"hostname": f"{clique}-{slot.index}", "subdomain": self.layout.name}
+            spec, variables = template.pod_spec | dns, self._environment(slot)
         for field in ("initContainers", "containers"):
             if field in spec:
                 spec[field] = [
@@ -72,7 +78,7 @@ class PodMaker:
             spec["affinity"] = _preferring(spec, prefer_node)
         return {
             "metadata": {
-                "name": slot_name(slot, self.owner, self.taken_names, self.name_salt),
+                "name": name,
                 "generateName": f"{clique}-",
                 "namespace": self.owner.namespace,
                 "labels": _theirs(template.labels) | metadata["labels"],

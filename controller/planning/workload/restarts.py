@@ -35,7 +35,7 @@ from controller.planning.workload.roster import Enrolled, roster_of
 MAX_RESTARTS = 128  # bounds the status
 # A broken gang's requests are unlikely to end well, so they get only this long to.
 DRAIN_SECONDS = 5.0
-_STOP_MARGIN = 5.0  # past its grace period; a pod on a lost node never stops
+STOP_MARGIN = 5.0  # past its grace period; a pod on a lost node never stops
 _STREAK_ENDS_AFTER = 600.0
 
 
@@ -139,7 +139,7 @@ def why_held(
     if record is None:
         return None
     stopping = [
-        to_seconds(pod.metadata.deletion_timestamp) + _STOP_MARGIN
+        to_seconds(pod.metadata.deletion_timestamp) + STOP_MARGIN
         for pod in inputs.children.terminating
         if pod.node and not pod.finished and record.stamp in _stamps(pod)
     ]

@@ -137,7 +137,7 @@ def turn_state(desired: Desired, rollout: Rollout) -> str:
     """What the components whose turn it is should report."""
     if _in_progress(desired, rollout).holds is None:
         return DEADLINE_EXCEEDED
-    stopped = rollout.frozen or rollout.overdue or desired.lasting_error
+    stopped = rollout.resting or rollout.overdue or desired.lasting_error
     return WAITING if stopped else PROGRESSING
 
 
@@ -257,6 +257,9 @@ def _activity(desired: Desired, rollout: Rollout, findings: Findings) -> Cause |
         return Cause("Creating", f"starting revision {update.revision}")
     if Hold.USER_PAUSE in rollout.holds:
         return Cause("Paused", f"the move to revision {update.revision} is paused")
+    if Hold.PARTITION in rollout.holds:
+        held = f"the move to revision {update.revision} has reached its partition"
+        return Cause("Paused", f"{held}; lower that to go on")
     if abort := rollout.abort:
         return Cause("RollingBack", f"returning to revision {update.revision}, as {abort.message}")
     manner = next((f" without surge ({each.cause})" for each in rollout.without_surge), "")

@@ -14,6 +14,7 @@ from controller.kube.objects import Json, ObjectMeta
 from controller.planning.workload.desired import desired_state
 from controller.planning.workload.gang_scheduler import GangScheduler, Grouping, group_for_scheduler
 from controller.planning.workload.inputs import SetPlanInput
+from controller.planning.workload.layout import slot_name
 from controller.planning.workload.observed import Children
 from controller.planning.workload.pods import PodMaker, PodSettings
 from controller.planning.workload.startup import StartupOrder
@@ -49,6 +50,7 @@ def trial_pods(
     trials = {}
     for slot in layout.slots():
         pod, clique = maker.new_pod(slot, gated=True), slot.member.template.name
+        pod["metadata"]["name"] = slot_name(slot, owner, ())  # a LeaderWorkerSet's may be in use
         # The PodClique may not exist yet. Admission doesn't look its UID up, so the set's will do.
         parent = replace(owner, name=slot.member.clique)
         pod["metadata"]["ownerReferences"] = [POD_CLIQUE.owner_reference(parent)]

@@ -56,6 +56,9 @@ def take_turns(
             goal = _goal(component, plan, rollout, states.get(component.view.name), queued)
             if _waits_on_itself(component.view, starts_after):
                 goal = goal._replace(linked_below=component.view.base_replicas)
+            goal = goal._replace(
+                partition=component.partition, highest_first=revisions.spec.identity is not None
+            )
             component.steps = plan_steps(
                 component.view.wanted, component.units, component.budget, goal
             )
@@ -112,7 +115,7 @@ def _whose_turn(
         return [each for each in replica.components if each.view.name in names]
 
     replicas = [each for each in replicas if each.view.wanted and parts(each)]
-    unfinished = [each for each in replicas if not all(part.done for part in parts(each))]
+    unfinished = [each for each in replicas if not all(part.finished for part in parts(each))]
     if not unfinished and Hold.SCALED_TO_ZERO not in rollout.holds:
         # No step is left, but the update is paused or one of its components has found no room.
         lacking = untried(replicas)
@@ -182,7 +185,7 @@ def _goal(
         for each in replica.components
         if each.has_turn
         and each is not component
-        and not each.done
+        and not each.finished
         and each.view.name not in queued
     ]
     return _in_step_with(peers, component, goal)

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.kfservice.service import KFSERVICE, KFService
+from controller.api.lws.leaderworkerset import written_as
 from controller.kube.informer import Informer
 from controller.kube.objects import Key
 from controller.planning.placement.queue import Entry, Queue
@@ -32,7 +33,7 @@ class WorkloadGauges(Collector):
             key = owner.metadata.key
             if not owner.metadata.terminating and _service_of(owner) is None:
                 components = self._cluster.update_metrics.components(kind, key)
-                note_set(sheet.about(kind, key), owner, components, self._pods_of)
+                note_set(sheet.about(*_workload_of(owner)), owner, components, self._pods_of)
         for service in self._services.all():
             metadata = service.metadata
             if not metadata.terminating:
@@ -51,13 +52,19 @@ class WorkloadGauges(Collector):
                 # With nobody ahead its set makes the pods, and those are counted.
                 waiting[kind, key] += [entry] if entry.verdict.ahead else []
             elif entry.claim.pods and (owner := self._cluster.sets.get(key)):
-                service = _service_of(owner)
-                waiting[(KFSERVICE.kind, service) if service else (kind, key)].append(entry)
+                waiting[_workload_of(owner)].append(entry)
         return waiting
 
     def _pods_of(self, owner: PodCliqueSet) -> list[Pod]:
         cliques = self._cluster.cliques_of_set(owner.metadata)
         return [pod for clique in cliques for pod in self._cluster.live_pods(clique)]
+
+
+def _workload_of(owner: PodCliqueSet) -> tuple[str, Key]:
+    if service := _service_of(owner):
+        return KFSERVICE.kind, service
+    resource, metadata = written_as(owner.metadata)
+    return resource.kind, metadata.key
 
 
 def _service_of(owner: PodCliqueSet) -> Key | None:

@@ -6,6 +6,7 @@ from controller.api import conditions
 from controller.api.failures import POD_FAILED, new_failures
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetStatus
 from controller.api.kfservice.service import KFSERVICE
+from controller.api.lws.leaderworkerset import written_as
 from controller.api.rollout import Phase
 from controller.kube.objects import ObjectMeta
 from controller.planning.kinds.podcliqueset import stored_rollout
@@ -25,7 +26,7 @@ _WORTH_A_WARNING = (UNKNOWN_SCHEDULER, SCHEDULER_TOO_OLD, USER_BUDGET)
 
 def warn(cluster: Cluster, owner: ObjectMeta, reason: str, message: str) -> None:
     """Also on the set's KFService, whose status implies no such Event."""
-    cluster.recorder.warning(POD_CLIQUE_SET, owner, reason, message)
+    cluster.recorder.warning(*written_as(owner), reason, message)
     if (parent := owner.controller) and parent.kind == KFSERVICE.kind:
         service = ObjectMeta(parent.name, owner.namespace, uid=parent.uid)
         cluster.recorder.warning(KFSERVICE, service, reason, message)
@@ -33,12 +34,12 @@ def warn(cluster: Cluster, owner: ObjectMeta, reason: str, message: str) -> None
 
 def announce(cluster: Cluster, owner: ObjectMeta, before: SetStatus, after: SetStatus) -> None:
     for reason, message in _news(before, after):
-        cluster.recorder.normal(POD_CLIQUE_SET, owner, reason, message)
+        cluster.recorder.normal(*written_as(owner), reason, message)
     for reason, message in _warnings(before, after):
-        cluster.recorder.warning(POD_CLIQUE_SET, owner, reason, message)
+        cluster.recorder.warning(*written_as(owner), reason, message)
     for event in disruption_events(before, after):
         record = cluster.recorder.warning if event.warning else cluster.recorder.normal
-        record(POD_CLIQUE_SET, owner, event.reason, event.message)
+        record(*written_as(owner), event.reason, event.message)
     if after.abort and _is_new_abort(before, after):
         cluster.update_metrics.count_abort(POD_CLIQUE_SET.kind, owner.key, after.abort.reason)
 

@@ -60,6 +60,9 @@ class SetApplier:
     async def apply(self, plan: SetPlan) -> None:
         self._drain.restarts = plan.status.restarts
         await self._withdraw(self._leaving)
+        with self._noting("PodDeleteFailed"):
+            delete = partial(self._writer.delete, self._cluster.pods, force=True)
+            await _each(delete, plan.overstayers)
         await self._prepare(plan)
         await self._carry_out(plan)
 

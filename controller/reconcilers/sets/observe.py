@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from controller.api import labels
 from controller.api.core.builtin import AUTOSCALER, SERVICE
-from controller.api.core.pod import POD
+from controller.api.core.pod import POD, Pod
 from controller.api.grove.podcliqueset import PodCliqueSet, SetStatus
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
@@ -25,6 +25,10 @@ class _PodNames:
 
     def __contains__(self, name: object) -> bool:
         return self.cluster.pods.get(Key(self.namespace, str(name))) is not None
+
+    def stopping(self, name: str) -> Pod | None:
+        pod = self.cluster.pods.get(Key(self.namespace, name))
+        return pod if pod and pod.metadata.terminating else None
 
 
 def observe_children(cluster: Cluster, owner: PodCliqueSet) -> Children:
@@ -51,7 +55,8 @@ def observe_children(cluster: Cluster, owner: PodCliqueSet) -> Children:
         scheduler_groups=_by_name(each for owned in pod_groups for each in owned),
         terminating=[pod for pod in watched if pod.metadata.terminating],
         disruption_budgets=cluster.budgets_in(metadata.namespace),
-        pod_names=_PodNames(cluster, metadata.namespace),
+        pod_names=(names := _PodNames(cluster, metadata.namespace)),
+        stopping=names.stopping,
     )
 
 

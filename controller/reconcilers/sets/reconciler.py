@@ -8,7 +8,10 @@ from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.conditions import ADOPTION_REFUSED, INVALID_SPEC, MANAGED_ELSEWHERE
+from controller.api.crds import how_to_enable
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetStatus
+from controller.api.lws import leaderworkerset
+from controller.api.lws.leaderworkerset import leader_worker_set_of, written_as
 from controller.kube.errors import Forbidden, Invalid, NotFound, Unavailable
 from controller.kube.objects import Key
 from controller.kube.watch_events import Updated, WatchEvent
@@ -98,6 +101,9 @@ class SetReconciler:
 
     async def _pass(self, owner: PodCliqueSet, memory: SetMemory, writer: Writer) -> float | None:
         metadata = owner.metadata
+        if leader_worker_set_of(metadata) and not self._cluster.serves(leaderworkerset.CRD):
+            message = how_to_enable(leaderworkerset.CRD)
+            return await self._refuse(owner, memory, writer, MANAGED_ELSEWHERE, message)
         if operator := await self._adopter.other_operator(owner):
             return await self._adopt(owner, memory, writer, operator)
         status = owner.status
@@ -129,7 +135,9 @@ class SetReconciler:
         memory.unsaved = status = plan.status
         stuck = [(each.component, each.reason) for each in status.stuck]
         self._cluster.update_metrics.report(
-            POD_CLIQUE_SET.kind, metadata.key, PassResult(stuck, summarize(desired))
+            POD_CLIQUE_SET.kind,
+            metadata.key,
+            PassResult(stuck, summarize(desired), written_as(metadata)[1].name),
         )
 
         leaving = self._leaving.get(metadata.key)

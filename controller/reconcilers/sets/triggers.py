@@ -12,8 +12,9 @@ from controller.api.grove.podclique import PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.scalinggroup import ScalingGroup
 from controller.api.grove.scheduler_group import SchedulerGroup
+from controller.api.lws import identity, leaderworkerset
 from controller.kube.objects import HasMetadata, Key, ObjectMeta
-from controller.kube.watch_events import Added, Updated, WatchEvent
+from controller.kube.watch_events import Added, Deleted, Updated, WatchEvent
 from controller.reconcilers.cluster import Cluster, is_ours, owner_in
 
 
@@ -33,11 +34,15 @@ class Triggers:
         cluster.disruption_budgets.subscribe(self._on_budget)
         cluster.on_drain_marks(self._enqueue_those_that_move)
         cluster.routers.subscribe(on_drain=enqueue)
+        cluster.on_definition(leaderworkerset.CRD, self._enqueue_those_of_leader_worker_sets)
 
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
         before = event.old if isinstance(event, Updated) else event.obj
+        if isinstance(event, Deleted) and (name := before.metadata.labels.get(identity.NAME)):
+            # Whoever's it was, a LeaderWorkerSet's next pod may be waiting for its name.
+            self._enqueue(Key(before.metadata.namespace, identity.set_name(name)))
         if before.metadata.terminating:  # the set has already done without it
-            key = Key(before.metadata.namespace, before.metadata.labels.get(labels.PART_OF, ""))
+            key = Key(before.metadata.namespace, identity.set_of_pod(before.metadata))
             if (owner := self._cluster.sets.get(key)) and owner.spec.template.restarts_whole:
                 self._enqueue(key)  # a restart may be waiting for it to stop
             return
@@ -70,6 +75,11 @@ class Triggers:
             )
             if moves and namespace in ("", metadata.namespace):
                 self._enqueue(metadata.key)
+
+    def _enqueue_those_of_leader_worker_sets(self) -> None:
+        for each in self._cluster.sets.all():
+            if leaderworkerset.leader_worker_set_of(each.metadata):
+                self._enqueue(each.metadata.key)
 
     def _on_scheduler_group(self, event: WatchEvent[SchedulerGroup]) -> None:
         if gang := owner_in(self._cluster.gangs, event.obj.metadata):

@@ -1,0 +1,1 @@
+"""LeaderWorkerSet, an optional kind."""

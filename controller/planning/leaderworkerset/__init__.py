@@ -1,0 +1,1 @@
+"""What a LeaderWorkerSet has that a set lacks: its names, variables, claims and status."""
