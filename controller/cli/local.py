@@ -77,6 +77,7 @@ The cluster is up. Nodes: {nodes}, with {gpus} GPUs each. Ctrl-C deletes it.
 kubeconfig  {cluster.kubeconfig}
 kubectl     {kubectl}
 router      {cluster.router.url}
+gRPC        {cluster.router.grpc_address}
 metrics     {cluster.controller.admin_url}/metrics
 logs        {cluster.control_plane.folder}
 pod logs    {cluster.nodes.folder / "logs"}

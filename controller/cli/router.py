@@ -24,7 +24,10 @@ def router(
         Path | None, Option(help="Default: the pod's credentials, else kubectl's.")
     ] = None,
     context: Annotated[str | None, Option(help="The kubeconfig's context to use.")] = None,
-    listen: Annotated[str, Option(help="HOST:PORT that clients call.")] = "127.0.0.1:8080",
+    listen: Annotated[str, Option(help="HOST:PORT that HTTP clients call.")] = "127.0.0.1:8080",
+    grpc_listen: Annotated[
+        str | None, Option(help="HOST:PORT that gRPC clients call. Default: none.")
+    ] = None,
     admin_listen: Annotated[
         str, Option(help="HOST:PORT for /metrics, /healthz, /readyz and the controller.")
     ] = "127.0.0.1:8082",
@@ -52,6 +55,7 @@ def router(
         limits=Limits(seconds("--hold-timeout", hold_timeout), max_held, max_in_flight),
         shutdown_delay=seconds("--shutdown-delay", shutdown_delay),
         shutdown_timeout=seconds("--shutdown-timeout", shutdown_timeout),
+        grpc_listen=parse_address(grpc_listen) if grpc_listen else None,
     )
     configure_logging(log_level)
 

@@ -29,6 +29,12 @@ def serve(
         typer.Option(envvar="TIDEGATE_HOST", help="The address to listen on, or * for all."),
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8080,
+    grpc_port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, envvar="TIDEGATE_GRPC_PORT", help="Also serve V2 over gRPC."
+        ),
+    ] = None,
     workers: Annotated[
         int, typer.Option(min=1, envvar="TIDEGATE_WORKERS", help="Predictions that run at once.")
     ] = 1,
@@ -56,7 +62,7 @@ def serve(
         except ImportError as error:
             raise framework.not_installed(error) from None
         configure_logging("info")
-        settings = Settings(model_name, host, port, workers, max_body_mib * MIB, gpu)
+        settings = Settings(model_name, host, port, workers, max_body_mib * MIB, gpu, grpc_port)
         load = SavedModel(framework, model_dir, model_class_name, gpu).load
         if as_tensorflow_serving:
             require_versions(model_dir)

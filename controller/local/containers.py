@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from controller.api import labels
+from controller.api.kfservice.ports import is_grpc_port
 from controller.kube.objects import Json
 from controller.local.behaviours import Behaviour, behaviour_of
 from controller.local.echo import Echo
@@ -221,7 +222,7 @@ class SimulatedContainer(Container):
         identity = {"pod": metadata["name"], "namespace": metadata["namespace"]}
         echo = Echo({**identity, "image": self.spec["image"]}, behaviour_of(self.spec))
         try:
-            await echo.open(self.pod.address, ports)
+            await echo.open(self.pod.address, ports, self._grpc_ports())
             return await self._serve(echo)
         finally:
             echo.cut()
@@ -272,6 +273,10 @@ class SimulatedContainer(Container):
         """Until it has loaded; None for never."""
         left = began + self._behaviour.ready_after - asyncio.get_running_loop().time()
         return None if left == float("inf") else max(0.0, left)
+
+    def _grpc_ports(self) -> set[int]:
+        declared = self.spec.get("ports", ())
+        return {each["containerPort"] for each in declared if is_grpc_port(each.get("name"))}
 
     def _ports(self) -> set[int]:
         declared = self.spec.get("ports", ())

@@ -1,8 +1,8 @@
-"""The HTTP server of a simulated container. It answers with who it is and what it was asked."""
+"""The HTTP and gRPC servers of a simulated container. They say who they are and what was asked."""
 
 import asyncio
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 
 import structlog
@@ -10,8 +10,11 @@ from aiohttp import WSMsgType, web
 
 from controller.kube.objects import Json
 from controller.local.behaviours import Behaviour
+from controller.router import grpc_status
+from controller.router.http2 import ServerPeer, Stream
 
 _ECHOED_BYTES = 1 << 16
+_GRPC_STATUS = {4: grpc_status.INVALID_ARGUMENT, 5: grpc_status.INTERNAL}  # for 4xx and 5xx
 
 log = structlog.get_logger()
 
@@ -23,13 +26,15 @@ class Echo:
         self._identity = identity
         self._server = web.Server(self._answer, handler_cancellation=True, access_log=None)
         self._listeners: list[asyncio.Server] = []
+        self._grpc_clients: set[ServerPeer] = set()
 
-    async def open(self, address: str, ports: Iterable[int]) -> None:
+    async def open(self, address: str, ports: Iterable[int], grpc_ports: Container[int]) -> None:
         loop = asyncio.get_running_loop()
         for port in ports:
+            server = self._grpc_server if port in grpc_ports else self._server
             try:
                 listener = await loop.create_server(
-                    self._server, address, port, backlog=1024, start_serving=False
+                    server, address, port, backlog=1024, start_serving=False
                 )
             except OSError as error:  # a port below 1024, or one the host holds on every address
                 log.warning("simulated pod cannot listen", **self._identity, error=str(error))
@@ -45,6 +50,25 @@ class Echo:
         for connection in self._server.connections:
             if connection.transport:
                 connection.transport.abort()
+        for client in list(self._grpc_clients):
+            client.abort()
+
+    def _grpc_server(self) -> asyncio.Protocol:
+        return ServerPeer(self._answer_call, self._grpc_clients)
+
+    async def _answer_call(self, call: Stream) -> None:
+        """Any method sends each message back."""
+        identity = [(name.encode(), value.encode()) for name, value in self._identity.items()]
+        if not self.loaded:
+            status = grpc_status.status_fields(grpc_status.UNAVAILABLE, "not ready yet")
+            call.send_headers([*grpc_status.HEAD, *identity, *status], end=True)
+            return
+        await asyncio.sleep(self._behaviour.reply_after)
+        call.send_headers([*grpc_status.HEAD, *identity])
+        while data := await call.read():
+            await call.write(data)
+        code = _GRPC_STATUS.get(self._behaviour.status // 100, 0)
+        call.send_headers(grpc_status.status_fields(code, "simulated" if code else ""), end=True)
 
     async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         if not self.loaded:

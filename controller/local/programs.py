@@ -155,6 +155,7 @@ class Router(Program):
         super().__init__(plane)
         self.address = f"127.0.0.1:{port or free_port()}"
         self.url = f"http://{self.address}"
+        self.grpc_address = f"127.0.0.1:{free_port()}"
 
     @property
     def used(self) -> bool:
@@ -162,6 +163,8 @@ class Router(Program):
 
     async def start(self, *flags: str, kubeconfig: Path | None = None, wait: bool = True) -> None:
         own = [f"--listen={self.address}", f"--admin-listen={self.admin_address}"]
+        if self.checkout is None:  # an earlier version has no such flag
+            own.append(f"--grpc-listen={self.grpc_address}")
         await self._launch([*own, *flags], kubeconfig, wait=wait)
 
 

@@ -29,18 +29,25 @@ def decode(data: memoryview, datatype: str, shape: list[int], field: str) -> Arr
 def encode(array: Array) -> bytes:
     if array.dtype.kind in NUMERIC_KINDS:
         return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-    texts = (x if isinstance(x, bytes) else str(x).encode() for x in array.reshape(-1).tolist())
-    return b"".join(len(each).to_bytes(_LENGTH_BYTES, "little") + each for each in texts)
+    return b"".join(len(each).to_bytes(_LENGTH_BYTES, "little") + each for each in texts_of(array))
+
+
+def texts_of(array: Array) -> list[bytes]:
+    return [x if isinstance(x, bytes) else str(x).encode() for x in array.reshape(-1).tolist()]
+
+
+def as_text(raw: bytes) -> str | bytes:
+    """What is UTF-8 reaches the model as text, as it would from JSON."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw
 
 
 def _texts(data: memoryview, field: str) -> Iterator[str | bytes]:
-    """What is UTF-8 reaches the model as text, as it would from JSON."""
     while data:
         end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")
         if end > len(data):
             raise BadInput(f"{field}: a text runs past the end of its data")
         raw, data = bytes(data[_LENGTH_BYTES:end]), data[end:]
-        try:
-            yield raw.decode()
-        except UnicodeDecodeError:
-            yield raw
+        yield as_text(raw)

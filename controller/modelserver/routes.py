@@ -1,11 +1,8 @@
 """The HTTP face of one model. Nothing here blocks: bodies are decoded on the worker too."""
 
-import asyncio
 import re
 from collections.abc import Callable
-from concurrent.futures import Executor
 from functools import partial
-from importlib.metadata import version
 
 import msgspec
 import structlog
@@ -15,6 +12,7 @@ from aiohttp.typedefs import Handler
 from controller.modelserver import v1, v2
 from controller.modelserver.binary import JSON_LENGTH_HEADER
 from controller.modelserver.model import BadInput, Model
+from controller.modelserver.served import NoSuchModel, Served, StillLoading, failure_of
 from controller.modelserver.tensors import parse_json
 from controller.modelserver.termination import one_line
 
@@ -28,10 +26,9 @@ class BrokenBody(BadInput):
 
 
 class Endpoint:
-    def __init__(self, name: str, workers: Executor) -> None:
-        self.name = name
-        self.model: Model | None = None
-        self._workers = workers
+    def __init__(self, served: Served) -> None:
+        self.name = served.name
+        self._served = served
 
     def routes(self) -> list[web.RouteDef]:
         routes = [
@@ -61,12 +58,7 @@ class Endpoint:
         return web.json_response({"models": [self.name]})
 
     async def _server_metadata(self, request: web.Request) -> web.Response:
-        metadata = {
-            "name": "tidegate",
-            "version": version("tidegate"),
-            "extensions": ["binary_tensor_data"],
-        }
-        return web.json_response(metadata)
+        return web.json_response(v2.server_metadata())
 
     async def _ready(self, request: web.Request) -> web.Response:
         self._addressed_model(request)
@@ -85,20 +77,11 @@ class Endpoint:
     async def _answer(self, request: web.Request, protocol: Protocol) -> web.Response:
         model = self._addressed_model(request)
         body = await _read_body(request)
-        return await asyncio.get_running_loop().run_in_executor(
-            self._workers, _reply, protocol, model, body
-        )
+        return await self._served.on_worker(partial(_reply, protocol, model, body))
 
     def _addressed_model(self, request: web.Request) -> Model:
-        name = request.match_info.get("name", self.name)
-        if name != self.name:
-            raise web.HTTPNotFound(text=f"no model {name!r} here: this server has {self.name!r}")
-        if self.model is None:
-            raise web.HTTPServiceUnavailable(text=f"model {name!r} is still loading")
-        served = self.model.version
-        if request.match_info.get("version", served) != served:
-            raise web.HTTPNotFound(text=f"only version {served} of model {name!r} is served")
-        return self.model
+        path = request.match_info
+        return self._served.find(path.get("name", self.name), path.get("version", ""))
 
 
 def _reply(protocol: Protocol, model: Model, body: bytes) -> web.Response:
@@ -149,6 +132,9 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         if isinstance(error, BrokenBody):
             response.force_close()  # or a proxy would send another caller's request on it
         return response
+    except (NoSuchModel, StillLoading) as error:
+        status = 404 if isinstance(error, NoSuchModel) else 503
+        return web.json_response({"error": str(error)}, status=status)
     except web.HTTPError as error:
         unrouted = error is request.match_info.http_exception
         cause = f"{error.reason}: {request.method} {request.path}" if unrouted else error.text
@@ -156,5 +142,4 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         return web.json_response({"error": cause}, status=error.status, headers=headers)
     except Exception as error:
         log.exception("prediction failed", path=request.path)
-        cause = f"the model failed: {type(error).__name__}: {one_line(error)}"
-        return web.json_response({"error": cause}, status=500)
+        return web.json_response({"error": failure_of(error)}, status=500)

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 import structlog
@@ -15,6 +16,7 @@ from aiohttp.typedefs import Handler
 from controller.failure import Failure
 from controller.modelserver.model import Model
 from controller.modelserver.routes import Endpoint, errors_as_json
+from controller.modelserver.served import Served
 
 log = structlog.get_logger()
 
@@ -30,6 +32,7 @@ class Settings:
     workers: int
     max_body_bytes: int
     needs_gpu: bool = False
+    grpc_port: int | None = None
 
 
 class InFlight:
@@ -63,36 +66,44 @@ class InFlight:
 
 async def serve_model(settings: Settings, load: Callable[[], Model], stop: asyncio.Event) -> None:
     workers = ThreadPoolExecutor(settings.workers, thread_name_prefix="model")
-    endpoint, in_flight = Endpoint(settings.model_name, workers), InFlight()
+    served, in_flight = Served(settings.model_name, workers), InFlight()
     app = web.Application(
         middlewares=[in_flight.track, errors_as_json], client_max_size=settings.max_body_bytes
     )
-    app.add_routes(endpoint.routes())
+    app.add_routes(Endpoint(served).routes())
     # Cancelling a handler takes its prediction off the queue when the caller has gone.
     runner = web.AppRunner(
         app, access_log=None, handler_cancellation=True, keepalive_timeout=KEEPALIVE_SECONDS
     )
     await runner.setup()
-    try:
+    async with AsyncExitStack() as exits:
+        exits.callback(workers.shutdown, wait=False, cancel_futures=True)
+        exits.push_async_callback(runner.cleanup)
         site = await _listen(runner, settings)
+        drains, ports = [in_flight.drain], {"port": runner.addresses[0][1]}
+        if settings.grpc_port is not None:
+            # Importing gRPC takes time and memory that a server without it need not spend.
+            from controller.modelserver.grpc_server import GrpcServer
+
+            grpc = GrpcServer(served, settings.max_body_bytes)
+            ports["grpc_port"] = await grpc.listen(settings.host, settings.grpc_port)
+            exits.push_async_callback(grpc.close)
+            drains.append(grpc.drain)
         started = time.monotonic()
-        endpoint.model = await _load_unless_stopped(workers, load, stop)
+        served.model = await _load_unless_stopped(workers, load, stop)
         _collect_garbage_rarely()
         log.info(
             "model loaded",
             model=settings.model_name,
-            device=endpoint.model.device,
-            port=runner.addresses[0][1],
+            device=served.model.device,
+            **ports,
             seconds=round(time.monotonic() - started, 2),
         )
-        if settings.needs_gpu and endpoint.model.device == "cpu":
+        if settings.needs_gpu and served.model.device == "cpu":
             log.warning("a GPU was asked for, but this framework's server uses only the CPU")
         await stop.wait()
         await site.stop()
-        await in_flight.drain()
-    finally:
-        await runner.cleanup()
-        workers.shutdown(wait=False, cancel_futures=True)
+        await asyncio.gather(*(drain() for drain in drains))
 
 
 def _collect_garbage_rarely() -> None:

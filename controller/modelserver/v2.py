@@ -1,8 +1,10 @@
-"""The V2 protocol (Open Inference Protocol), over HTTP."""
+"""The V2 protocol (Open Inference Protocol): its JSON, and what its gRPC form shares."""
 
 import math
 import uuid
+from collections.abc import Container
 from dataclasses import asdict
+from importlib.metadata import version
 from typing import Annotated, Any
 
 import msgspec
@@ -42,6 +44,14 @@ class InferenceRequest(msgspec.Struct):
     parameters: Parameters | None = None
 
 
+def server_metadata() -> dict[str, Any]:
+    return {
+        "name": "tidegate",
+        "version": version("tidegate"),
+        "extensions": ["binary_tensor_data"],
+    }
+
+
 def metadata(model: Model, name: str) -> dict[str, Any]:
     return {
         "name": name,
@@ -59,7 +69,8 @@ def infer(model: Model, body: Any, *, name: str, attached: bytes = b"") -> dict[
     except msgspec.ValidationError as error:
         raise BadInput(f"the body is not an inference request: {error}") from None
     requested = request.outputs or []
-    outputs = _select(model, _read_inputs(request.inputs, memoryview(attached)), requested)
+    inputs = _read_inputs(request.inputs, memoryview(attached))
+    outputs = select(model, inputs, [each.name for each in requested])
     by_default = bool(request.parameters and request.parameters.binary_data_output)
     chosen = {x.name: x.parameters.binary_data for x in requested if x.parameters}
     return {
@@ -80,15 +91,18 @@ def detach(reply: dict[str, Any]) -> list[bytes]:
     return [each.pop("data") for each in reply["outputs"] if isinstance(each["data"], bytes)]
 
 
+def check_input(name: str, datatype: str, earlier: Container[str], field: str) -> None:
+    if name in earlier:
+        raise BadInput(f"{field}.name: {name!r} is given twice")
+    if datatype not in DTYPES:
+        raise BadInput(f"{field}.datatype: {datatype!r} is not one of {', '.join(DTYPES)}")
+
+
 def _read_inputs(inputs: list[Input], attached: memoryview) -> Tensors:
     tensors: Tensors = {}
     for index, tensor in enumerate(inputs):
         field, size = f"inputs[{index}]", (tensor.parameters or Parameters()).binary_data_size
-        if tensor.name in tensors:
-            raise BadInput(f"{field}.name: {tensor.name!r} is given twice")
-        if tensor.datatype not in DTYPES:
-            known = ", ".join(DTYPES)
-            raise BadInput(f"{field}.datatype: {tensor.datatype!r} is not one of {known}")
+        check_input(tensor.name, tensor.datatype, tensors, field)
         if (size is None) == (tensor.data is None):
             raise BadInput(f"{field}: needs either `data` or parameters.binary_data_size")
         if size is None:
@@ -111,8 +125,8 @@ def _read_input(tensor: Input, field: str) -> Array:
     return cast(array, DTYPES[tensor.datatype], f"{field}.data").reshape(tensor.shape)
 
 
-def _select(model: Model, inputs: Tensors, requested: list[RequestedOutput]) -> Tensors:
-    names = [each.name for each in requested]
+def select(model: Model, inputs: Tensors, names: list[str]) -> Tensors:
+    """The outputs of these names or, with none, those of `predict`."""
     outputs = {} if names and set(names) <= set(model.methods) else model.predict(inputs)
     for index, name in enumerate(names):
         if name in model.methods and name not in outputs:

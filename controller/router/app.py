@@ -14,6 +14,7 @@ from controller.kube.admin import Address, serve_admin
 from controller.kube.client import Client
 from controller.kube.metrics import RuntimeMetrics
 from controller.router.discovery import WATCHED, Discovery
+from controller.router.grpc_listener import GrpcListener
 from controller.router.limits import Limits
 from controller.router.listener import Listener
 from controller.router.metrics import RouterMetrics
@@ -31,6 +32,7 @@ class Settings:
     limits: Limits
     shutdown_delay: float
     shutdown_timeout: float
+    grpc_listen: Address | None = None
 
 
 async def run_router(
@@ -41,7 +43,10 @@ async def run_router(
     table = Table()
     discovery = Discovery(client, table)
     reports = Reports(table, discovery.synced, discovery.catch_up)
-    listener = Listener(Proxy(table, settings.limits), *settings.listen)
+    proxy = Proxy(table, settings.limits)
+    listener = Listener(proxy, *settings.listen)
+    grpc = [GrpcListener(proxy, *settings.grpc_listen)] if settings.grpc_listen else []
+    listeners: list[GrpcListener | Listener] = [*grpc, listener]  # readiness goes by the last
     registry.register(RouterMetrics(table))
     RuntimeMetrics(registry).watch(discovery.informers)
 
@@ -56,7 +61,8 @@ async def run_router(
 
     async def start_once_synced() -> None:
         await discovery.synced.wait()
-        await listener.start()
+        for each in listeners:
+            await each.start()
         log.info("routing", listen=str(settings.listen._replace(port=listener.port)))
 
     # Reports and watches go on until the last request ends: drains and held requests need them.
@@ -70,7 +76,8 @@ async def run_router(
         await stop.wait()
         starting.cancel()
         log.info("shutting down")
-        if cut := await listener.stop(settings.shutdown_delay, settings.shutdown_timeout):
+        stops = (x.stop(settings.shutdown_delay, settings.shutdown_timeout) for x in listeners)
+        if cut := sum(await asyncio.gather(*stops)):
             log.warning("cut off requests that outlasted --shutdown-timeout", requests=cut)
         reports.close()
         watching.cancel()

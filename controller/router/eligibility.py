@@ -12,13 +12,32 @@ from controller.api.core.pod import Pod
 from controller.api.grove.podclique import PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.scalinggroup import ScalingGroup
+from controller.api.kfservice.ports import is_grpc_port
 from controller.api.kfservice.routing import Target
 from controller.kube.objects import Model, ObjectMeta, Resource
 from controller.router.table import Backend, Backends
 
 
+class _Port(Model, frozen=True):
+    container_port: int = 0
+    name: str | None = None
+
+
+class _Container(Model, frozen=True):
+    ports: tuple[_Port, ...] | None = None
+
+
+class _PodSpec(Model, frozen=True):
+    containers: object = None  # may hold anything, in a set that was refused
+
+
+class _CliqueSpec(Model, frozen=True):
+    pod_spec: _PodSpec = _PodSpec()
+
+
 class _Part(Model, frozen=True):
     name: str
+    spec: _CliqueSpec = _CliqueSpec()
     clique_names: tuple[str, ...] = ()
 
 
@@ -32,7 +51,7 @@ class _Spec(Model, frozen=True):
 
 
 class SetOutline(Model, frozen=True):
-    """A PodCliqueSet, reduced to the names of its parts."""
+    """A PodCliqueSet, reduced to the names and ports of its parts."""
 
     metadata: ObjectMeta
     spec: _Spec
@@ -135,6 +154,17 @@ class _SetReplica:
         return name in self._members and self._members[name].available
 
 
+def _grpc_port(outline: SetOutline, clique: str) -> int:
+    """0 if it has none."""
+    specs = (each.spec.pod_spec for each in outline.spec.template.cliques if each.name == clique)
+    try:
+        containers = msgspec.convert(next(specs, _PodSpec()).containers, list[_Container])
+    except msgspec.ValidationError:
+        return 0
+    ports = (port for container in containers for port in container.ports or ())
+    return next((port.container_port for port in ports if is_grpc_port(port.name)), 0)
+
+
 def backends_of(
     target: Target, outline: SetOutline, members: Sequence[Member], once_ready: Container[str]
 ) -> Backends:
@@ -147,8 +177,9 @@ def backends_of(
         serving = (x for each in replicas for x in each.serving(target.clique, gang=whole_gangs))
         return (pod for member in serving for pod in member.pods)
 
+    grpc_port = _grpc_port(outline, target.clique)
     usable = sorted(
-        Backend(pod.metadata.uid, pod.ip, target.port)
+        Backend(pod.metadata.uid, pod.ip, target.port, grpc_port)
         for pod in pods(whole_gangs=target.gang)
         if _usable(pod)
     )
@@ -157,4 +188,4 @@ def backends_of(
         for pod in pods(whole_gangs=False)
     )
     failing = any(_broken(pod, once_ready) for member in members for pod in member.pods)
-    return Backends(tuple(usable), failing, max(0, sound - len(usable)))
+    return Backends(tuple(usable), failing, max(0, sound - len(usable)), not grpc_port)

@@ -1,4 +1,4 @@
-"""Carries one request to a pod and its response back, at the pace of the slower side."""
+"""Carries one HTTP request to a pod and its response back, at the pace of the slower side."""
 
 import asyncio
 from contextlib import suppress
@@ -8,25 +8,23 @@ from aiohttp.base_protocol import BaseProtocol
 from aiohttp.http import HttpProcessingError, RawResponseMessage
 
 from controller.router import heads
+from controller.router.carrier import CONNECTION_BYTES, Carrier, NeverSent
 from controller.router.limits import BUFFER_BYTES, Limits, Refusal
 from controller.router.predictions import MAX_COMPARED_BYTES, Reply
-from controller.router.upstream import Connection
+from controller.router.table import Endpoint
+from controller.router.tally import CLIENT_LEFT
+from controller.router.upstream import Connection, Unreachable
 
 _UPSTREAM_ERRORS = (ClientError, HttpProcessingError, OSError)
-_CONNECTION_BYTES = 16 << 10
 _PAUSED_BODY_BYTES = 2 * BUFFER_BYTES + (256 << 10)  # the buffer, and the read that overfills it
 _LAST_CHUNK = b"0\r\n\r\n"
-
-
-class NeverSent(Exception):
-    """No byte of the request reached the pod, so it is safe to send it again."""
 
 
 def _chunk(data: bytes) -> bytes:
     return b"%x\r\n%s\r\n" % (len(data), data) if data else b""
 
 
-class Exchange:
+class Exchange(Carrier):
     def __init__(self, request: web.BaseRequest, host: str, target: str, limits: Limits) -> None:
         self._request = request
         self._limits = limits
@@ -34,35 +32,46 @@ class Exchange:
         self._chunked = "Transfer-Encoding" in request.headers
         self._opening = heads.request_head(request, host, target, websocket=self._websocket)
         self._upload_error: Refusal | None = None
-        self.streamed = False  # the body is passed on as it comes, so it can be sent only once
-        self.code = 0  # the pod's, once its response has begun and can no longer be replaced
         self.reusable = False  # the connection to the pod is at a message boundary
         self.keep_alive = request.keep_alive
         self._kept: bytearray | None = None  # the reply so far, if a copy's is to be compared
-        self._reply: asyncio.Future[Reply | None] | None = None
 
     @property
     def repeatable(self) -> bool:
         return not (self.streamed or self._websocket)
 
-    def repeat_on(self, connection: Connection) -> None:
-        connection.begin(self._opening, head_only=self._request.method == "HEAD")
+    def header(self, name: str) -> str:
+        return self._request.headers.get(name, "")
 
-    def keep_reply(self) -> None:
-        self._kept, self._reply = bytearray(), asyncio.get_running_loop().create_future()
+    def expect_copy(self) -> None:
+        super().expect_copy()
+        self._kept = bytearray()
 
-    async def kept_reply(self) -> Reply | None:
-        """Once this exchange is over. None unless that was a whole 2xx, short enough to keep."""
-        return await self._reply if self._reply else None
-
-    def end(self) -> None:
-        if self._reply and not self._reply.done():
-            self._reply.set_result(None)
+    async def send_copy(self, endpoint: Endpoint) -> tuple[int, Reply | None]:
+        """A reply that is too long to compare is read to its end all the same."""
+        connection, whole = None, False
+        try:
+            connection = await endpoint.pool.get(reuse=True)
+            connection.begin(self._opening, head_only=self._request.method == "HEAD")
+            message, body = await connection.response()
+            kept = bytearray()
+            while data := await body.readany():
+                kept += data if len(kept) <= MAX_COMPARED_BYTES else b""
+            whole = True
+        except (Unreachable, *_UPSTREAM_ERRORS):
+            # A connection that the pod had already closed says nothing about its answers.
+            return CLIENT_LEFT if connection is not None and connection.unsent else 502, None
+        finally:
+            if connection is not None and whole:
+                endpoint.pool.give_back(connection)
+            elif connection is not None:
+                connection.abort()
+        reply = Reply(bytes(kept), message.headers.get("Content-Encoding", ""))
+        return message.code, reply if len(kept) <= MAX_COMPARED_BYTES else None
 
     @property
     def footprint(self) -> int:
-        """About the most memory that it takes while it waits."""
-        return _CONNECTION_BYTES + len(self._opening) + self.streamed * _PAUSED_BODY_BYTES
+        return CONNECTION_BYTES + len(self._opening) + self.streamed * _PAUSED_BODY_BYTES
 
     async def read_small_body(self) -> None:
         request = self._request
@@ -82,7 +91,17 @@ class Exchange:
         data = b"".join(parts)
         self._opening += _chunk(data) + _LAST_CHUNK if self._chunked else data
 
-    async def run(self, connection: Connection, revision: str, *, last: bool) -> None:
+    async def send(self, endpoint: Endpoint, revision: str, *, reuse: bool, last: bool) -> None:
+        connection = await endpoint.pool.get(reuse=reuse)
+        try:
+            await self._run(connection, revision, last=last)
+        finally:
+            if self.reusable:
+                endpoint.pool.give_back(connection)
+            else:
+                connection.abort()  # which tells the server that nobody awaits the answer
+
+    async def _run(self, connection: Connection, revision: str, *, last: bool) -> None:
         """With `last`, the client is told to close its connection afterwards."""
         try:
             connection.begin(self._opening, head_only=self._request.method == "HEAD")

@@ -7,6 +7,8 @@ MAX_FIELD_BYTES = 32 << 10  # one header; room for a large bearer token
 MAX_FIELDS = 128
 MAX_HEAD_BYTES = 64 << 10
 BUFFER_BYTES = 64 << 10  # a body up to this size is read whole; a larger one is streamed
+MAX_STREAMS = 1_000  # gRPC calls on one connection; a client queues the rest
+STREAM_WINDOW_BYTES = 256 << 10  # how far the sender of a gRPC stream may be ahead of its reader
 CLIENT_IDLE_SECONDS = 620.0  # above cloud load balancers' 600 s, so that they close first
 
 

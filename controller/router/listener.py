@@ -1,8 +1,9 @@
-"""The port that clients call, from binding it to the last response."""
+"""The port that HTTP clients call, from binding it to the last response."""
 
 import asyncio
 import logging
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 from aiohttp import web
@@ -13,7 +14,7 @@ from controller.kube.admin import ALL_ADDRESSES, Address
 from controller.router import limits
 from controller.router.proxy import Proxy
 
-_BACKLOG = 2048
+BACKLOG = 2048
 _POLL_SECONDS = 0.02
 _FLUSH_SECONDS = 5.0
 
@@ -33,7 +34,7 @@ class Listener:
 
     def __init__(self, proxy: Proxy, host: str, port: int) -> None:
         self._proxy = proxy
-        self._socket = _bind(host, port)
+        self._socket = bind(host, port)
         self.port: int = self._socket.getsockname()[1]
         self._server = web.Server(
             proxy.handle,
@@ -55,9 +56,7 @@ class Listener:
 
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
-        self._accepting = await loop.create_server(
-            self._server, sock=self._socket, backlog=_BACKLOG
-        )
+        self._accepting = await loop.create_server(self._server, sock=self._socket, backlog=BACKLOG)
 
     async def stop(self, delay: float = 0.0, timeout: float = 0.0) -> int:
         """Accepts for `delay` more, then waits `timeout` for requests. Returns how many it cut."""
@@ -68,11 +67,8 @@ class Listener:
         await asyncio.sleep(delay)
         self._accepting.close()
         # aiohttp's own shutdown stops reading, which would stall uploads and WebSockets.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                await asyncio.sleep(_POLL_SECONDS)
-                while self._proxy.in_flight:
-                    await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(min(timeout, _POLL_SECONDS))
+        await wait_while(lambda: self._proxy.in_flight, timeout)
         cut = self._proxy.in_flight
         await self._close_connections(0.0 if cut else _FLUSH_SECONDS)
         return cut
@@ -81,22 +77,26 @@ class Listener:
         transports = [each.transport for each in self._server.connections if each.transport]
         for transport in transports:
             transport.close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                while any(transport.get_write_buffer_size() for transport in transports):
-                    await asyncio.sleep(_POLL_SECONDS)
+        await wait_while(lambda: any(x.get_write_buffer_size() for x in transports), patience)
         for transport in transports:
             transport.abort()
         await self._server.shutdown(_FLUSH_SECONDS)
 
 
-def _bind(host: str, port: int) -> socket.socket:
+async def wait_while(busy: Callable[[], object], seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while busy():
+                await asyncio.sleep(_POLL_SECONDS)
+
+
+def bind(host: str, port: int) -> socket.socket:
     if host == ALL_ADDRESSES:
         host = "::" if socket.has_dualstack_ipv6() else ""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server(
-            (host, port), family=family, backlog=_BACKLOG, dualstack_ipv6=host == "::"
+            (host, port), family=family, backlog=BACKLOG, dualstack_ipv6=host == "::"
         )
     except (OSError, UnicodeError, TypeError) as error:
         cause = (getattr(error, "strerror", None) or str(error)).partition(" (while")[0]

@@ -10,13 +10,18 @@ from time import monotonic
 from aiohttp import web
 
 from controller.api.kfservice.routing import REVISION_HEADER, Sample
-from controller.router.exchange import Exchange, NeverSent
+from controller.router import grpc_status
+from controller.router.carrier import Carrier, NeverSent
+from controller.router.exchange import Exchange
+from controller.router.grpc_call import Call
 from controller.router.heads import destination
 from controller.router.hosts import BadHost, parse_host
+from controller.router.http2 import Stream
 from controller.router.limits import Limits, Refusal
 from controller.router.mirror import Mirror
-from controller.router.table import Endpoint, Revision, Service, Table
+from controller.router.table import Endpoint, Service, Table
 from controller.router.tally import CLIENT_LEFT, Observation, Tally
+from controller.router.upstream import Unreachable
 
 # Seconds for which a pod that took no connection is left out. Trying one that refuses costs
 # nothing; trying one on a lost node costs a request the connect timeout.
@@ -52,11 +57,14 @@ class _Ticket:
     """A request's place in its service. It is always counted against exactly one revision."""
 
     __slots__ = (
-        *("caller", "canary", "deadline", "held", "observations"),
+        *("caller", "canary", "deadline", "grpc", "held", "observations"),
         *("revision", "sent_at", "service", "target"),
     )
 
-    def __init__(self, service: Service, canary: bool, hint: str, caller: str, now: float) -> None:
+    def __init__(
+        self, service: Service, canary: bool, hint: str, caller: str, now: float, *, grpc: bool
+    ) -> None:
+        self.grpc = grpc
         self.service = service
         self.canary = canary
         self.held = False
@@ -64,17 +72,19 @@ class _Ticket:
         self.caller = caller
         self.sent_at = 0.0  # set if it went to a warm pod at the first try
         self.observations: list[tuple[Tally, Observation]] = []
-        self.target, self.revision = service.choose(canary, hint, caller)
+        self.target, self.revision = service.choose(canary, hint, caller, grpc=grpc)
         self.revision.meter.change(1, now)
         service.in_flight += 1
 
     @property
     def servable(self) -> bool:
-        return bool(self.target and self.revision.usable)
+        return bool(self.target and self.revision.usable_for(grpc=self.grpc))
 
     def choose_again(self) -> bool:
         """Follows the present routing, and says whether that changed the revision."""
-        self.target, revision = self.service.choose(self.canary, self.target, self.caller)
+        self.target, revision = self.service.choose(
+            self.canary, self.target, self.caller, grpc=self.grpc
+        )
         if revision is self.revision:
             return False
         self.stop_timing()
@@ -102,6 +112,9 @@ class _Ticket:
         self.sent_at = 0.0
         for _, observation in self.observations:
             observation.stop_timing()
+
+    def shun(self, endpoint: Endpoint, seconds: float) -> None:
+        self.service.shun(self.revision, endpoint, seconds, grpc=self.grpc)
 
     def set_held(self, held: bool) -> None:
         step = held - self.held
@@ -142,9 +155,43 @@ class Proxy:
             self._table.unmatched[refusal.reason] += 1
             return self._refuse(refusal)
         else:
-            return await self._serve(request, exchange, service, canary)
+            return await self._answer(exchange, service, canary)
         finally:
             self.in_flight -= 1
+
+    async def _answer(
+        self, exchange: Exchange, service: Service, canary: bool
+    ) -> web.StreamResponse:
+        try:
+            await self._serve(exchange, service, canary)
+        except Refusal as refusal:
+            # Closing with the body unfinished is the only way left to tell the client.
+            return _WRITTEN[False] if exchange.code else self._refuse(refusal)
+        except ConnectionError:  # those of the pod have become refusals by now
+            return _WRITTEN[False]
+        return _WRITTEN[exchange.keep_alive]
+
+    async def handle_call(self, stream: Stream) -> None:
+        call = Call(stream)
+        if not call.is_grpc:
+            self._table.unmatched["BadRequest"] += 1
+            stream.send_headers([(b":status", b"415")], end=True)
+            return
+        try:
+            service, canary = self._find(call.host)
+        except Refusal as refusal:
+            self._table.unmatched[refusal.reason] += 1
+            call.fail(grpc_status.of_refusal(refusal.code), str(refusal))
+            return
+        try:
+            async with asyncio.timeout_at(call.deadline):
+                if any(each.comparison.mirror for each in service.tallies):
+                    await call.settle()
+                await self._serve(call, service, canary)
+        except Refusal as refusal:
+            call.fail(grpc_status.of_refusal(refusal.code), str(refusal))
+        except TimeoutError:
+            call.fail(grpc_status.DEADLINE_EXCEEDED, "the call's deadline has passed")
 
     def _find(self, host: str) -> tuple[Service, bool]:
         try:
@@ -157,13 +204,11 @@ class Proxy:
             raise Refusal(404, "UnknownService", message)
         return service, canary
 
-    async def _serve(
-        self, request: web.BaseRequest, exchange: Exchange, service: Service, canary: bool
-    ) -> web.StreamResponse:
+    async def _serve(self, carrier: Carrier, service: Service, canary: bool) -> None:
         started = monotonic()
-        hint, sticky = request.headers.get(REVISION_HEADER, ""), service.routing.sticky_header
-        caller = _digest(request.headers.get(sticky, "")) if sticky else ""
-        ticket = _Ticket(service, canary, hint, caller, started)
+        hint, sticky = carrier.header(REVISION_HEADER), service.routing.sticky_header
+        caller = _digest(carrier.header(sticky)) if sticky else ""
+        ticket = _Ticket(service, canary, hint, caller, started, grpc=carrier.grpc)
         code = 0
         try:
             if service.in_flight > self._limits.max_in_flight:
@@ -171,73 +216,52 @@ class Proxy:
                 raise Refusal(503, "Overloaded", f"{service.key} has {limit} requests in flight")
             # A request that chose its revision, or fell back on it, is no fair sample.
             if service.tallies and not canary and hint != ticket.target == ticket.revision.name:
-                self._compare(exchange, ticket)
-            await self._forward(exchange, ticket, started)
-            return _WRITTEN[exchange.keep_alive]
+                self._compare(carrier, ticket)
+            await self._forward(carrier, ticket, started)
         except Refusal as refusal:
             code = refusal.code
             ticket.revision.meter.errors[refusal.reason] += 1
-            # Closing with the body unfinished is the only way left to tell the client.
-            return _WRITTEN[False] if exchange.code else self._refuse(refusal)
-        except ConnectionError:  # those of the pod have become refusals by now
-            return _WRITTEN[False]
+            raise
         finally:
-            exchange.end()
-            ticket.finish(code or exchange.code or CLIENT_LEFT, started)
+            carrier.end()
+            ticket.finish(code or carrier.code or CLIENT_LEFT, started)
 
-    def _compare(self, exchange: Exchange, ticket: _Ticket) -> None:
+    def _compare(self, carrier: Carrier, ticket: _Ticket) -> None:
         for tally in ticket.service.tallies:
             comparison = tally.comparison
             if comparison.mirror and ticket.target == comparison.old:
-                ticket.observe(tally, self._mirror.copy(ticket.service, tally, exchange))
+                ticket.observe(tally, self._mirror.copy(ticket.service, tally, carrier))
             elif not comparison.mirror and ticket.target in (comparison.new, comparison.old):
                 ticket.observe(tally, tally.label(ticket.caller))
 
-    async def _forward(self, exchange: Exchange, ticket: _Ticket, started: float) -> None:
+    async def _forward(self, carrier: Carrier, ticket: _Ticket, started: float) -> None:
         table = self._table
-        reuse = not exchange.streamed  # a stale connection must not cost the only copy of a body
+        reuse = not carrier.streamed  # a stale connection must not cost the only copy of a body
         while True:
             if not ticket.servable:
-                await self._hold(ticket, exchange.footprint)
+                await self._hold(ticket, carrier.footprint)
             # No await lies between the choice and `occupy`, so no report can miss the request.
             revision = ticket.revision
-            endpoint = revision.least_busy(table.busy)
+            endpoint = revision.least_busy(table.busy, grpc=ticket.grpc)
             table.occupy(endpoint.uid)
             if ticket.deadline is None:  # it was neither held nor sent before
                 ticket.start_timing(endpoint, started)
             try:
-                await self._attempt(exchange, revision, endpoint, reuse=reuse)
+                await carrier.send(endpoint, revision.name, reuse=reuse, last=self.closing)
                 return
             except NeverSent:
                 if not reuse:
-                    ticket.service.shun(revision, endpoint, _SHUN_REFUSING)
+                    ticket.shun(endpoint, _SHUN_REFUSING)
                 reuse = False
-            except _Unreachable as error:
+            except Unreachable as error:
                 silent = isinstance(error.__cause__, TimeoutError)
-                ticket.service.shun(revision, endpoint, _SHUN_SILENT if silent else _SHUN_REFUSING)
+                ticket.shun(endpoint, _SHUN_SILENT if silent else _SHUN_REFUSING)
             finally:
                 table.release(endpoint.uid)
             ticket.stop_timing()
             if asyncio.get_running_loop().time() >= self._deadline(ticket):
                 raise self._timed_out(ticket)
             ticket.choose_again()
-
-    async def _attempt(
-        self, exchange: Exchange, revision: Revision, endpoint: Endpoint, *, reuse: bool
-    ) -> None:
-        connection = endpoint.pool.take() if reuse else None
-        if connection is None:
-            try:
-                connection = await endpoint.pool.connect()
-            except OSError as error:
-                raise _Unreachable from error
-        try:
-            await exchange.run(connection, revision.name, last=self.closing)
-        finally:
-            if exchange.reusable:
-                endpoint.pool.give_back(connection)
-            else:
-                connection.abort()  # which tells the server that nobody awaits the answer
 
     async def _hold(self, ticket: _Ticket, footprint: int) -> None:
         service = ticket.service
@@ -272,11 +296,13 @@ class Proxy:
 
     async def _spread(self, ticket: _Ticket, waited: float) -> None:
         """Leaves the first pod to others, as more were started for the requests that were held."""
-        least, most = _SPREAD_SECONDS
+        (least, most), busy = _SPREAD_SECONDS, self._table.busy
         left = self._deadline(ticket) - asyncio.get_running_loop().time()
         with suppress(TimeoutError):
             async with asyncio.timeout(min(max(least, _SPREAD_SHARE * waited), most, left / 2)):
-                await self._until(ticket, lambda: not ticket.revision.is_crowded(self._table.busy))
+                await self._until(
+                    ticket, lambda: not ticket.revision.is_crowded(busy, grpc=ticket.grpc)
+                )
 
     def _deadline(self, ticket: _Ticket) -> float:
         if ticket.deadline is None:
@@ -300,10 +326,6 @@ class Proxy:
         return response
 
 
-class _Unreachable(Exception):
-    """The pod took no connection."""
-
-
 def _digest(value: str) -> str:
     """The header may hold a secret, such as an API key."""
     raw = value.encode("utf-8", "surrogateescape")
@@ -316,3 +338,6 @@ def _require_address(ticket: _Ticket) -> None:
         raise Refusal(404, "UnknownService", f"KFService {service.key} was deleted")
     if ticket.canary and service.routing.targets and not service.routing.canary:
         raise Refusal(404, "NoCanary", f"KFService {service.key} has no canary")
+    if ticket.grpc and ticket.revision.lacks_grpc:
+        message = f"{ticket.revision.name} has no container port named grpc or h2c"
+        raise Refusal(501, "NoGrpcPort", message)

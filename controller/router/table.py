@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 from controller.api.kfservice.routing import Routing
 from controller.kube.objects import Key
+from controller.router.grpc_upstream import GrpcConnection
 from controller.router.meter import Meter
 from controller.router.split import ShuffledSplit, Split
 from controller.router.tally import Outbox, Tally
-from controller.router.upstream import Pool
+from controller.router.upstream import Connection, Pool
 
 
 class Backend(NamedTuple):
     uid: str
     host: str
     port: int
+    grpc_port: int = 0
 
 
 class Backends(NamedTuple):
@@ -25,13 +27,16 @@ class Backends(NamedTuple):
     usable: tuple[Backend, ...] = ()
     failing: bool = False  # some pod of it is broken, not merely starting
     starting: int = 0  # pods that would serve, and are on their way
+    lacks_grpc: bool = False  # its template names no gRPC port
 
 
 class Endpoint:
     def __init__(self, backend: Backend) -> None:
         self.uid = backend.uid
-        self.pool = Pool(backend.host, backend.port)
-        self.shunned = False
+        self.pool = Pool(Connection, backend.host, backend.port)
+        self.grpc_pool = Pool(GrpcConnection, backend.host, backend.grpc_port)
+        # Apart, so that a caller who speaks the wrong protocol takes no pod from the others.
+        self.shunned = self.grpc_shunned = False
         self.served = 0  # requests that this router has given it
 
 
@@ -42,27 +47,37 @@ class Revision:
         self.routed = True
         self.meter = Meter()
         self.usable: list[Endpoint] = []
+        self.grpc_usable: list[Endpoint] = []
+        self.lacks_grpc = False
         self.starting = 0
         self._endpoints: dict[Backend, Endpoint] = {}
         self._broken = False
         self._turn = 0
 
-    @property
-    def failing(self) -> bool:
-        return not self.usable and (self._broken or bool(self._endpoints))
+    def usable_for(self, *, grpc: bool) -> list[Endpoint]:
+        return self.grpc_usable if grpc else self.usable
+
+    def is_failing(self, *, grpc: bool) -> bool:
+        """One with no gRPC port keeps its calls and refuses them, so that analysis sees it."""
+        if grpc and self.lacks_grpc:
+            grpc = False
+        return not self.usable_for(grpc=grpc) and (self._broken or bool(self._endpoints))
 
     def update(self, backends: Backends) -> None:
         known = self._endpoints
         self._endpoints = {each: known.get(each) or Endpoint(each) for each in backends.usable}
         self._broken, self.starting = backends.failing, backends.starting
+        self.lacks_grpc = backends.lacks_grpc
         self.list_usable()
 
     def list_usable(self) -> None:
         self.usable = [each for each in self._endpoints.values() if not each.shunned]
+        with_grpc = () if self.lacks_grpc else self._endpoints.values()
+        self.grpc_usable = [each for each in with_grpc if not each.grpc_shunned]
 
-    def least_busy(self, busy: Mapping[str, int]) -> Endpoint:
+    def least_busy(self, busy: Mapping[str, int], *, grpc: bool) -> Endpoint:
         """Equally busy pods take turns."""
-        usable = self.usable
+        usable = self.usable_for(grpc=grpc)
         best, fewest = 0, -1
         for step in range(self._turn + 1, self._turn + 1 + len(usable)):
             index = step % len(usable)
@@ -75,12 +90,13 @@ class Revision:
         usable[best].served += 1
         return usable[best]
 
-    def is_crowded(self, busy: Mapping[str, int]) -> bool:
+    def is_crowded(self, busy: Mapping[str, int], *, grpc: bool) -> bool:
         """Whether every usable pod has its part of the requests, counting those that will come."""
         if not self.starting:
             return False
-        part = self.meter.in_flight / (len(self.usable) + self.starting)
-        return all(busy.get(each.uid, 0) >= part for each in self.usable)
+        usable = self.usable_for(grpc=grpc)
+        part = self.meter.in_flight / (len(usable) + self.starting)
+        return all(busy.get(each.uid, 0) >= part for each in usable)
 
 
 class Service:
@@ -100,7 +116,9 @@ class Service:
         self._split = Split({})
         self._waiters: dict[asyncio.Future[None], None] = {}  # in order of arrival
 
-    def choose(self, canary: bool, preferred: str, caller: str = "") -> tuple[str, Revision]:
+    def choose(
+        self, canary: bool, preferred: str, caller: str = "", *, grpc: bool = False
+    ) -> tuple[str, Revision]:
         """The target whose share a request is, and the revision that is to serve it now.
 
         `preferred` is a gateway's choice, or the target from an earlier call for this request.
@@ -116,7 +134,7 @@ class Service:
             targets = self.routing.targets
             return "", self.revisions[targets[0].revision] if targets else self.unrouted
         revision = self.revisions[name]
-        if revision.fallback and revision.failing:
+        if revision.fallback and revision.is_failing(grpc=grpc):
             fallback = self.revisions.get(revision.fallback)
             if fallback and fallback.routed:
                 return name, fallback
@@ -159,13 +177,16 @@ class Service:
             if not (revision.routed or revision.meter.in_flight):
                 del self.revisions[revision.name]
 
-    def shun(self, revision: Revision, endpoint: Endpoint, seconds: float) -> None:
+    def shun(self, revision: Revision, endpoint: Endpoint, seconds: float, *, grpc: bool) -> None:
         def set_shunned(shunned: bool) -> None:
-            endpoint.shunned = shunned
+            if grpc:
+                endpoint.grpc_shunned = shunned
+            else:
+                endpoint.shunned = shunned
             revision.list_usable()
             self._wake()
 
-        if not endpoint.shunned:
+        if not (endpoint.grpc_shunned if grpc else endpoint.shunned):
             set_shunned(True)
             asyncio.get_running_loop().call_later(seconds, set_shunned, False)
 

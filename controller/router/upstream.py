@@ -12,7 +12,9 @@ import sys
 import termios
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Generic, Protocol, TypeVar, cast
 
 from aiohttp import ClientPayloadError, StreamReader
 from aiohttp.client_proto import ResponseHandler
@@ -29,29 +31,36 @@ LOST_SECONDS = 60.0  # with no acknowledgement from a pod's node
 _TCP_INFO = struct.Struct("=2xB41xI8xI")
 
 
+class Unreachable(Exception):
+    """The pod took no connection."""
+
+
 class Connection(ResponseHandler):
     """One connection to a pod, carrying one request at a time."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        super().__init__(loop)
+    def __init__(self) -> None:
+        super().__init__(asyncio.get_running_loop())
         self.idle_since = 0.0
         self.unsent = False  # the pod closed the connection before any of the request reached it
         self._request_bytes = 0
         self._response_body: StreamReader | None = None
         self._next_check: asyncio.TimerHandle | None = None
 
-    def watch_node(self) -> None:
+    async def establish(self) -> None:
+        self._watch_node()
+
+    def _watch_node(self) -> None:
         """TCP sends no keep-alive probe while it retransmits, which it does for 15 minutes.
 
         TCP_USER_TIMEOUT would end that, but also an upload to a pod that is slow to read.
         """
         if self.transport is None:
             return
-        if _is_unanswered(self.transport):
+        if is_unanswered(self.transport):
             self._parser = None  # as for a reset
             self.transport.abort()
         else:
-            self._next_check = self._loop.call_later(LOST_SECONDS / 6, self.watch_node)
+            self._next_check = self._loop.call_later(LOST_SECONDS / 6, self._watch_node)
 
     def begin(self, data: bytes, *, head_only: bool) -> None:
         """Sends the start of a request, or all of it."""
@@ -117,7 +126,7 @@ def _unacknowledged(transport: asyncio.Transport) -> int:
     return 0
 
 
-def _is_unanswered(transport: asyncio.Transport) -> bool:
+def is_unanswered(transport: asyncio.Transport) -> bool:
     if sys.platform == "linux":
         with suppress(OSError, ValueError, struct.error):
             sock = transport.get_extra_info("socket")
@@ -127,7 +136,7 @@ def _is_unanswered(transport: asyncio.Transport) -> bool:
     return False
 
 
-def _detect_lost_node(transport: asyncio.BaseTransport) -> None:
+def detect_lost_node(transport: asyncio.BaseTransport) -> None:
     """A response may take any time, so only keep-alive probes tell a dead node from a slow one."""
     sock = transport.get_extra_info("socket")
     with suppress(OSError):
@@ -138,16 +147,39 @@ def _detect_lost_node(transport: asyncio.BaseTransport) -> None:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 3)
 
 
-class Pool:
+class _Pooled(Protocol):
+    idle_since: float
+
+    @property
+    def should_close(self) -> bool: ...
+    async def establish(self) -> None: ...
+    def is_connected(self) -> bool: ...
+    def close(self) -> None: ...
+    def abort(self) -> None: ...
+
+
+_C = TypeVar("_C", bound=_Pooled)
+
+
+class Pool(Generic[_C]):
     """The idle connections to one pod. Pods share nothing, so a slow one holds up no other."""
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, kind: Callable[[], _C], host: str, port: int) -> None:
+        self._kind = kind
         self._host = host
         self._port = port
-        self._idle: deque[Connection] = deque()
+        self._idle: deque[_C] = deque()
         self._sweep_due = False
 
-    def take(self) -> Connection | None:
+    async def get(self, *, reuse: bool) -> _C:
+        if reuse and (idle := self.take()) is not None:
+            return idle
+        try:
+            return await self._connect()
+        except OSError as error:  # of which TimeoutError is one
+            raise Unreachable from error
+
+    def take(self) -> _C | None:
         while self._idle:
             connection = self._idle.pop()
             fresh = time.monotonic() - connection.idle_since < IDLE_SECONDS
@@ -156,18 +188,21 @@ class Pool:
             connection.close()
         return None
 
-    async def connect(self) -> Connection:
-        """Raises OSError, of which TimeoutError is one."""
-        loop = asyncio.get_running_loop()
+    async def _connect(self) -> _C:
+        loop, connection = asyncio.get_running_loop(), self._kind()
         async with asyncio.timeout(CONNECT_SECONDS):
-            transport, connection = await loop.create_connection(
-                lambda: Connection(loop), self._host, self._port
+            transport, _ = await loop.create_connection(
+                lambda: cast(asyncio.Protocol, connection), self._host, self._port
             )
-        _detect_lost_node(transport)
-        connection.watch_node()
+            try:
+                await connection.establish()
+            except BaseException:
+                connection.abort()
+                raise
+        detect_lost_node(transport)
         return connection
 
-    def give_back(self, connection: Connection) -> None:
+    def give_back(self, connection: _C) -> None:
         if connection.should_close:
             connection.abort()
             return

@@ -31,6 +31,7 @@ spec:
   ingress:
     - ports:
         - port: 8080
+        - port: 9000
     - ports:
         - port: 8082
       from:

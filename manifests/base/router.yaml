@@ -38,9 +38,10 @@ spec:
         - name: router
           image: tidegate:0.1.0
           command: [tidegate, router]
-          args: ["--listen=*:8080", "--admin-listen=*:8082"]
+          args: ["--listen=*:8080", "--grpc-listen=*:9000", "--admin-listen=*:8082"]
           ports:
             - {name: http, containerPort: 8080}
+            - {name: grpc, containerPort: 9000}
             - {name: admin, containerPort: 8082}
           lifecycle:
             # New connections keep arriving until every node has seen the endpoint go.
@@ -92,3 +93,4 @@ spec:
     app.kubernetes.io/name: tidegate-router
   ports:
     - {name: http, port: 80, targetPort: http}
+    - {name: grpc, port: 9000, targetPort: grpc, appProtocol: kubernetes.io/h2c}

@@ -1,6 +1,7 @@
 # How each framework is served. An edit reaches new revisions only, so it restarts nothing.
 # `container` is a core/v1 Container, and a version's fields replace those of the same name.
 # {name} stands for the KFService's name, and {modelClassName} for pytorch.modelClassName.
+# The port named grpc takes gRPC, and the other HTTP.
 # A container with no securityContext runs as user 1000. Tidegate's images are that user already, so
 # theirs name none, which lets OpenShift assign one.
 apiVersion: v1
@@ -27,7 +28,8 @@ data:
     container:
       command: [tidegate, serve]
       args: [--framework, sklearn, --model-name, "{name}", --model-dir, /mnt/models, --port, "8080"]
-      env: [{name: TIDEGATE_HOST, value: "*"}]
+      env: [{name: TIDEGATE_HOST, value: "*"}, {name: TIDEGATE_GRPC_PORT, value: "8081"}]
+      ports: [{containerPort: 8080}, {name: grpc, containerPort: 8081}]
       securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
                         capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
       readinessProbe: {httpGet: {path: "/v1/models/{name}", port: 8080}}
@@ -38,7 +40,8 @@ data:
     container:
       command: [tidegate, serve]
       args: [--framework, xgboost, --model-name, "{name}", --model-dir, /mnt/models, --port, "8080"]
-      env: [{name: TIDEGATE_HOST, value: "*"}]
+      env: [{name: TIDEGATE_HOST, value: "*"}, {name: TIDEGATE_GRPC_PORT, value: "8081"}]
+      ports: [{containerPort: 8080}, {name: grpc, containerPort: 8081}]
       securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
                         capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
       readinessProbe: {httpGet: {path: "/v1/models/{name}", port: 8080}}
@@ -50,7 +53,8 @@ data:
       command: [tidegate, serve]
       args: [--framework, pytorch, --model-name, "{name}", --model-dir, /mnt/models, --port, "8080",
              --model-class-name, "{modelClassName}"]
-      env: [{name: TIDEGATE_HOST, value: "*"}]
+      env: [{name: TIDEGATE_HOST, value: "*"}, {name: TIDEGATE_GRPC_PORT, value: "8081"}]
+      ports: [{containerPort: 8080}, {name: grpc, containerPort: 8081}]
       securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
                         capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
       readinessProbe: {httpGet: {path: "/v1/models/{name}", port: 8080}}
@@ -76,13 +80,15 @@ data:
         command: [tidegate, serve]
         args: [--framework, tensorflow, --model-name, "{name}", --model-dir, /mnt/models,
                --port, "8080"]
-        env: [{name: TIDEGATE_HOST, value: "*"}]
+        env: [{name: TIDEGATE_HOST, value: "*"}, {name: TIDEGATE_GRPC_PORT, value: "8081"}]
+        ports: [{containerPort: 8080}, {name: grpc, containerPort: 8081}]
         securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
                           capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}
     container:
       command: [/usr/bin/tensorflow_model_server]
       args: ["--model_name={name}", --port=9000, --rest_api_port=8080,
              --model_base_path=/mnt/models, --rest_api_timeout_in_ms=60000]
+      ports: [{containerPort: 8080}, {name: grpc, containerPort: 9000}]
       readinessProbe: {httpGet: {path: "/v1/models/{name}", port: 8080}}
   tensorrt: |
     latest: 23.05-py3
@@ -96,4 +102,5 @@ data:
     container:
       args: [tritonserver, --model-store=/mnt/models, --grpc-port=9000, --http-port=8080,
              --allow-grpc=true, --allow-http=true]
+      ports: [{containerPort: 8080}, {name: grpc, containerPort: 9000}]
       readinessProbe: {httpGet: {path: /v2/health/ready, port: 8080}}

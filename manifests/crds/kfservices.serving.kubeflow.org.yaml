@@ -258,8 +258,9 @@ spec:
                       container:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: A core/v1 Container, reached on its port, else 8080. With the variable
-                          STORAGE_URI, that model is downloaded and the variable names its folder.
+                        description: A core/v1 Container, reached on its port, else 8080. A port named
+                          grpc or h2c takes gRPC. With the variable STORAGE_URI, that model is downloaded
+                          and the variable names its folder.
                     required:
                     - container
                   gang:
@@ -994,8 +995,9 @@ spec:
                       container:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                        description: A core/v1 Container, reached on its port, else 8080. With the variable
-                          STORAGE_URI, that model is downloaded and the variable names its folder.
+                        description: A core/v1 Container, reached on its port, else 8080. A port named
+                          grpc or h2c takes gRPC. With the variable STORAGE_URI, that model is downloaded
+                          and the variable names its folder.
                     required:
                     - container
                   gang:

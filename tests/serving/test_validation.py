@@ -29,6 +29,11 @@ def test_good_specs_pass():
     ("model", "words"),
     [
         (custom(V1, env=[{"name": "N", "value": 4}]), "custom.container.env[0].value: Expected"),
+        (custom(V1, ports=[{"containerPort": n} for n in (1, 2)]), "custom.container.ports: list"),
+        (
+            custom(V1, ports=[{"containerPort": 1, "name": x} for x in ("grpc", "h2c")]),
+            "custom.container.ports: list only",
+        ),
         (custom(V1, resources=[]), "custom.container.resources: Expected"),
         (GOOD | {"serviceAccountName": "../x"}, "serviceAccountName: must be a lower-case DNS"),
         (framework("xgboost", "ftp://host/m"), "xgboost.modelUri: the scheme must be one of"),

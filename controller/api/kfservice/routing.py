@@ -15,6 +15,7 @@ from controller.kube.objects import Model, ObjectMeta, Resource
 
 ROUTER_NAME = "tidegate-router"  # of its Service, and its pods' app.kubernetes.io/name
 ADMIN_PORT = 8082
+GRPC_PORT = 9000  # of its Service
 REPORTS_PATH = "/reports"
 MAX_CALLERS = 20_000  # that one comparison judges, under a sticky header
 HEARTBEAT_SECONDS = 5.0  # the longest that a router leaves its stream of reports silent

@@ -66,8 +66,9 @@ class Custom(Model, frozen=True):
     container: Annotated[
         Json,
         doc(
-            "A core/v1 Container, reached on its port, else 8080. With the variable STORAGE_URI, "
-            "that model is downloaded and the variable names its folder."
+            "A core/v1 Container, reached on its port, else 8080. A port named grpc or h2c takes "
+            "gRPC. With the variable STORAGE_URI, that model is downloaded and the variable names "
+            "its folder."
         ),
     ]
 

@@ -9,6 +9,7 @@ import msgspec
 
 from controller.api.core.demand import Resources
 from controller.api.core.quantity import parse_milli
+from controller.api.kfservice.ports import is_grpc_port
 from controller.api.kfservice.service import TARGET, WINDOW, Framework, Gang, KFService, ModelSpec
 from controller.api.limits import MAX_PODS_PER_SET
 from controller.api.times import parse_duration
@@ -35,6 +36,7 @@ class InvalidField(Exception):
 
 class _Port(Model, frozen=True):
     container_port: int
+    name: str | None = None
     protocol: str | None = None
 
 
@@ -154,8 +156,10 @@ def _check_container(container: Json) -> None:
     path = "custom.container"
     parsed = _convert(path, container, _Container)
     ports = parsed.ports or ()
-    if len(ports) > 1 or any(port.protocol not in (None, "TCP") for port in ports):
-        raise InvalidField(f"{path}.ports", "list only the TCP port that takes requests")
+    kinds = {is_grpc_port(port.name) for port in ports}
+    if len(ports) > len(kinds) or any(port.protocol not in (None, "TCP") for port in ports):
+        message = "list only the TCP port that takes requests, and one named grpc or h2c for gRPC"
+        raise InvalidField(f"{path}.ports", message)
     for variable in parsed.env or ():
         if variable.name == STORAGE_URI and not variable.value:
             raise InvalidField(f"{path}.env[{STORAGE_URI}]", "needs a literal value")

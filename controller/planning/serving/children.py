@@ -7,7 +7,7 @@ import msgspec
 from controller.api import labels
 from controller.api.core.builtin import Service
 from controller.api.grove.podcliqueset import PodCliqueSet
-from controller.api.kfservice.routing import ROUTER_NAME
+from controller.api.kfservice.routing import GRPC_PORT, ROUTER_NAME
 from controller.api.kfservice.service import KFSERVICE, ModelSpec
 from controller.api.kfservice.status import AcceptedSpec
 from controller.kube.objects import Json, ObjectMeta
@@ -31,7 +31,7 @@ def router_service(service: ObjectMeta, name: str, router: str) -> Json:
     spec = {
         "type": "ExternalName",
         "externalName": router,
-        "ports": [{"name": "http", "port": 80}],
+        "ports": [{"name": "http", "port": 80}, {"name": "grpc", "port": GRPC_PORT}],
     }
     return {"metadata": child_metadata(service, name), "spec": spec}
 

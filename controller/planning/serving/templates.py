@@ -10,6 +10,7 @@ import msgspec
 from controller.api.core.demand import Quantity
 from controller.api.core.quantity import parse_milli
 from controller.api.kfservice.catalog import Catalog
+from controller.api.kfservice.ports import is_grpc_port
 from controller.api.kfservice.service import (
     ACCELERATOR,
     DEFAULT_PORT,
@@ -66,7 +67,13 @@ def port_of(model: ModelSpec, template: Json) -> int:
     if model.gang:
         return model.gang.serve.port
     container = template["cliques"][0]["spec"]["podSpec"]["containers"][0]
-    return int(container["ports"][0]["containerPort"])
+    return int(_main_port(container)["containerPort"])
+
+
+def _main_port(container: Json) -> Json:
+    """The one for HTTP, unless it serves only gRPC."""
+    ports: list[Json] = container["ports"]
+    return min(ports, key=lambda port: is_grpc_port(port.get("name")))
 
 
 def model_claim(template: Json) -> str:
@@ -95,7 +102,7 @@ def _server(service: ObjectMeta, model: ModelSpec, catalog: Catalog) -> Json:
     container.setdefault("name", MODEL_CLIQUE)
     container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     container["ports"] = container.get("ports") or [{"containerPort": DEFAULT_PORT}]
-    port = container["ports"][0].setdefault("containerPort", DEFAULT_PORT)
+    port = _main_port(container).setdefault("containerPort", DEFAULT_PORT)
     container["resources"] = _with_defaults(
         container.get("resources", {}), catalog.defaults().resources
     )
