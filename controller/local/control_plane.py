@@ -267,6 +267,9 @@ class ControlPlane:
     def _api_server_flags(self) -> list[str]:
         flags = [
             f"--etcd-servers={_ETCD_URL}",
+            # This etcd can't report a watch's progress, so a watch that names no resourceVersion,
+            # as those of the Python client, would end with a 504.
+            "--feature-gates=WatchList=false",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             f"--secure-port={self._port}",
