@@ -16,6 +16,7 @@ crds:
 # Kinds that other projects define. Stop their operators before you enable one.
 apis:
   leaderWorkerSet: false
+  inferenceService: false
 
 controller:
   replicas: 2

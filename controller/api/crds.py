@@ -5,12 +5,16 @@ import yaml
 from controller.api import labels
 from controller.api.grove import podclique, podcliqueset, podgang, scalinggroup
 from controller.api.kfservice import service as kfservice
+from controller.api.kserve import runtime
+from controller.api.kserve import service as inferenceservice
 from controller.api.lws import leaderworkerset
 from controller.api.schema import Crd
 from controller.kube.objects import ObjectMeta
 
 CRDS = (podcliqueset.CRD, podclique.CRD, scalinggroup.CRD, podgang.CRD, kfservice.CRD)
-OPTIONAL_CRDS = (leaderworkerset.CRD,)
+OPTIONAL_CRDS = (leaderworkerset.CRD, inferenceservice.CRD)
+# These are only read, and only for an optional kind that is served.
+COMPANION_CRDS = (runtime.CRD, runtime.CLUSTER_CRD)
 _HEADER = "# Generated from controller/api by `make crds`. Do not edit.\n"
 
 
@@ -18,7 +22,7 @@ def crd_files() -> dict[str, str]:
     """Their contents, by path below `manifests`."""
     documents = {
         f"{crd.optional_in or 'crds'}/{crd.name}.yaml": crd.manifest()
-        for crd in (*CRDS, *OPTIONAL_CRDS)
+        for crd in (*CRDS, *OPTIONAL_CRDS, *COMPANION_CRDS)
     }
     documents["crds/kustomization.yaml"] = {
         "apiVersion": "kustomize.config.k8s.io/v1beta1",

@@ -23,6 +23,10 @@ SCHEDULER_NAME = "grove.io/scheduler-name"
 MNNVL_GROUP = "grove.io/mnnvl-group"
 GATE = "grove.io/podgang-pending-creation"
 
+# KServe's labels.
+INFERENCE_SERVICE = "serving.kserve.io/inferenceservice"
+INFERENCE_COMPONENT = "component"
+
 # Our labels.
 KFSERVICE = "serving.kubeflow.org/kfservice"
 REPRESENTATIVE = "tidegate.io/representative"  # on one pod of each set replica, for an HPA
@@ -52,6 +56,10 @@ LEADER_WORKER_SET = "tidegate.io/leaderworkerset"
 
 # On the CRD of an optional kind, "true". It stands in for MANAGED_BY, which Helm overwrites.
 SERVED = "tidegate.io/served"
+
+# Annotations with which an InferenceService directs its KFServices.
+ENTRY = "tidegate.io/entry"  # "true": it also answers to the InferenceService's name
+SOURCE = "tidegate.io/source"  # JSON: the component that spec.default was made from, for `undo`
 
 # Annotations on pods.
 DRAINING = "tidegate.io/draining"  # since when; routers send no new request to the pod

@@ -56,10 +56,11 @@ def doc(
     return msgspec.Meta(extra_json_schema=keywords, extra={"mutable": True} if mutable else None)
 
 
+NOT_IMPLEMENTED = "Tidegate does not implement this field; remove it"
 # Such a field is declared so that it is refused by name. Undeclared, it could be dropped unseen.
 UNSUPPORTED = doc(
     "Not implemented. Setting it is refused.",
-    rules=[Rule("false", "Tidegate does not implement this field; remove it")],
+    rules=[Rule("false", NOT_IMPLEMENTED)],
 )
 
 
@@ -118,13 +119,13 @@ class Crd:
             | ({"labels": {labels.MANAGED_BY: labels.MANAGER}} if self.optional_in else {}),
             "spec": {
                 "group": self.resource.group,
-                "scope": "Namespaced",
+                "scope": "Namespaced" if self.resource.namespaced else "Cluster",
                 "names": {
                     "kind": self.resource.kind,
                     "listKind": f"{self.resource.kind}List",
                     "plural": self.resource.plural,
                     "singular": self.resource.kind.lower(),
-                    "shortNames": [self.short_name],
+                    "shortNames": [self.short_name] if self.short_name else [],
                     "categories": ["tidegate"],
                 },
                 "versions": [version],

@@ -10,12 +10,14 @@ import structlog
 from prometheus_client import CollectorRegistry, Gauge
 
 from controller.api.crds import CRDS
+from controller.api.kserve import service as inferenceservice
 from controller.api.lws import leaderworkerset
 from controller.kube.admin import Address, serve_admin
 from controller.kube.client import Client
 from controller.kube.leader import LeaderElector
 from controller.reconcilers.cluster import Cluster, Settings
 from controller.reconcilers.gauges.collector import WorkloadGauges
+from controller.reconcilers.inferenceservice.reconciler import InferenceReconciler
 from controller.reconcilers.leaderworkerset.reconciler import LeaderWorkerSetReconciler
 from controller.reconcilers.optional import OptionalKind
 from controller.reconcilers.placement import PlacementReconciler
@@ -43,6 +45,7 @@ class Manager:
         cluster = self._cluster = Cluster(client, registry, settings)
         placement = PlacementReconciler(cluster)
         services = ServiceReconciler(cluster, placement)
+        inference = InferenceReconciler(cluster, services.services)
         self._leaders_work: list[Runnable] = [
             cluster.pod_events,
             SetReconciler(cluster, placement),
@@ -52,12 +55,15 @@ class Manager:
             GangReconciler(cluster),
             services,
             OptionalKind(cluster, leaderworkerset.CRD, LeaderWorkerSetReconciler(cluster)),
+            OptionalKind(cluster, inferenceservice.CRD, inference),
             cluster.recorder,
             cluster.routers,
         ]
         self._informers = [*cluster.informers, *services.informers]
         self._leading = lease is None
-        registry.register(WorkloadGauges(cluster, services.services, placement.queue))
+        registry.register(
+            WorkloadGauges(cluster, services.services, inference.owners, placement.queue)
+        )
         Gauge(
             "tidegate_controller_leading",
             "1 in the replica that reconciles, with or without a Lease.",

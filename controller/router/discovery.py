@@ -72,7 +72,9 @@ class Discovery:
                 routing = service.status.routing
                 found = {each.revision: self._backends(service, each) for each in routing.targets}
                 self._table.set_service(key, service.metadata.uid, routing, found)
+                self._table.aliases.claim(service.metadata, routing)
             else:
+                self._table.aliases.release(key)
                 self._table.remove_service(key)
         return self._pods.resource_version
 

@@ -15,7 +15,7 @@ from controller.router.carrier import Carrier, NeverSent
 from controller.router.exchange import Exchange
 from controller.router.grpc_call import Call
 from controller.router.heads import destination
-from controller.router.hosts import BadHost, parse_host
+from controller.router.hosts import BadHost
 from controller.router.http2 import Stream
 from controller.router.limits import Limits, Refusal
 from controller.router.mirror import Mirror
@@ -195,7 +195,7 @@ class Proxy:
 
     def _find(self, host: str) -> tuple[Service, bool]:
         try:
-            key, canary = parse_host(host)
+            key, canary = self._table.aliases.find(host, self._table.services)
         except BadHost as error:
             raise Refusal(404, "BadHost", str(error)) from None
         service = self._table.services.get(key)
@@ -217,7 +217,8 @@ class Proxy:
             # A request that chose its revision, or fell back on it, is no fair sample.
             if service.tallies and not canary and hint != ticket.target == ticket.revision.name:
                 self._compare(carrier, ticket)
-            await self._forward(carrier, ticket, started)
+            forward = self._forward_in_time if service.routing.timeout_seconds else self._forward
+            await forward(carrier, ticket, started)
         except Refusal as refusal:
             code = refusal.code
             ticket.revision.meter.errors[refusal.reason] += 1
@@ -233,6 +234,15 @@ class Proxy:
                 ticket.observe(tally, self._mirror.copy(ticket.service, tally, carrier))
             elif not comparison.mirror and ticket.target in (comparison.new, comparison.old):
                 ticket.observe(tally, tally.label(ticket.caller))
+
+    async def _forward_in_time(self, carrier: Carrier, ticket: _Ticket, started: float) -> None:
+        seconds = ticket.service.routing.timeout_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                await self._forward(carrier, ticket, started)
+        except TimeoutError:
+            message = f"{ticket.service.key} did not answer within its timeout of {seconds}s"
+            raise Refusal(504, "RequestTimeout", message) from None
 
     async def _forward(self, carrier: Carrier, ticket: _Ticket, started: float) -> None:
         table = self._table

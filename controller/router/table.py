@@ -8,6 +8,7 @@ from typing import NamedTuple
 from controller.api.kfservice.routing import Routing
 from controller.kube.objects import Key
 from controller.router.grpc_upstream import GrpcConnection
+from controller.router.hosts import Aliases
 from controller.router.meter import Meter
 from controller.router.split import ShuffledSplit, Split
 from controller.router.tally import Outbox, Tally
@@ -212,6 +213,7 @@ class Service:
 class Table:
     def __init__(self) -> None:
         self.services: dict[Key, Service] = {}
+        self.aliases = Aliases()
         # By pod UID, apart from the services: a request outlives the route that it took.
         self.busy: dict[str, int] = {}
         self.draining: dict[str, str] = {}

@@ -87,7 +87,7 @@ rules:
   # Whether an optional kind is Tidegate's to serve.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [leaderworkersets.leaderworkerset.x-k8s.io]
+    resourceNames: [leaderworkersets.leaderworkerset.x-k8s.io, inferenceservices.serving.kserve.io]
     verbs: [list, watch]
 
   # Gang schedulers and Gateway API, where they are installed.

@@ -111,7 +111,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
-                    description: For a custom container, or a gang's, to mount.
+                    description: For its containers to mount.
                   imagePullSecrets:
                     type: array
                     items:
@@ -127,6 +127,11 @@ spec:
                     type: integer
                     minimum: 0
                     description: As in a PodSpec.
+                  pod:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Any other core/v1 PodSpec fields. Its containers run beside the server,
+                      and its initContainers before the download. Not for a gang.
                   tensorflow:
                     type: object
                     description: A TensorFlow SavedModel.
@@ -145,6 +150,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   xgboost:
@@ -165,6 +180,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   scikitlearn:
@@ -185,6 +210,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   sklearn:
@@ -205,6 +240,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   pytorch:
@@ -225,6 +270,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                       modelClassName:
                         type: string
                         maxLength: 253
@@ -249,6 +304,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   custom:
@@ -848,7 +913,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
-                    description: For a custom container, or a gang's, to mount.
+                    description: For its containers to mount.
                   imagePullSecrets:
                     type: array
                     items:
@@ -864,6 +929,11 @@ spec:
                     type: integer
                     minimum: 0
                     description: As in a PodSpec.
+                  pod:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Any other core/v1 PodSpec fields. Its containers run beside the server,
+                      and its initContainers before the download. Not for a gang.
                   tensorflow:
                     type: object
                     description: A TensorFlow SavedModel.
@@ -882,6 +952,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   xgboost:
@@ -902,6 +982,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   scikitlearn:
@@ -922,6 +1012,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   sklearn:
@@ -942,6 +1042,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   pytorch:
@@ -962,6 +1072,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                       modelClassName:
                         type: string
                         maxLength: 253
@@ -986,6 +1106,16 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                         description: core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.
+                      modelName:
+                        type: string
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        maxLength: 63
+                        description: Its name in URLs. The service's by default.
+                      overrides:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: core/v1 Container fields to merge over the catalog's. `args` are
+                          appended.
                     required:
                     - modelUri
                   custom:
@@ -1777,6 +1907,11 @@ spec:
                     pattern: ^[A-Za-z0-9!#$%&'*+.^_`|~-]+$
                     maxLength: 128
                     description: Requests with the same value in this header go to the same revision.
+                  timeoutSeconds:
+                    type: integer
+                    minimum: 0
+                    maximum: 86400
+                    description: 'The most that a request may take, waiting included. 0: no limit.'
             required:
             - default
             x-kubernetes-validations:
@@ -2804,6 +2939,17 @@ spec:
                   stickyHeader:
                     type: string
                     description: As in spec.routing.
+                  timeoutSeconds:
+                    type: integer
+                    description: The same.
+                  alias:
+                    type: string
+                    description: Its InferenceService's name, if it answers to that too.
+                  hosts:
+                    type: array
+                    items:
+                      type: string
+                    description: Whole host names, in KServe's form, that it answers to.
               routingPendingSince:
                 type: string
                 format: date-time
@@ -3105,6 +3251,11 @@ spec:
                         pattern: ^[A-Za-z0-9!#$%&'*+.^_`|~-]+$
                         maxLength: 128
                         description: Requests with the same value in this header go to the same revision.
+                      timeoutSeconds:
+                        type: integer
+                        minimum: 0
+                        maximum: 86400
+                        description: 'The most that a request may take, waiting included. 0: no limit.'
                   ignored:
                     type: array
                     items:

@@ -151,7 +151,7 @@ def test_credentials_are_referenced_and_given_only_to_the_download():
     )
     assert env["GOOGLE_APPLICATION_CREDENTIALS"].startswith("/var/secrets/")
     assert {"name": "user-gcp-sa", "secret": {"secretName": "gcs"}} in pod["volumes"]
-    assert set(variables(pod["containers"][0])) == {"TIDEGATE_HOST"}
+    assert set(variables(pod["containers"][0])) == {"TIDEGATE_HOST", "TIDEGATE_GRPC_PORT"}
 
 
 def test_children_inherit_neither_our_keys_nor_those_of_deployment_tools():

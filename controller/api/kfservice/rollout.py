@@ -8,6 +8,7 @@ from controller.kube.objects import Model
 
 MAX_STEPS = 20
 MAX_QUERIES = 10
+MAX_TIMEOUT_SECONDS = 86_400
 HEADER_NAME = "^[A-Za-z0-9!#$%&'*+.^_`|~-]+$"
 
 
@@ -138,3 +139,11 @@ class RoutingSpec(Model, frozen=True):
             maxLength=128,
         ),
     ] = ""
+    timeout_seconds: Annotated[
+        int,
+        doc(
+            "The most that a request may take, waiting included. 0: no limit.",
+            minimum=0,
+            maximum=MAX_TIMEOUT_SECONDS,
+        ),
+    ] = 0

@@ -11,7 +11,8 @@ import msgspec
 from msgspec import Meta
 
 from controller.api.kfservice.trial import Counts
-from controller.kube.objects import Model, ObjectMeta, Resource
+from controller.api.times import to_seconds
+from controller.kube.objects import Key, Model, ObjectMeta, Resource
 
 ROUTER_NAME = "tidegate-router"  # of its Service, and its pods' app.kubernetes.io/name
 ADMIN_PORT = 8082
@@ -85,12 +86,24 @@ class Routing(Model, frozen=True):
     ] = ""
     comparisons: Annotated[tuple[Comparison, ...], Meta(description="At most two.")] = ()
     sticky_header: Annotated[str, Meta(description="As in spec.routing.")] = ""
+    timeout_seconds: Annotated[int, Meta(description="The same.")] = 0
+    alias: Annotated[
+        str, Meta(description="Its InferenceService's name, if it answers to that too.")
+    ] = ""
+    hosts: Annotated[
+        tuple[str, ...], Meta(description="Whole host names, in KServe's form, that it answers to.")
+    ] = ()
 
     @property
     def digest(self) -> str:
         """Of where requests go, and no more, so that a router of any version agrees."""
-        encoded = msgspec.json.encode(Routing(self.targets, self.canary))
-        return hashlib.blake2b(encoded, digest_size=8).hexdigest()
+        where = Routing(self.targets, self.canary, alias=self.alias, hosts=self.hosts)
+        return hashlib.blake2b(msgspec.json.encode(where), digest_size=8).hexdigest()
+
+
+def seniority(service: ObjectMeta) -> tuple[float, Key]:
+    """Of the KFServices that claim one alias or host, the lowest by this gets its requests."""
+    return to_seconds(service.creation_timestamp), service.key
 
 
 class _RoutedStatus(Model, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 import msgspec
 
-from controller.api.grove.template import Count, Name, Template
+from controller.api.grove.template import DNS_LABEL, Count, Name, Template
 from controller.api.kfservice.rollout import RoutingSpec, ServiceRollout
 from controller.api.kfservice.status import ServiceStatus
 from controller.api.schema import UNSUPPORTED, Column, Crd, Rule, condition_column, doc
@@ -49,6 +49,13 @@ class Framework(Model, frozen=True):
     ] = ""
     resources: Annotated[
         Json, doc("core/v1 ResourceRequirements. 1 CPU and 2Gi unless they say otherwise.")
+    ] = {}
+    model_name: Annotated[
+        str,
+        doc("Its name in URLs. The service's by default.", pattern=DNS_LABEL, maxLength=63),
+    ] = ""
+    overrides: Annotated[
+        Json, doc("core/v1 Container fields to merge over the catalog's. `args` are appended.")
     ] = {}
 
 
@@ -123,14 +130,19 @@ class ModelSpec(Model, frozen=True):
     tolerations: Annotated[tuple[Json, ...], doc("As in a PodSpec.", maxItems=64)] = ()
     priority_class_name: Annotated[str, doc("As in a PodSpec.", maxLength=253)] = ""
     affinity: Annotated[Json, doc("As in a PodSpec.")] = {}
-    volumes: Annotated[
-        tuple[Json, ...], doc("For a custom container, or a gang's, to mount.", maxItems=64)
-    ] = ()
+    volumes: Annotated[tuple[Json, ...], doc("For its containers to mount.", maxItems=64)] = ()
     image_pull_secrets: Annotated[tuple[Json, ...], doc("As in a PodSpec.", maxItems=64)] = ()
     runtime_class_name: Annotated[str, doc("As in a PodSpec.", maxLength=253)] = ""
     termination_grace_period_seconds: Annotated[int | None, doc("As in a PodSpec.", minimum=0)] = (
         None
     )
+    pod: Annotated[
+        Json,
+        doc(
+            "Any other core/v1 PodSpec fields. Its containers run beside the server, and its "
+            "initContainers before the download. Not for a gang."
+        ),
+    ] = {}
     tensorflow: Annotated[Framework | None, doc("A TensorFlow SavedModel.")] = None
     xgboost: Annotated[Framework | None, doc("A saved XGBoost model.")] = None
     scikitlearn: Annotated[Framework | None, doc("A pickled scikit-learn model.")] = None

@@ -16,7 +16,8 @@ from controller.api.times import parse_duration
 from controller.kube.objects import Json, Model
 
 STORAGE_URI = "STORAGE_URI"
-SCHEMES = ("s3", "gs", "az", "abfs", "abfss", "http", "https", "hf", "pvc", "file")
+STORAGE_CONFIG = "storage-config"  # a Secret of KServe's, and the scheme of a URI that uses it
+SCHEMES = ("s3", "gs", "az", "abfs", "abfss", "http", "https", "hf", "pvc", "file", STORAGE_CONFIG)
 WINDOW_SECONDS = (6, 3600)
 _GPU = "nvidia.com/gpu"
 _OBJECT_NAME = r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?"
@@ -46,12 +47,20 @@ class _Variable(Model, frozen=True):
 
 
 class _Container(Model, frozen=True):
-    """The fields of a custom container that we read or add to."""
+    """The fields of a server's container that we read or add to."""
 
-    image: str
     ports: tuple[_Port, ...] | None = None
     env: tuple[_Variable, ...] | None = None
     volume_mounts: tuple[Json, ...] | None = None
+
+
+class _CustomContainer(_Container, frozen=True, kw_only=True):
+    image: str
+
+
+class _Pod(Model, frozen=True):
+    containers: tuple[Json, ...] | None = None
+    init_containers: tuple[Json, ...] | None = None
 
 
 class _GangPod(Model, frozen=True):
@@ -113,12 +122,11 @@ def _check_window(text: str) -> None:
 def _check_model(model: ModelSpec, *, has_target: bool) -> None:
     if not re.fullmatch(_OBJECT_NAME, model.service_account_name or "default"):
         raise InvalidField("serviceAccountName", "must be a lower-case DNS subdomain")
-    if model.framework and model.volumes:
-        raise InvalidField("volumes", "only a custom container or a gang can mount them")
+    _check_pod(model)
     if model.framework:
         _check_framework(model.kinds[0], model.framework)
     elif model.custom:
-        _check_container(model.custom.container)
+        _check_container("custom.container", model.custom.container, _CustomContainer)
         if uri := storage_uri(model):
             _check_uri(f"custom.container.env[{STORAGE_URI}]", uri)
     elif model.gang:
@@ -128,7 +136,18 @@ def _check_model(model: ModelSpec, *, has_target: bool) -> None:
             raise InvalidField("maxReplicas", problem)
 
 
+def _check_pod(model: ModelSpec) -> None:
+    if model.gang and model.pod:
+        raise InvalidField("pod", "a gang's pod fields go in its template")
+    for field in model.pod.keys() & set(ModelSpec.__struct_encode_fields__):
+        raise InvalidField(f"pod.{field}", "goes beside pod, and not in it")
+    _convert("pod", model.pod, _Pod)
+
+
 def _check_framework(kind: str, framework: Framework) -> None:
+    if "resources" in framework.overrides:
+        raise InvalidField(f"{kind}.overrides.resources", "goes beside overrides, and not in it")
+    _check_container(f"{kind}.overrides", framework.overrides, _Container)
     _check_uri(f"{kind}.modelUri", framework.model_uri)
     _check_resources(f"{kind}.resources", framework.resources)
     version = framework.runtime_version
@@ -152,9 +171,8 @@ def _check_uri(path: str, uri: str) -> None:
         raise InvalidField(path, f"a bucket, claim or host must follow {scheme}://")
 
 
-def _check_container(container: Json) -> None:
-    path = "custom.container"
-    parsed = _convert(path, container, _Container)
+def _check_container(path: str, container: Json, shape: type[_Container]) -> None:
+    parsed = _convert(path, container, shape)
     ports = parsed.ports or ()
     kinds = {is_grpc_port(port.name) for port in ports}
     if len(ports) > len(kinds) or any(port.protocol not in (None, "TCP") for port in ports):

@@ -1,6 +1,7 @@
 """The specs that are written. Each spells out the API's defaults, so it reads back unchanged."""
 
 from controller.api.kfservice.routing import REVISION_HEADER, ROUTER_NAME
+from controller.api.kserve.hosts import alias_of, outer_hosts
 from controller.api.labels import ENDPOINT_OF
 from controller.backends.gateway.resources import GROUP, HTTP_ROUTE
 from controller.kube.objects import Json, ObjectMeta
@@ -25,15 +26,16 @@ def route_specs(
     # No limit: a gateway's own default would cut off a cold start or a long stream.
     limits = {"timeouts": {"request": "0s"}} if gateway.timeouts else {}
 
-    def spec(route: Route, *hosts: str) -> Json:
+    def spec(route: Route, *names: str, hosts: tuple[str, ...] = ()) -> Json:
+        hostnames = (*(f"{name}.{suffix}" for name in names if name), *hosts)
         return {
             "parentRefs": [reference],
-            "hostnames": [f"{host}.{suffix}" for host in hosts],
+            "hostnames": list(dict.fromkeys(hostnames)),
             "rules": [_rule(route, router_namespace) | limits],
         }
 
     return {
-        shared: spec(routes.shared, shared),
+        shared: spec(routes.shared, shared, alias_of(service), hosts=outer_hosts(service, domain)),
         canary: spec(routes.canary, canary, f"canary.{shared}"),
     }
 

@@ -27,13 +27,16 @@ def router_host(namespace: str, cluster_domain: str) -> str:
 
 
 def router_service(service: ObjectMeta, name: str, router: str) -> Json:
+    return {"metadata": child_metadata(service, name), "spec": alias_spec(router)}
+
+
+def alias_spec(router: str) -> Json:
     """An alias, so that the request's Host still says which KFService it is for."""
-    spec = {
+    return {
         "type": "ExternalName",
         "externalName": router,
         "ports": [{"name": "http", "port": 80}, {"name": "grpc", "port": GRPC_PORT}],
     }
-    return {"metadata": child_metadata(service, name), "spec": spec}
 
 
 def repoint(alias: Service, router: str) -> list[Json]:

@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from controller.api.kfservice.credentials import SecretKeys, ServiceAccount, storage_settings
+from controller.api.kfservice.validation import STORAGE_CONFIG
 from controller.kube.objects import Json, ObjectMeta
 
 _GCS_KEY = "gcloud-application-credentials.json"
@@ -66,6 +69,19 @@ class Credentials:
     env: tuple[Json, ...] = ()
     mounts: tuple[Json, ...] = ()
     volumes: tuple[Json, ...] = ()
+
+
+class StorageEntry(NamedTuple):
+    name: str  # of the Secret
+    key: str
+
+
+def storage_entry(service: ObjectMeta, uri: str) -> StorageEntry | None:
+    """Where a `storage-config://KEY/PATH` URI's endpoint, bucket and keys are."""
+    if not uri.startswith(f"{STORAGE_CONFIG}://"):
+        return None
+    name = storage_settings(service).get("storageSecretName") or STORAGE_CONFIG
+    return StorageEntry(name, urlsplit(uri).netloc)
 
 
 def secrets_to_read(service: ObjectMeta, account: ServiceAccount) -> dict[str, str]:

@@ -84,8 +84,8 @@ def _is_fixed(record: RevisionStatus) -> bool:
 
 
 def _may_skip_router(state: ServiceState, routing: Routing, view: GatewayView) -> Iterator[str]:
-    """Only the router counts load, holds a request, and knows whether a gang is whole."""
-    if analysis.needs_the_routers(state):
+    """Only the router counts load, holds and times a request, and knows if a gang is whole."""
+    if analysis.needs_the_routers(state) or routing.timeout_seconds:
         return
     members = state.default_members
     sized_as_one = members if any(state.records[name].shares_default for name in members) else []

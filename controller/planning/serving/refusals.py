@@ -37,6 +37,8 @@ def blame(model: ModelSpec, path: str, problem: str) -> InvalidField | CatalogEr
     own_volumes = tuple(f"volumes[{index}]" for index in range(len(model.volumes)))
     if _POD_FIELDS.match(field) or field.startswith(own_volumes):
         return InvalidField(field, problem)
+    if own := _in_pod(model, field):
+        return InvalidField(f"pod.{own}", problem)
     if field.startswith("volumes") and model.framework:
         return InvalidField(f"{kind}.modelUri", problem)
     in_server = field.removeprefix(_SERVER) if field.startswith(_SERVER) else ""
@@ -44,4 +46,19 @@ def blame(model: ModelSpec, path: str, problem: str) -> InvalidField | CatalogEr
         return InvalidField(f"custom.container{in_server}", problem)
     if in_server.startswith(".resources"):
         return InvalidField(f"{kind}{in_server}", problem)
+    if model.framework and _first_part(in_server[1:]) in model.framework.overrides:
+        return InvalidField(f"{kind}.overrides{in_server}", problem)
     return CatalogError(f"the runtime catalog makes a pod that is refused: {field}: {problem}")
+
+
+def _in_pod(model: ModelSpec, field: str) -> str:
+    """The path in `model.pod`, if the field came from there. The server is not among those."""
+    if found := re.match(r"(containers|initContainers)\[([0-9]+)\]", field):
+        position = int(found[2]) - (found[1] == "containers")
+        is_own = 0 <= position < len(model.pod.get(found[1]) or ())
+        return f"{found[1]}[{position}]{field[found.end() :]}" if is_own else ""
+    return field if _first_part(field) in model.pod else ""
+
+
+def _first_part(path: str) -> str:
+    return re.split(r"[.\[]", path)[0]

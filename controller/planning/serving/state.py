@@ -63,6 +63,8 @@ class ServicePlanInput:
     conflict: str = ""  # why a Service of ours can't be made
     url: str = ""
     canary_url: str = ""
+    alias: str = ""  # these two as in `Routing`
+    hosts: tuple[str, ...] = ()
     gateway: GatewayView | None = None
     trials: Sequence[Trial] | None = None  # the last pass's, which status may lag behind
     samples: Sequence[Sample] = ()  # these two have come in since the last pass

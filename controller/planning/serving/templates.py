@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from controller.api.core.demand import Quantity
+from controller.api.core.overlay import overlay, without_nulls
 from controller.api.core.quantity import parse_milli
 from controller.api.kfservice.catalog import Catalog
 from controller.api.kfservice.ports import is_grpc_port
@@ -21,7 +22,7 @@ from controller.api.kfservice.service import (
 )
 from controller.api.kfservice.validation import STORAGE_URI, InvalidField, storage_uri, uses_gpu
 from controller.kube.objects import Json, ObjectMeta
-from controller.planning.serving.credentials import Credentials
+from controller.planning.serving.credentials import Credentials, storage_entry
 from controller.planning.serving.revisions import MODEL_CLIQUE, accelerator_of
 
 MODEL_FOLDER = "/mnt/models"
@@ -50,12 +51,13 @@ def template_of(
     if model.gang:
         return _gang_template(service, model, model.gang)
     container = _server(service, model, catalog)
-    pod: Json = {"containers": [container]}
+    pod: Json = without_nulls(model.pod)
+    pod["containers"] = [container, *pod.get("containers", ())]
     _place(pod, service, model)  # first, so that a refusal has the index of the user's own volume
     if model.custom:
         _grant(pod, container, credentials)  # it may read storage by itself
     if uri := storage_uri(model):
-        _add_download(pod, uri, catalog, credentials)
+        _add_download(pod, service, uri, catalog, credentials)
     spec = {"roleName": MODEL_CLIQUE, "replicas": 1, "minAvailable": 1, "podSpec": pod}
     template: Json = {"cliques": [{"name": MODEL_CLIQUE, "spec": spec}]}
     if model.priority_class_name:
@@ -98,7 +100,7 @@ def _server(service: ObjectMeta, model: ModelSpec, catalog: Catalog) -> Json:
         container = _runtime(service.name, model.kinds[0], model.framework, catalog)
     else:
         assert model.custom
-        container = _without_nulls(model.custom.container)
+        container = without_nulls(model.custom.container)
     container.setdefault("name", MODEL_CLIQUE)
     container.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     container["ports"] = container.get("ports") or [{"containerPort": DEFAULT_PORT}]
@@ -121,14 +123,15 @@ def _runtime(name: str, kind: str, framework: Framework, catalog: Catalog) -> Js
     model_class = framework.model_class_name if isinstance(framework, PyTorch) else ""
     container: Json = _fill(
         runtime.container | runtime.versions[version],
-        {"{name}": name, "{modelClassName}": model_class},
+        {"{name}": framework.model_name or name, "{modelClassName}": model_class},
     )
-    container["resources"] = _without_nulls(framework.resources) or container.get("resources", {})
+    container["resources"] = without_nulls(framework.resources) or container.get("resources", {})
     container.setdefault("securityContext", copy.deepcopy(_RESTRICTED))
-    if container.get("command") == ["tidegate", "serve"] and _has_gpu(container):
-        _add_env(container, {"name": "TIDEGATE_GPU", "value": "true"})
     if "readinessProbe" in container:
         container["readinessProbe"] = _PROBE_TIMING | container["readinessProbe"]
+    container = overlay(container, without_nulls(framework.overrides))
+    if container.get("command") == ["tidegate", "serve"] and _has_gpu(container):
+        _add_env(container, {"name": "TIDEGATE_GPU", "value": "true"})
     return container
 
 
@@ -155,7 +158,9 @@ def _with_defaults(given: Json, defaults: dict[str, Quantity]) -> Json:
     return given | {"requests": requests, "limits": limits}
 
 
-def _add_download(pod: Json, uri: str, catalog: Catalog, credentials: Credentials) -> None:
+def _add_download(
+    pod: Json, service: ObjectMeta, uri: str, catalog: Catalog, credentials: Credentials
+) -> None:
     server = pod["containers"][0]
     downloader: Json = {
         "name": _DOWNLOADER,
@@ -173,6 +178,9 @@ def _add_download(pod: Json, uri: str, catalog: Catalog, credentials: Credential
         _add(pod, "volumes", {"name": _CLAIM_VOLUME, "persistentVolumeClaim": source})
         claimed = {"name": _CLAIM_VOLUME, "mountPath": _CLAIM_FOLDER, "readOnly": True}
         _add(downloader, "volumeMounts", claimed)
+    if entry := storage_entry(service, uri):
+        reference = {"secretKeyRef": entry._asdict()}
+        _add_env(downloader, {"name": "STORAGE_CONFIG", "valueFrom": reference})
     downloader["args"] = [uri, MODEL_FOLDER]
     if _is_tensorflow_serving(server):
         _add_env(downloader, {"name": "TIDEGATE_LAYOUT", "value": "tensorflow-serving"})
@@ -180,7 +188,7 @@ def _add_download(pod: Json, uri: str, catalog: Catalog, credentials: Credential
     for variable in server.get("env", ()):
         if variable.get("name") == STORAGE_URI:
             variable["value"] = MODEL_FOLDER
-    pod["initContainers"] = [downloader]
+    _add(pod, "initContainers", downloader)
 
 
 def _grant(pod: Json, container: Json, credentials: Credentials) -> None:
@@ -200,7 +208,7 @@ def _place(pod: Json, service: ObjectMeta, model: ModelSpec) -> None:
         ("serviceAccountName", model.service_account_name),
         ("priorityClassName", model.priority_class_name),
         ("runtimeClassName", model.runtime_class_name),
-        ("affinity", _without_nulls(model.affinity)),
+        ("affinity", without_nulls(model.affinity)),
     ):
         if value:
             pod.setdefault(field, value)
@@ -211,7 +219,7 @@ def _place(pod: Json, service: ObjectMeta, model: ModelSpec) -> None:
         ("imagePullSecrets", model.image_pull_secrets),
     ):
         own = [each.get("name") for each in pod.get(field) or ()]
-        if more := [_without_nulls(each) for each in items if each.get("name") not in own]:
+        if more := [without_nulls(each) for each in items if each.get("name") not in own]:
             pod[field] = [*(pod.get(field) or ()), *more]
     accelerator = {ACCELERATOR: name} if (name := accelerator_of(service)) else {}
     if selector := accelerator | model.node_selector:
@@ -240,9 +248,3 @@ def _fill(node: Any, values: dict[str, str]) -> Any:
         for placeholder, value in values.items():
             node = node.replace(placeholder, value)
     return node
-
-
-def _without_nulls(node: Any) -> Any:
-    if isinstance(node, dict):
-        return {key: _without_nulls(value) for key, value in node.items() if value is not None}
-    return [_without_nulls(item) for item in node] if isinstance(node, list) else node

@@ -47,7 +47,15 @@ def route(state: ServiceState) -> Routing:
         state.set(name, routed=True)
     # A canary whose set is still to be made is named too, so that its requests are held.
     compared = analysis.comparisons(state, canary_steps.mirror_percent(state))
-    routing = Routing(tuple(targets), canary, tuple(compared), state.intent.routing.sticky_header)
+    routing = Routing(
+        tuple(targets),
+        canary,
+        tuple(compared),
+        sticky_header=state.intent.routing.sticky_header,
+        timeout_seconds=state.intent.routing.timeout_seconds,
+        alias=state.inputs.alias,
+        hosts=state.inputs.hosts,
+    )
     if routing.digest != state.inputs.previous.routing.digest:
         state.routing_pending_since = state.routing_pending_since or state.moment
     if state.routing_pending_since:

@@ -6,13 +6,16 @@ from collections.abc import Iterable
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
+from controller.api.conditions import READY, find
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.kfservice.service import KFSERVICE, KFService
+from controller.api.kserve.service import INFERENCE_SERVICE, InferenceService
 from controller.api.lws.leaderworkerset import written_as
 from controller.kube.informer import Informer
 from controller.kube.objects import Key
 from controller.planning.placement.queue import Entry, Queue
+from controller.planning.rollout.report import State
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.gauges.families import Family, Labelled, Sheet
 from controller.reconcilers.gauges.services import note_service
@@ -24,7 +27,14 @@ IN_LINE = "InLine"
 class WorkloadGauges(Collector):
     """A workload is what a user wrote: a revision's set counts as part of its KFService."""
 
-    def __init__(self, cluster: Cluster, services: Informer[KFService], queue: Queue) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        services: Informer[KFService],
+        inference: Informer[InferenceService],
+        queue: Queue,
+    ) -> None:
+        self._inference = inference
         self._cluster, self._services, self._queue = cluster, services, queue
 
     def collect(self) -> Iterable[Metric]:
@@ -40,6 +50,8 @@ class WorkloadGauges(Collector):
                 workload = sheet.about(KFSERVICE.kind, metadata.key)
                 sets = tuple(self._cluster.owned(POD_CLIQUE_SET, metadata))
                 note_service(workload, service.status, sets, self._pods_of)
+        for each in self._inference.all():
+            _note_refusal(sheet.about(INFERENCE_SERVICE.kind, each.metadata.key), each)
         for identity, entries in self._waiting().items():
             _note_waiting(sheet.about(*identity), entries)
         return sheet.families()
@@ -58,6 +70,12 @@ class WorkloadGauges(Collector):
     def _pods_of(self, owner: PodCliqueSet) -> list[Pod]:
         cliques = self._cluster.cliques_of_set(owner.metadata)
         return [pod for clique in cliques for pod in self._cluster.live_pods(clique)]
+
+
+def _note_refusal(workload: Labelled, service: InferenceService) -> None:
+    """Its KFServices show all else, but may know nothing of a spec that was not passed down."""
+    if service.status.state == State.REFUSED and (ready := find(service.status.conditions, READY)):
+        workload.set(Family.WORKLOAD_STATE, 1, state=service.status.state, reason=ready.reason)
 
 
 def _workload_of(owner: PodCliqueSet) -> tuple[str, Key]:

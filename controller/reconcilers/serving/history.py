@@ -7,7 +7,7 @@ import msgspec
 from controller.api import labels
 from controller.api.core.builtin import CONTROLLER_REVISION
 from controller.api.core.stable_json import stable_json
-from controller.api.kfservice.history import StoredModel
+from controller.api.kfservice.history import StoredModel, source_of
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.limits import REVISION_HISTORY
 from controller.kube.objects import Json
@@ -48,7 +48,9 @@ async def remember_default(
 
 def _body(service: KFService, revision: str, number: int) -> Json:
     metadata = service.metadata
-    model = StoredModel(msgspec.to_builtins(service.spec.default), accelerator_of(metadata))
+    model = StoredModel(
+        msgspec.to_builtins(service.spec.default), accelerator_of(metadata), source_of(metadata)
+    )
     return {
         "metadata": {
             "name": f"{revision}-model",

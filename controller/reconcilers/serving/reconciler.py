@@ -13,6 +13,7 @@ from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFSERVICE, KFService, ModelSpec
 from controller.api.kfservice.status import AcceptedSpec, ServiceStatus
 from controller.api.kfservice.trial import Trial
+from controller.api.kserve.hosts import alias_of, outer_hosts
 from controller.backends.gateway.backend import GatewayBackend
 from controller.backends.gateway.sync import GatewayRefusals, GatewaySync
 from controller.kube.errors import Forbidden, Invalid, NotFound
@@ -239,6 +240,8 @@ class ServiceReconciler:
             conflict=memory.conflict,
             url=url,
             canary_url=canary_url,
+            alias=alias_of(metadata),
+            hosts=outer_hosts(metadata, cluster.settings.domain),
             gateway=self._gateway.observe(service, memory.refusals) if self._gateway else None,
             trials=memory.trials,
             samples=cluster.routers.samples.take(metadata.key, compared),

@@ -23,9 +23,11 @@ from controller.kube.errors import AlreadyExists, ApiError, Denied, Invalid, Not
 from controller.kube.objects import Json, Key, ObjectMeta
 from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import (
+    StorageEntry,
     account_settings,
     credentials_from,
     secrets_to_read,
+    storage_entry,
 )
 from controller.planning.serving.refusals import blame, check_set
 from controller.planning.serving.revisions import intent_of, revision_name
@@ -94,6 +96,9 @@ async def _secrets(client: Client, service: ObjectMeta, model: ModelSpec) -> lis
         if model.service_account_name:
             raise Missing(f"the ServiceAccount {key} does not exist") from None
         account = ServiceAccount(ObjectMeta(key.name, key.namespace))
+    if entry := storage_entry(service, storage_uri(model)):
+        await _require_entry(client, service.namespace, entry)
+        return [account_settings(account)]
     scheme, has_scheme, _ = storage_uri(model).partition("://")
     remote = bool(has_scheme) and scheme not in ("file", "pvc")
     if not (remote or model.custom):
@@ -106,6 +111,15 @@ async def _secrets(client: Client, service: ObjectMeta, model: ModelSpec) -> lis
             if remote:
                 raise Missing(f"the Secret {name}, {source}, does not exist") from None
     return [*secrets, account_settings(account)]
+
+
+async def _require_entry(client: Client, namespace: str, entry: StorageEntry) -> None:
+    try:
+        secret = await client.get(SECRET_KEYS, Key(namespace, entry.name))
+    except (NotFound, Invalid):
+        raise Missing(f"the Secret {entry.name} does not exist") from None
+    if entry.key not in secret.keys:
+        raise Missing(f"the Secret {entry.name} has no key {entry.key}")
 
 
 async def _try_set(client: Client, model: ModelSpec, body: Json) -> None:

@@ -1,0 +1,1 @@
+"""KServe's kinds: InferenceService, and the runtimes that it chooses among."""

@@ -1,0 +1,1 @@
+"""From an InferenceService to its KFServices, and from their status back to KServe's."""

@@ -1,0 +1,1 @@
+"""Keeps an InferenceService's KFServices and its Service, and reports on them."""
