@@ -22,9 +22,6 @@ class GrpcConnection(Peer):
             raise ConnectionResetError("the pod closed the connection")
         self._watch_node()
 
-    def is_connected(self) -> bool:
-        return not self.transport.is_closing()
-
     @property
     def should_close(self) -> bool:
         used_up = self.machine.highest_outbound_stream_id >= LARGEST

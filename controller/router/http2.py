@@ -138,6 +138,7 @@ class Peer(asyncio.Protocol):
         )
         self.streams: dict[int, Stream] = {}
         self.remote = "unknown"
+        self.connected = False
         self.paused = False
         self.leaving = False  # the peer wants no new stream
         self.greeted = asyncio.Event()  # the peer's settings have come, or never will
@@ -147,6 +148,7 @@ class Peer(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self.connected = True
         if address := transport.get_extra_info("peername"):
             self.remote = address[0]
         self.machine.initiate_connection()
@@ -167,10 +169,13 @@ class Peer(asyncio.Protocol):
             self.flush_soon()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.leaving = True
+        self.connected, self.leaving = False, True
         self.greeted.set()
         for stream in self.streams.values():
             stream.fail(Broken("the connection is closed"))
+
+    def is_connected(self) -> bool:
+        return self.connected and not self.transport.is_closing()
 
     def pause_writing(self) -> None:
         self.paused = True
@@ -189,7 +194,7 @@ class Peer(asyncio.Protocol):
 
     def flush(self) -> None:
         self._unflushed = None
-        if (data := self.machine.data_to_send()) and not self.transport.is_closing():
+        if (data := self.machine.data_to_send()) and self.is_connected():
             self.transport.write(data)
             if self.transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:
                 self.abort()
@@ -216,7 +221,8 @@ class Peer(asyncio.Protocol):
         self.connection_lost(None)
 
     def abort(self) -> None:
-        self.transport.abort()
+        if self.connected:
+            self.transport.abort()
         self.connection_lost(None)
 
     def accept(self, stream: Stream) -> None:
@@ -293,5 +299,5 @@ class ServerPeer(Peer):
     def ask_to_leave(self) -> None:
         """The client finishes its open streams here, and takes new ones elsewhere."""
         self.flush()
-        if not self.transport.is_closing():
+        if self.is_connected():
             self.transport.write(GoAwayFrame(last_stream_id=LARGEST).serialize())

@@ -190,15 +190,15 @@ class Pool(Generic[_C]):
 
     async def _connect(self) -> _C:
         loop, connection = asyncio.get_running_loop(), self._kind()
-        async with asyncio.timeout(CONNECT_SECONDS):
-            transport, _ = await loop.create_connection(
-                lambda: cast(asyncio.Protocol, connection), self._host, self._port
-            )
-            try:
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                transport, _ = await loop.create_connection(
+                    lambda: cast(asyncio.Protocol, connection), self._host, self._port
+                )
                 await connection.establish()
-            except BaseException:
-                connection.abort()
-                raise
+        except BaseException:
+            connection.abort()
+            raise
         detect_lost_node(transport)
         return connection
 

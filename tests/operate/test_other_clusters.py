@@ -109,8 +109,8 @@ async def world_on_ipv6():
 
 @partial(isolation.isolated, skip="" if Path("/proc/net/if_inet6").exists() else "no IPv6 here")
 async def test_pods_with_only_ipv6_addresses_serve_and_roll(world_on_ipv6):
-    # The router holds port 8080 on every address here, as it shares this one network.
-    port = {"ports": [{"containerPort": 9000}]}
+    # The router holds its ports on every address here, as it shares this one network.
+    port = {"ports": [{"containerPort": 7000}]}
     service = Served(world_on_ipv6)
     await service.apply(custom("model:v1", (0, 1), **port))
     await service.settled()

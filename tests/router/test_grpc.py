@@ -14,8 +14,10 @@ from controller.api.kfservice.routing import Comparison, Routing
 from controller.api.kfservice.trial import Counts
 from controller.router import grpc_status
 from controller.router.grpc_listener import GrpcListener
+from controller.router.grpc_upstream import GrpcConnection
 from controller.router.http2 import ServerPeer
 from controller.router.table import Backend, Backends
+from controller.router.upstream import Pool
 from tests.harness.grpc_client import GrpcClient, ended, said
 from tests.router.rig import HOST, IRIS, saying, target, until
 
@@ -114,6 +116,24 @@ async def test_a_stream_is_in_flight_until_it_ends_and_a_cancel_reaches_the_pod(
     await until(lambda: len(pod.open) == 1)
     assert (await first.ask(b"3"), await first.end()) == (b"3", StatusCode.OK)
     await until(lambda: not rig.table.busy)
+
+
+async def test_a_call_may_be_cancelled_at_any_point_of_connecting(rig):
+    faults, loop = [], asyncio.get_running_loop()
+    loop.set_exception_handler(lambda _, fault: faults.append(fault))
+    peers = set()
+    server = await loop.create_server(lambda: ServerPeer(None, peers), "127.0.0.1", 0)
+    rig.callback(server.close)
+    pool = Pool(GrpcConnection, *server.sockets[0].getsockname())
+    for turns in range(20):
+        connecting = asyncio.create_task(pool.get(reuse=False))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        if not connecting.cancel():
+            connecting.result().close()
+        await asyncio.wait([connecting])
+    await until(lambda: not peers)
+    assert not faults
 
 
 async def test_a_slow_reader_or_a_held_call_stalls_no_other_on_its_connection(rig, caller):

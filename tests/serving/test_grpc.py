@@ -82,7 +82,18 @@ async def test_calls_are_split_drained_and_judged(world):
     await plain.apply(custom("model:v1"))
     await Served(world, "gang").settled()
     await plain.settled()
-    with GrpcClient(world.router.grpc_address, world.host("gang")) as caller:
-        assert "leader" in said(await caller.call(), "pod")
     with GrpcClient(world.router.grpc_address, plain.host()) as caller:
         assert "no container port named grpc" in (await caller.call()).details()
+    with GrpcClient(world.router.grpc_address, world.host("gang")) as caller:
+        assert "leader" in said(await caller.call(), "pod")
+
+        stream = caller.stream()
+        await stream.ask(b"1")
+        stopping = asyncio.create_task(world.router.stop())
+
+        async def takes_no_call():
+            return (await caller.call()).code() is StatusCode.UNAVAILABLE
+
+        await world.until(takes_no_call)
+        assert (await stream.ask(b"2"), await stream.end()) == (b"2", StatusCode.OK)
+        assert await stopping == 0

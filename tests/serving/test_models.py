@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from controller.modelserver import grpc_messages
+from tests.harness.grpc_client import GrpcClient
 from tests.harness.objects import uids
 from tests.harness.serving import framework, serve
 from tests.harness.serving_models import FRAMEWORKS, train
@@ -22,6 +24,9 @@ async def test_predictions_equal_the_frameworks_own_and_bad_input_harms_nothing(
         status, reply = await service.call("/v2/models/model/infer", json=model.v2_request())
         assert status == 200
         assert reply["outputs"][0]["data"] == pytest.approx(model.flat_predictions, abs=1e-6)
+        if kind != "tensorflow":  # the stand-in for TensorFlow Serving has no gRPC
+            values = await over_grpc(service, model)
+            assert values == pytest.approx(model.flat_predictions, abs=1e-6)
         for bad in (b'{"instances": [[1, 2', b'{"instances": [[1.0, 2.0]]}'):
             status, reply = await service.call(PREDICT, data=bad)
             assert (status, bool(reply["error"])) == (400, True)
@@ -32,6 +37,17 @@ async def test_predictions_equal_the_frameworks_own_and_bad_input_harms_nothing(
             assert got == pytest.approx(expected, abs=1e-6)
     [pod] = service.pods()
     assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
+
+
+async def over_grpc(service, model):
+    [tensor] = model.v2_request()["inputs"]
+    tensor["contents"] = {"fp64_contents": tensor.pop("data")}
+    request = grpc_messages.InferRequest(model_name="model", inputs=[tensor]).SerializeToString()
+    with GrpcClient(service.world.router.grpc_address, service.host()) as caller:
+        call = await caller.call(request, f"/{grpc_messages.SERVICE}/ModelInfer")
+    reply = grpc_messages.InferResponse.FromString(call.result())
+    [(_, values)] = reply.outputs[0].contents.ListFields()
+    return list(values)
 
 
 async def oversized():
