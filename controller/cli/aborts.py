@@ -4,7 +4,6 @@ import time
 
 from controller.api import conditions
 from controller.api.grove.podcliqueset import PodCliqueSet
-from controller.api.grove.revision import Revision
 from controller.api.kfservice.service import KFService
 from controller.api.kfservice.status import Slot
 from controller.api.kfservice.validation import InvalidField, validate
@@ -12,6 +11,7 @@ from controller.api.rollout import AbortKind, Hold, Phase, Rollout
 from controller.api.times import to_seconds
 from controller.cli.snapshot import Workload, reference_to, rollouts_of
 from controller.failure import Failure
+from controller.planning.adoption.templates import revision_in_spec
 from controller.planning.rollout.events import NewRevision
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.rollout.transition import transition
@@ -133,7 +133,7 @@ def _unconsumed(workload: Workload) -> Steering:
 
 def _revisions_in_spec(workload: Workload) -> dict[Slot, str]:
     if isinstance(workload, PodCliqueSet):
-        return {"default": Revision.of(workload.spec.template).hash}
+        return {"default": revision_in_spec(workload)}
     try:
         validate(workload)
     except InvalidField as error:

@@ -47,6 +47,7 @@ from controller.cli.steer import (
 from controller.failure import Failure
 from controller.kube.client import Client, untyped
 from controller.kube.objects import Json
+from controller.planning.adoption.templates import revision_in_spec
 from controller.planning.changes import FieldChange, changes, revision_changes, summary
 from controller.planning.kinds.leaderworkerset import spec_on
 from controller.planning.serving.revisions import accelerator_of, revision_name
@@ -117,7 +118,7 @@ async def _undo(
 ) -> str:
     if isinstance(workload, PodCliqueSet):
         current = Revision.of(workload.spec.template)
-        chosen = _choose(workload, stored, current.hash, to)
+        chosen = _choose(workload, stored, revision_in_spec(workload), to)
         assert isinstance(chosen.content, Revision)
         if owner := leader_worker_set_of(workload.metadata):
             live = await client.get(untyped(LEADER_WORKER_SET), owner.key)

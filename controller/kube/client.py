@@ -206,12 +206,13 @@ class Client:
         uid: str = "",
         resource_version: str = "",
         grace_period: int | None = None,
+        orphan: bool = False,
     ) -> None:
         """An object that is already gone counts as deleted."""
         wanted = {"uid": uid, "resourceVersion": resource_version}
         options: Json = {
             "preconditions": {name: value for name, value in wanted.items() if value},
-            "propagationPolicy": "Background",
+            "propagationPolicy": "Orphan" if orphan else "Background",
         }
         if grace_period is not None:
             options["gracePeriodSeconds"] = grace_period

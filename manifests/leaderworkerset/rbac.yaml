@@ -15,6 +15,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [list, watch, create, patch, delete]
+  # To see, and in an adoption to delete, those of LeaderWorkerSet's own operator.
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [list, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

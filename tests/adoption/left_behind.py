@@ -20,6 +20,7 @@ needs_recordings = pytest.mark.skipif(
 MANAGED_BY = "app.kubernetes.io/managed-by"
 PART_OF = "app.kubernetes.io/part-of"
 HASH = "grove.io/pod-template-hash"
+LWS = "leaderworkerset.sigs.k8s.io/"
 ADOPT = {"tidegate.io/adopt": "true"}
 GROVE = "grove.io/v1alpha1"
 _SERVERS_OWN = ("uid", "resourceVersion", "creationTimestamp", "generation", "namespace")
@@ -108,6 +109,47 @@ def _grove_pod(owner, index):
     labels["grove.io/podclique-pod-index"] = str(index)
     spec = owner["spec"]["podSpec"] | {"hostname": f"{name(owner)}-{index}", "subdomain": "llm-0"}
     return made("v1", "Pod", f"{name(owner)}-x{index}", owner, labels, spec=spec)
+
+
+def left_by_leader_worker_set(manifest):
+    called, spec = name(manifest), manifest["spec"]
+    template = spec["leaderWorkerTemplate"]
+    owner = made(manifest["apiVersion"], manifest["kind"], called, None, {}, spec=spec)
+    named = {LWS + "name": called}
+    revised = named | {LWS + "template-revision-hash": "1"}
+    stored = {"spec": {"leaderWorkerTemplate": template | {"$patch": "replace"}}}
+    headless = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": named}
+    objects = [
+        owner,
+        made(
+            "apps/v1", "ControllerRevision", f"{called}-1", owner, revised, data=stored, revision=1
+        ),
+        made("v1", "Service", called, owner, named, spec=headless),
+    ]
+
+    def stateful_set(stem, its_owner, selector, first, count):
+        pods = copy.deepcopy(template["workerTemplate"])
+        pods["metadata"]["labels"] |= revised | selector
+        fields = {"selector": {"matchLabels": named | selector}, "template": pods}
+        fields |= {"replicas": count, "ordinals": {"start": first}, "serviceName": called}
+        objects.append(made("apps/v1", "StatefulSet", stem, its_owner, revised, spec=fields))
+        return objects[-1]
+
+    def pod(its_owner, ordinal, group_index, rank):
+        hostname, pods = f"{name(its_owner)}-{ordinal}", its_owner["spec"]["template"]
+        labels = {LWS + "group-index": str(group_index), LWS + "worker-index": str(rank)}
+        labels |= pods["metadata"]["labels"]
+        pod_spec = pods["spec"] | {"hostname": hostname, "subdomain": called}
+        objects.append(made("v1", "Pod", hostname, its_owner, labels, spec=pod_spec))
+        return objects[-1]
+
+    leaders = stateful_set(called, owner, {LWS + "worker-index": "0"}, 0, spec["replicas"])
+    for index in range(spec["replicas"]):
+        leader, in_group = pod(leaders, index, index, 0), {LWS + "group-index": str(index)}
+        workers = stateful_set(name(leader), leader, in_group, 1, template["size"] - 1)
+        for rank in range(1, template["size"]):
+            pod(workers, rank, index, rank)
+    return objects
 
 
 async def install(world, objects, namespace=None):

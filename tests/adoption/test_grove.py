@@ -1,5 +1,6 @@
 """Taking over what Grove's operator made."""
 
+import json
 from functools import partial
 
 import pytest
@@ -100,6 +101,18 @@ async def test_nothing_is_touched_until_all_is_accounted_for(world):
     await world.controller.restart()
     await world.quiet()
     assert (uids(world.pods()), status(world)["currentGenerationHash"]) == (running, revision)
+
+    # The commands must name revisions as the controller does, with some cliques in the old words.
+    edited = grove_manifest()
+    planned = await world.tidegate("plan", "-f", "-", "-o", "json", stdin=json.dumps(edited))
+    assert f'"toRevision": "{revision}"' in planned.stdout
+    edited["spec"]["template"]["cliques"][0]["spec"]["podSpec"]["containers"][0]["image"] += (
+        "-never-ready"
+    )
+    await world.patch("pcs", "llm", {"spec": edited["spec"]})
+    await world.until(lambda: status(world)["rollout"]["phase"] == "Progressing")
+    assert (await world.tidegate("abort", "llm")).returncode == 0
+    await world.until(lambda: status(world)["rollout"]["phase"] == "Aborted")
 
 
 async def test_a_set_that_cannot_be_adopted_can_still_be_deleted(world):

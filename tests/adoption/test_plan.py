@@ -14,7 +14,18 @@ from controller.kube.client import untyped
 from controller.kube.objects import Resource
 from controller.planning.adoption.plan import plan_adoption
 from controller.planning.adoption.templates import differences, edited_in_place
-from tests.adoption.left_behind import HASH, MANAGED_BY, PART_OF, find, left_by_grove, made
+from controller.planning.kinds.leaderworkerset import set_for
+from tests.adoption.left_behind import (
+    HASH,
+    LWS,
+    MANAGED_BY,
+    PART_OF,
+    find,
+    left_by_grove,
+    left_by_leader_worker_set,
+    made,
+)
+from tests.leaderworkerset.support import decoded, leader_worker_set
 
 
 def as_found(objects):
@@ -98,6 +109,37 @@ def test_a_field_that_our_crd_would_drop_is_named():
     objects[0]["spec"]["template"]["fromALaterGrove"] = True
     [[stored]] = as_found(objects[:1]).values()
     assert unstorable(GROVE, stored) == ["spec.template.fromALaterGrove: unknown field"]
+
+
+def worker(objects):
+    return find(objects, "Pod", "llm-1-1")["metadata"]["labels"]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda x: None, ""),
+        (lambda x: x[0]["spec"]["leaderWorkerTemplate"].update(restartPolicy="None"), ""),
+        (lambda x: x[0]["spec"].update(replicas=3), ""),
+        (lambda x: x[0]["spec"].update(replicas=1), "pod llm-1 is llm-1, which is beyond"),
+        (lambda x: x[0]["spec"]["leaderWorkerTemplate"].update(size=3), "the spec in size"),
+        (lambda x: x[0].update(leader_worker_set("model:v2", name="llm", replicas=2)), ".image"),
+        (lambda x: worker(x).update({LWS + "template-revision-hash": "0"}), "earlier revision"),
+        (lambda x: worker(x).pop(LWS + "worker-index"), "made while the webhook was off"),
+    ],
+)
+def test_a_leader_worker_set_is_compared_with_the_revision_that_made_its_pods(change, expected):
+    objects = left_by_leader_worker_set(leader_worker_set(name="llm", replicas=2))
+    metadata = objects[0]["metadata"]
+    change(objects)
+    owner = set_for(decoded(objects[0] | {"metadata": metadata}))
+    plan = plan_adoption(owner.metadata, with_defaults(owner.spec, None), as_found(objects))
+    assert expected in plan.refusal
+    assert (plan.pod_count, bool(plan.problems), bool(plan.owners)) == (
+        4,
+        bool(expected),
+        not expected,
+    )
 
 
 @pytest.mark.parametrize(

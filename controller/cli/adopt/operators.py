@@ -5,7 +5,10 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from controller.api.core.builtin import CUSTOM_RESOURCE_DEFINITION
+from controller.api.crds import is_served
 from controller.api.grove import podcliqueset
+from controller.api.lws import leaderworkerset
 from controller.api.schema import Crd
 from controller.kube.client import Client, decode_bare, untyped
 from controller.kube.errors import NotFound
@@ -17,15 +20,6 @@ _WEBHOOKS = [
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 ]
 _LEASE = untyped(Resource("coordination.k8s.io/v1", "Lease", "leases", decode_bare))
-_DEFINITION = untyped(
-    Resource(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        "customresourcedefinitions",
-        decode_bare,
-        namespaced=False,
-    )
-)
 
 
 @dataclass(frozen=True)
@@ -45,6 +39,14 @@ GROVE = Operator(
     "grove-operator-leader-election",
     r".+\.webhooks\.grove\.io",
     "manifests",
+)
+LEADER_WORKER_SET = Operator(
+    "LeaderWorkerSet",
+    leaderworkerset.CRD,
+    "lws",
+    "b8b2488c.x-k8s.io",
+    r"[mv]leaderworkerset\.kb\.io",
+    "manifests/leaderworkerset",
 )
 
 
@@ -67,10 +69,12 @@ async def steps_left(client: Client, operator: Operator, now: float) -> AsyncIte
 
 
 async def _is_ours(client: Client, crd: Crd) -> bool:
-    """Only ours has a place in status for the rollout."""
     try:
-        definition = await client.get(_DEFINITION, Key("", crd.name))
+        definition = await client.get(untyped(CUSTOM_RESOURCE_DEFINITION), Key("", crd.name))
     except NotFound:
         return False
+    if crd.optional_in:
+        return is_served(definition.metadata)
+    # Only ours has a place in status for the rollout.
     schema = definition.body["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     return "rollout" in schema.get("properties", {}).get("status", {}).get("properties", ())

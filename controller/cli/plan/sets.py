@@ -22,6 +22,7 @@ from controller.cli.plan.outcome import (
 )
 from controller.cli.snapshot import Snapshot, serving_owner
 from controller.kube.client import Client
+from controller.planning.adoption.templates import as_adopted
 from controller.planning.changes import changes, revision_changes
 from controller.planning.kinds.leaderworkerset import in_own_terms, settings_of
 from controller.planning.kinds.podcliqueset import stored_rollout
@@ -56,6 +57,11 @@ async def plan_set_change(
     now: float,
 ) -> None:
     before = snapshot.plan_input(live, now) if live else None
+    if live:
+        stored = snapshot.history(live.metadata).get
+        written = replace(
+            written, spec=as_adopted(live.metadata, written.spec, live.status, stored)
+        )
     spec = check_set(plan, written, before)
     if plan.problems:
         return

@@ -42,6 +42,7 @@ class Handover:
     # These go last, as they are what keeps the set's ordinary pass from running.
     last: list[Change] = field(default_factory=list)
     deletes: list[tuple[Resource[Any], Whole]] = field(default_factory=list)
+    is_final: bool = True  # no step is left after these
 
 
 def is_asked_for(workload: ObjectMeta) -> bool:

@@ -15,6 +15,7 @@ from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetSpec, SetStatus
 from controller.api.grove.revision import Revision
 from controller.api.grove.template import DEFAULT_SCHEDULER
+from controller.api.lws.leaderworkerset import leader_worker_set_of
 from controller.kube.objects import Json, ObjectMeta, Resource
 from controller.planning.adoption.found import (
     Change,
@@ -26,6 +27,7 @@ from controller.planning.adoption.found import (
     reowned,
 )
 from controller.planning.adoption.grove import GroveSet
+from controller.planning.adoption.leaderworkerset import StatefulSets
 from controller.planning.adoption.slots import Place, places_of
 from controller.planning.adoption.templates import differences, edited_in_place
 from controller.planning.workload.inputs import SetPlanInput
@@ -46,6 +48,7 @@ class Adoption:
     after_pods: list[Change] = field(default_factory=list)
     last: list[Change] = field(default_factory=list)
     deletes: list[tuple[Resource[Any], Whole]] = field(default_factory=list)
+    is_final: bool = False
 
     @property
     def refusal(self) -> str:
@@ -55,7 +58,8 @@ class Adoption:
 
 def plan_adoption(owner: ObjectMeta, spec: SetSpec, found: Found) -> Adoption:
     """`spec` is valid, and has its defaults."""
-    theirs = GroveSet(owner, spec, found)
+    written = leader_worker_set_of(owner)
+    theirs = StatefulSets(owner, written, found) if written else GroveSet(owner, spec, found)
     revision, children = Revision.of(spec.template), theirs.children()
     inputs = SetPlanInput(
         owner, spec, revision, SetStatus(), {revision.hash: revision}, children, 0
@@ -70,6 +74,7 @@ def plan_adoption(owner: ObjectMeta, spec: SetSpec, found: Found) -> Adoption:
         return Adoption(pod_count=len(placed), owners=missing_owners)
 
     plan = Adoption([], len(placed), last=handover.last, deletes=handover.deletes)
+    plan.is_final = handover.is_final
     for pod, place in placed:
         clique = children.cliques[place.slot.member.clique].metadata
         if metadata := place.keys.changes(pod.metadata) | reowned(pod, POD_CLIQUE, clique):

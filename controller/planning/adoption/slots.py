@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from controller.api import labels
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.revision import PodTemplate
 from controller.api.grove.scalinggroup import SCALING_GROUP
@@ -57,4 +58,5 @@ def _own_keys(metadata: Json, template: PodTemplate) -> Wanted:
         {key: value for key, value in metadata[name].items() if theirs.get(key) != value}
         for name, theirs in (("labels", template.labels), ("annotations", template.annotations))
     )
-    return Wanted(own_labels, annotations)
+    shared = template.annotations.get(labels.LEADER_WORKER_SET)
+    return Wanted(own_labels, annotations | {labels.LEADER_WORKER_SET: shared})

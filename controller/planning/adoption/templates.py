@@ -4,16 +4,19 @@ The other operator's CRD and webhook wrote defaults into the stored spec, and ou
 same manifest, applied again after an adoption, is stored in other words.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
+from controller.api import labels
 from controller.api.core.quantity import parse_milli
-from controller.api.grove.podcliqueset import SetSpec, SetStatus
+from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import PodTemplate, Revision
 from controller.api.grove.template import CliqueTemplate
+from controller.api.lws.identity import identity_in
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.adoption.found import is_asked_for
 from controller.planning.changes import changes
@@ -46,8 +49,10 @@ def differences(made_from: PodTemplate, wanted: PodTemplate) -> Iterator[str]:
     for name in ("labels", "annotations"):
         present = getattr(made_from, name)
         for key, value in getattr(wanted, name).items():
-            if present.get(key) != value:
+            if key != labels.LEADER_WORKER_SET and present.get(key) != value:
                 yield f"{name}[{key}]"
+    for change in changes("", _shared(made_from.annotations), _shared(wanted.annotations)):
+        yield change.path
 
 
 def edited_in_place(pod_spec: Json, wanted: PodTemplate) -> Iterator[str]:
@@ -73,18 +78,39 @@ def as_adopted(
     stored = list(filter(None, map(find, hashes)))
 
     def reworded(clique: CliqueTemplate) -> CliqueTemplate:
-        meaning = _plain(clique.spec.pod_spec)
+        meaning = _plain(clique.spec.pod_spec), _shared(clique.annotations)
         for template in filter(None, (each.data.cliques.get(clique.name) for each in stored)):
-            if _plain(template.pod_spec) == meaning:
-                return replace(clique, spec=replace(clique.spec, pod_spec=template.pod_spec))
+            if (_plain(template.pod_spec), _shared(template.annotations)) == meaning:
+                annotations = dict(clique.annotations)
+                if shared := template.annotations.get(labels.LEADER_WORKER_SET):
+                    annotations[labels.LEADER_WORKER_SET] = shared
+                pods = replace(clique.spec, pod_spec=template.pod_spec)
+                return replace(clique, spec=pods, annotations=annotations)
         return clique
 
     cliques = tuple(map(reworded, spec.template.cliques))
     return replace(spec, template=replace(spec.template, cliques=cliques))
 
 
+def revision_in_spec(owner: PodCliqueSet) -> str:
+    """For those who have no stored revisions at hand: the controller has worked it out."""
+    metadata, status = owner.metadata, owner.status
+    if (
+        is_asked_for(metadata)
+        and status.accepted
+        and status.observed_generation == metadata.generation
+    ):
+        return status.accepted.revision
+    return Revision.of(owner.spec.template).hash
+
+
+def _shared(annotations: Mapping[str, str]) -> Any:
+    """The rest of a LeaderWorkerSet's revision, such as its size and its claims."""
+    return _plain(msgspec.to_builtins(identity_in(annotations)))
+
+
 def _plain(value: Any, field: str = "") -> Any:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_plain(each, field) for each in value]
     if not isinstance(value, dict):
         return _amount(value) if field == "sizeLimit" else value

@@ -11,16 +11,17 @@ from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet, SetSpec
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.lws.leaderworkerset import leader_worker_set_of, written_as
 from controller.kube.client import untyped
 from controller.kube.errors import NotFound
 from controller.kube.objects import HasMetadata, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
-from controller.planning.adoption import grove
+from controller.planning.adoption import grove, leaderworkerset
 from controller.planning.adoption.found import Change, is_adopted
 from controller.planning.adoption.plan import Adoption, plan_adoption
 from controller.planning.workload.plan import SetPlan
 from controller.planning.workload.writes import ChildWrites
-from controller.reconcilers.adoption.read import read_found
+from controller.reconcilers.adoption.read import is_held_by_stateful_sets, read_found
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.refusals import RefusedWrites
 from controller.reconcilers.sets.apply import SetApplier
@@ -42,6 +43,9 @@ class Adopter:
                 return manager
         if owner.status.accepted:  # it has had an ordinary pass
             return None
+        if written := leader_worker_set_of(metadata):
+            held = await is_held_by_stateful_sets(cluster.client, written)
+            return leaderworkerset.OPERATOR if held else None
         pods = (pod.metadata for pod in cluster.pods_of_set(metadata))
         if grove.has_finalizer(metadata) or not all(map(is_adopted, pods)):
             return grove.OPERATOR
@@ -49,7 +53,8 @@ class Adopter:
 
     async def plan(self, owner: PodCliqueSet, spec: SetSpec) -> Adoption:
         name = owner.metadata.name
-        owned = [*self._children(owner.metadata), *self._cluster.pods_of_set(owner.metadata)]
+        pods = (x for x in self._cluster.pods_of_set(owner.metadata) if not is_adopted(x.metadata))
+        owned = [*self._children(owner.metadata), *pods]
         if unseen := [x.metadata for x in owned if x.metadata.labels.get(labels.PART_OF) != name]:
             return Adoption([f"{x.name} lacks the label {labels.PART_OF}={name}" for x in unseen])
         scheduler, _ = gang_scheduler(self._cluster, owner)
@@ -77,9 +82,13 @@ class Adopter:
             await asyncio.sleep(_HEAD_START)
         await self._patch_all(writer, plan.after_pods)
         await self._patch_all(writer, plan.last)
+        for resource, obj in plan.deletes:
+            orphan = resource is leaderworkerset.STATEFUL_SET
+            await client.delete(resource, obj.metadata.key, uid=obj.metadata.uid, orphan=orphan)
         await self._release(writer, POD_CLIQUE_SET, owner)
-        message = f"took over {plan.pod_count} running pods"
-        self._cluster.recorder.normal(POD_CLIQUE_SET, owner.metadata, "Adopted", message)
+        if plan.is_final:
+            message = f"took over {plan.pod_count} running pods"
+            self._cluster.recorder.normal(*written_as(owner.metadata), "Adopted", message)
 
     async def let_go(self, owner: PodCliqueSet, writer: Writer) -> None:
         """For a set that is deleted before it is adopted, as nobody else would ever free it."""

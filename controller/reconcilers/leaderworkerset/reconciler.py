@@ -94,7 +94,8 @@ class LeaderWorkerSetReconciler:
                 refusal = Cause(NAME_TAKEN, f"it needs the name of the PodCliqueSet {name}")
         cliques = cluster.cliques_of_set(owned.metadata) if owned else ()
         pods = [pod for each in cliques for pod in cluster.owned(POD, each.metadata)]
-        if refusal is None:
+        # Until its set has run, the claims may be those of another operator's pods.
+        if refusal is None and owned and owned.status.accepted:
             await self._keep_claims(written, pods, writer, refused)
 
         now = cluster.clock()

@@ -41,7 +41,7 @@ from controller.reconcilers.sets.triggers import Triggers
 from controller.reconcilers.sets.validation import Validation, validate_spec
 
 _LOOK_AGAIN = 10.0  # no watch tells of a change to another operator's objects
-_NEXT_STEP = 0.1
+_NEXT_STEP = 0.25
 
 
 @dataclass(slots=True)
