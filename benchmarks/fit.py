@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks.results import Row, bound, ratio
 from controller.api.core.builtin import Node, NodeStatus
-from controller.api.core.demand import Constraints, Demand
+from controller.api.core.demand import Constraints, Demand, Scope, Subject
 from controller.api.core.pod import Pod
 from controller.kube.objects import Key, ObjectMeta
 from controller.planning.placement.capacity import Capacity
@@ -15,17 +15,22 @@ from controller.planning.placement.queue import Queue
 
 _GPU = "nvidia.com/gpu"
 _ALLOCATABLE = {"cpu": "64", "memory": "512Gi", "pods": "110", _GPU: "8"}
+_RACK_SIZE = 20
+_IN_ONE_RACK = Subject("default", {}, (Scope("gang", (("rack",),), "rack"),))
 
 
 async def fit(pairs: int) -> AsyncIterator[Row]:
-    small, large = [], []
+    small, large, racked = [], [], []
     for _ in range(pairs):
         for nodes, times in ((500, small), (5000, large)):
             # The free nodes come last. With 16 the gang fits; with 15 that must be explained too.
             times.append([max(_judge_ms(nodes, free) for free in (16, 15)) for _ in range(5)])
+        # One rack has room, or none has, or they all have and the tightest must be found.
+        racked += [_judge_ms(5000, free, _IN_ONE_RACK) for free in (16, 15, 5000) for _ in range(3)]
     typical = ([median(each) for each in side] for side in (large, small))
     yield ratio("Fit check on 5,000 nodes, against 500", *typical, " ms", at_most=10)
     yield bound("Longest fit check on 5,000 nodes", [max(map(max, large))], " ms", at_most=50)
+    yield bound("Longest topology fit on 5,000 nodes", [max(racked)], " ms", at_most=50)
 
 
 def _demand(gpus: int, cpus: int) -> Demand:
@@ -33,16 +38,16 @@ def _demand(gpus: int, cpus: int) -> Demand:
     return Demand(tuple(sorted(requests.items())), Constraints(node_selector=(("pool", "gpu"),)))
 
 
-def _judge_ms(nodes: int, free: int) -> float:
+def _judge_ms(nodes: int, free: int, subject: Subject | None = None) -> float:
     room = Capacity()
     for number in range(nodes):
         name = f"node{number}"
-        room.set_node(
-            Node(ObjectMeta(name, labels={"pool": "gpu"}), status=NodeStatus(_ALLOCATABLE))
-        )
+        keys = {"pool": "gpu", "rack": f"r{number // _RACK_SIZE}"}
+        room.set_node(Node(ObjectMeta(name, labels=keys), status=NodeStatus(_ALLOCATABLE)))
         if number < nodes - free:
             room.set_pod(Pod(ObjectMeta(name, uid=name), _demand(7, 8), node=name))
-    gang = Claim("gang", (("leader", _demand(8, 16)), *[("workers", _demand(8, 8))] * 15))
+    leader, worker = (_demand(8, cpus)._replace(subject=subject) for cpus in (16, 8))
+    gang = Claim("gang", (("leader", leader), *[("workers", worker)] * 15))
     began = time.perf_counter()
     verdict = Queue(room).submit(Key("default", "llm"), Needs((gang,)), now=0)["gang"]
     spent = time.perf_counter() - began

@@ -3,7 +3,7 @@
 import yaml
 
 from controller.api import labels
-from controller.api.grove import podclique, podcliqueset, podgang, scalinggroup
+from controller.api.grove import podclique, podcliqueset, podgang, scalinggroup, topology
 from controller.api.kfservice import service as kfservice
 from controller.api.kserve import runtime
 from controller.api.kserve import service as inferenceservice
@@ -11,7 +11,7 @@ from controller.api.lws import leaderworkerset
 from controller.api.schema import Crd
 from controller.kube.objects import ObjectMeta
 
-CRDS = (podcliqueset.CRD, podclique.CRD, scalinggroup.CRD, podgang.CRD, kfservice.CRD)
+CRDS = (podcliqueset.CRD, podclique.CRD, scalinggroup.CRD, podgang.CRD, topology.CRD, kfservice.CRD)
 OPTIONAL_CRDS = (leaderworkerset.CRD, inferenceservice.CRD)
 # These are only read, and only for an optional kind that is served.
 COMPANION_CRDS = (runtime.CRD, runtime.CLUSTER_CRD)

@@ -71,6 +71,7 @@ RELEASED_AT = "tidegate.io/released-at"  # when our gate was lifted
 OTHER_GATE = "tidegate.io/other-gate"  # GATE_PRESENT, then when another controller's was seen gone
 GATE_PRESENT = "present"
 AVOIDS = "tidegate.io/avoids"  # draining nodes that the pod would tolerate, and is kept off
+PINNED = "tidegate.io/pinned"  # the domains, and perhaps the node, to which the fit has tied it
 EARLIER_CRASH = "tidegate.io/earlier-crash"  # JSON: the crash for which its group was restarted
 IN_DNS_SINCE = "tidegate.io/in-dns-since"  # when IN_DNS was put on a pod that lacked it
 
@@ -91,7 +92,7 @@ UPDATE = "tidegate.io/update"  # the component's part in the set's update, for i
 POD_STATE = frozenset(
     {SURGE, DRAINING, MAY_START, STAND_IN_FOR, ATTEMPT, RELEASED_AT, COPIED_KEYS, GROUP, BASE_GANG}
     | {ENDPOINT_OF, EXPOSED, OTHER_GATE, REPRESENTATIVE, IN_DNS, IN_DNS_SINCE}
-    | {PROTECTED, AVOIDS, EARLIER_CRASH}
+    | {PROTECTED, AVOIDS, PINNED, EARLIER_CRASH}
 )
 
 STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START

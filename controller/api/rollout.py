@@ -35,6 +35,7 @@ class Hold(StrEnum):
     STEP_PAUSE = "StepPause"
     ANALYSIS = "Analysis"
     PARTITION = "Partition"
+    MISSING_OBJECT = "MissingObject"
 
 
 class AbortKind(StrEnum):
@@ -204,4 +205,4 @@ class Rollout(Model, frozen=True):
         return next((each for each in self.without_surge if each.component == component), None)
 
 
-_FREEZING = (Hold.USER_PAUSE, Hold.MISSING_CRD, Hold.WRITE_REFUSED)
+_FREEZING = (Hold.USER_PAUSE, Hold.MISSING_CRD, Hold.MISSING_OBJECT, Hold.WRITE_REFUSED)

@@ -46,10 +46,10 @@ from controller.cli.steer import (
 )
 from controller.failure import Failure
 from controller.kube.client import Client, untyped
-from controller.kube.objects import Json
+from controller.kube.objects import Json, ObjectMeta
 from controller.planning.adoption.templates import revision_in_spec
 from controller.planning.changes import FieldChange, changes, revision_changes, summary
-from controller.planning.kinds.leaderworkerset import spec_on
+from controller.planning.kinds.leaderworkerset import annotations_on, spec_on
 from controller.planning.serving.revisions import accelerator_of, revision_name
 
 
@@ -122,8 +122,9 @@ async def _undo(
         assert isinstance(chosen.content, Revision)
         if owner := leader_worker_set_of(workload.metadata):
             live = await client.get(untyped(LEADER_WORKER_SET), owner.key)
-            change = _put("/spec", spec_on(chosen.content, live.body["spec"]))
-            await edit_object(client, LEADER_WORKER_SET, live.metadata, [change])
+            spec = _put("/spec", spec_on(chosen.content, live.body["spec"]))
+            notes = _annotation_patch(live.metadata, annotations_on(chosen.content))
+            await edit_object(client, LEADER_WORKER_SET, live.metadata, [spec, *notes])
         else:
             await edit(client, workload, _template_patch(workload, chosen.content))
         return f"back to {chosen.name} ({summary(revision_changes(current, chosen.content))})"
@@ -181,13 +182,18 @@ def _template_patch(owner: PodCliqueSet, revision: Revision) -> list[Json]:
 def _accelerator_patch(service: KFService, accelerator: str) -> list[Json]:
     if accelerator_of(service.metadata) == accelerator:
         return []
-    present = service.metadata.annotations
+    wanted = dict.fromkeys(ACCELERATOR_ANNOTATIONS, "") | {ACCELERATOR: accelerator}
+    return _annotation_patch(service.metadata, wanted)
+
+
+def _annotation_patch(metadata: ObjectMeta, wanted: dict[str, str]) -> list[Json]:
+    """An empty value takes the annotation away."""
+    present = metadata.annotations
     if not present:
-        return [_put("/metadata/annotations", {ACCELERATOR: accelerator})]
-    wanted = {ACCELERATOR: accelerator}
+        return _set("/metadata/annotations", None, {k: v for k, v in wanted.items() if v})
     return [
         operation
-        for key in ACCELERATOR_ANNOTATIONS
+        for key in wanted
         for operation in _set(
             f"/metadata/annotations/{key.replace('/', '~1')}", present.get(key), wanted.get(key)
         )

@@ -22,6 +22,9 @@ local = typer.Typer(no_args_is_help=True, help="Run a throwaway cluster on this 
 def up(
     nodes: Annotated[int, typer.Option(min=0, max=5000, help="Simulated nodes.")] = 4,
     gpus: Annotated[int, typer.Option(min=0, max=1024, help="Pretend GPUs on each node.")] = 8,
+    racks: Annotated[
+        int, typer.Option(min=0, help="Divide the nodes into racks, in the topology `local`.")
+    ] = 0,
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="The router's port; 0 picks a free one.")
     ] = 0,
@@ -31,6 +34,8 @@ def up(
     ] = None,
 ) -> None:
     """Run Kubernetes' control plane, simulated nodes and Tidegate until Ctrl-C."""
+    if racks > nodes:
+        raise Failure(f"--racks: {racks} racks need at least as many --nodes", exit_code=2)
     if not can_bind(port):
         raise Failure(f"cannot listen on 127.0.0.1:{port}: choose another --port")
     fetch_kubernetes()
@@ -40,6 +45,7 @@ def up(
         async with LocalCluster(
             nodes=nodes,
             gpus=gpus,
+            racks=racks,
             router_port=port,
             controller_flags=controller_flag or (),
             extra_controllers=["persistentvolume-binder"],

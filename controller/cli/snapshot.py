@@ -19,11 +19,13 @@ from controller.api.core.builtin import (
     Node,
 )
 from controller.api.core.pod import POD, Pod, Trouble
+from controller.api.core.volume_claim import PERSISTENT_VOLUME, VOLUME_CLAIM
 from controller.api.crds import how_to_enable
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.grove.revision import Revision, restore
 from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.grove.topology import TOPOLOGY_BINDING
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.kfservice.status import Slot
 from controller.api.lws import identity, leaderworkerset
@@ -37,6 +39,7 @@ from controller.kube.errors import Forbidden, NotFound
 from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.kinds.podcliqueset import stored_rollout
+from controller.planning.placement.volumes import BoundVolumes
 from controller.planning.pod_events import needs_events, with_trouble
 from controller.planning.serving.autoscaling import Load
 from controller.planning.serving.observed import ObservedRevision, observe_revision
@@ -100,7 +103,13 @@ def nodes_being_left(workload: Workload) -> dict[str, Node]:
 async def read_room(client: Client) -> ClusterState:
     nodes = await client.list(NODE)
     priorities = {each.metadata.name: each for each in await client.list(PRIORITY_CLASS)}
-    return ClusterState(nodes, await client.list(POD, fields=_HOLDING_ROOM), priorities)
+    pods, bindings, volumes = await client.list(POD, fields=_HOLDING_ROOM), None, None
+    with suppress(Forbidden, NotFound):
+        bindings = {each.metadata.name: each for each in await client.list(TOPOLOGY_BINDING)}
+    with suppress(Forbidden):
+        claims = await client.list(VOLUME_CLAIM)
+        volumes = BoundVolumes.of(claims, await client.list(PERSISTENT_VOLUME))
+    return ClusterState(nodes, pods, priorities, bindings, volumes)
 
 
 async def get_or_none(client: Client, resource: Resource[T], key: Key) -> T | None:

@@ -6,12 +6,15 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Self
 
+from controller.api.grove.topology import TOPOLOGY_BINDING
 from controller.failure import Failure
 from controller.kube.client import Client, connect
 from controller.kube.objects import Json
 from controller.local.control_plane import ControlPlane
+from controller.local.devices import publish_devices
 from controller.local.nodes import Nodes, simulated_nodes
 from controller.local.programs import Controller, Router
+from controller.local.racks import BINDING, RACK, rack_sizes
 
 
 class LocalCluster:
@@ -28,6 +31,7 @@ class LocalCluster:
         *,
         nodes: int = 0,
         gpus: int = 0,
+        racks: int = 0,
         tidegate: bool = True,
         router_port: int = 0,
         controller_flags: Sequence[str] = (),
@@ -39,7 +43,7 @@ class LocalCluster:
         )
         self.router = Router(self.control_plane, router_port)
         self.controller = Controller(self.control_plane, [self.router])
-        self._first_nodes = nodes, gpus
+        self._first_nodes = nodes, gpus, racks
         self._tidegate = tidegate
         self._controller_flags = controller_flags
         self._exits = AsyncExitStack()
@@ -54,8 +58,7 @@ class LocalCluster:
             await self._start_control_plane()
             self.client = await exits.enter_async_context(connect(self.kubeconfig))
             self.nodes = await exits.enter_async_context(simulated_nodes(self.control_plane))
-            count, gpus = self._first_nodes
-            await self.nodes.add(count, gpus=gpus)
+            await self._add_nodes(*self._first_nodes)
             exits.push_async_callback(self.router.kill)
             exits.push_async_callback(self.controller.kill)
             if self._tidegate:
@@ -79,6 +82,16 @@ class LocalCluster:
         self.controller.check()
         if self.nodes.faults:
             raise Failure(f"the simulated nodes failed: {self.nodes.faults[0]!r}")
+
+    async def _add_nodes(self, count: int, gpus: int, racks: int) -> None:
+        for rack, size in rack_sizes(count, racks).items():
+            await self.nodes.add(size, gpus=gpus, labels={RACK: rack})
+        if racks:
+            await self.client.create(TOPOLOGY_BINDING, BINDING)
+        else:
+            await self.nodes.add(count, gpus=gpus)
+        if gpus:
+            await publish_devices(self.client, gpus)
 
     async def _start_control_plane(self) -> None:
         starting = asyncio.ensure_future(asyncio.to_thread(self.control_plane.start))

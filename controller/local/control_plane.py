@@ -30,7 +30,14 @@ SYSTEM_NAMESPACE = "tidegate-system"
 PACKAGES = (tools.ETCD, tools.KUBERNETES_SERVER, tools.KUBERNETES_CLIENT)
 DEPLOYMENT_CONTROLLERS = ("deployment", "replicaset")
 
-_CONTROLLERS = ("garbagecollector", "serviceaccount", "namespace", "resourcequota", "disruption")
+_CONTROLLERS = (
+    "garbagecollector",
+    "serviceaccount",
+    "namespace",
+    "resourcequota",
+    "disruption",
+    "resourceclaim-controller",
+)
 _START_TIMEOUT = 120
 # etcd wants host:port even for a socket, and makes that the file's name in its working folder.
 _ETCD_URL = "unix://etcd:2379"

@@ -17,5 +17,9 @@ SECRET = document_resource("v1", "Secret")
 CONFIG_MAP = document_resource("v1", "ConfigMap")
 CLAIM = document_resource("v1", "PersistentVolumeClaim")
 VOLUME = document_resource("v1", "PersistentVolume", namespaced=False)
+RESOURCE_SLICE = document_resource("resource.k8s.io/v1", "ResourceSlice", namespaced=False)
+DEVICE_CLASS = document_resource(
+    "resource.k8s.io/v1", "DeviceClass", "deviceclasses", namespaced=False
+)
 EVENT = document_resource("v1", "Event")
 STORES = {"secret": SECRET, "configMap": CONFIG_MAP}  # by their field in a volume

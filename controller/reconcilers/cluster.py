@@ -1,7 +1,7 @@
 """What all reconcilers share: the client, the caches and their indexes, and the settings."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -19,11 +19,14 @@ from controller.api.core.builtin import (
 )
 from controller.api.core.disruption_budget import DISRUPTION_BUDGET, DisruptionBudget
 from controller.api.core.pod import POD, Pod
+from controller.api.core.volume_claim import PERSISTENT_VOLUME, VOLUME_CLAIM
 from controller.api.crds import OPTIONAL_CRDS, is_served
 from controller.api.grove.podclique import POD_CLIQUE, PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.grove.sharing import COMPUTE_DOMAIN, RESOURCE_CLAIM, RESOURCE_CLAIM_TEMPLATE
+from controller.api.grove.topology import KAI_TOPOLOGY, TOPOLOGY_BINDING, TopologyBinding
 from controller.api.schema import Crd
 from controller.backends.schedulers import COSCHEDULER, gang_schedulers
 from controller.kube.client import Client
@@ -36,7 +39,7 @@ from controller.kube.recorder import Recorder
 from controller.kube.store import Index
 from controller.kube.watch_events import Updated, WatchEvent
 from controller.planning.serving.gateway_routes import GatewaySettings
-from controller.planning.workload.inputs import PlacementSettings
+from controller.planning.workload.inputs import DeviceSources, PlacementSettings
 from controller.planning.workload.pods import PodSettings
 from controller.reconcilers.metrics import UpdateMetrics
 from controller.reconcilers.pod_events import PodEvents
@@ -94,6 +97,13 @@ class Cluster:
         self.disruption_budgets = self._watch(DISRUPTION_BUDGET)
         self._budgets_by_namespace = self.disruption_budgets.add_index(_namespace)
         self.priority_classes = self._watch(PRIORITY_CLASS)
+        self.volume_claims = self._watch(VOLUME_CLAIM)
+        self.volumes = self._watch(PERSISTENT_VOLUME)
+        self.bindings = self._watch(TOPOLOGY_BINDING)
+        self.kai_topologies = self._watch(KAI_TOPOLOGY, optional=True)
+        self.resource_claims = self._watch(RESOURCE_CLAIM, labels.MANAGED_SELECTOR, optional=True)
+        self.claim_templates = self._watch(RESOURCE_CLAIM_TEMPLATE, optional=True)
+        self.compute_domains = self._watch(COMPUTE_DOMAIN, labels.MANAGED_SELECTOR, optional=True)
         self.schedulers = gang_schedulers(settings.coscheduler)
         for scheduler in self.schedulers.values():
             self._watch(scheduler.resource, labels.MANAGED_SELECTOR, optional=True)
@@ -126,6 +136,17 @@ class Cluster:
 
     def draining_nodes(self) -> dict[str, Node]:
         return {each.metadata.name: each for each in self._draining_nodes.get(True)}
+
+    def bindings_by_name(self) -> dict[str, TopologyBinding]:
+        return {each.metadata.name: each for each in self.bindings.all()}
+
+    def node_labels(self, name: str) -> Mapping[str, str]:
+        node = self.nodes.get(Key("", name))
+        return node.metadata.labels if node else {}
+
+    def device_sources(self) -> DeviceSources:
+        installed = self.resource_claims.installed, self.compute_domains.installed
+        return DeviceSources(self.claim_templates.get, *installed)
 
     def on_drain_marks(self, callback: Callable[[], None]) -> None:
         """Calls back when a node begins or ceases to be drained."""

@@ -26,6 +26,7 @@ from controller.reconcilers.podgang import GangReconciler
 from controller.reconcilers.scalinggroup import GroupReconciler
 from controller.reconcilers.serving.reconciler import ServiceReconciler
 from controller.reconcilers.sets.reconciler import SetReconciler
+from controller.reconcilers.topology import BindingReconciler
 
 LEASE_NAME = "tidegate-controller"
 
@@ -53,6 +54,7 @@ class Manager:
             CliqueReconciler(cluster),
             GroupReconciler(cluster),
             GangReconciler(cluster),
+            BindingReconciler(cluster),
             services,
             OptionalKind(cluster, leaderworkerset.CRD, LeaderWorkerSetReconciler(cluster)),
             OptionalKind(cluster, inferenceservice.CRD, inference),

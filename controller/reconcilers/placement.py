@@ -12,6 +12,7 @@ from controller.planning.diagnosis import Queued
 from controller.planning.placement.capacity import Capacity
 from controller.planning.placement.claims import Needs, Owner
 from controller.planning.placement.queue import Queue
+from controller.planning.placement.volumes import BoundVolumes
 from controller.reconcilers.cluster import Cluster
 
 _THE_QUEUE = Key("", "queue")
@@ -22,12 +23,15 @@ _REST_FACTOR = 3  # reviews of a long queue take at most a quarter of the time
 class PlacementReconciler:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.queue = Queue(Capacity(), elastic=cluster.settings.placement.elastic)
+        volumes = BoundVolumes(cluster.volume_claims.get, cluster.volumes.get)
+        self.queue = Queue(Capacity(volumes), elastic=cluster.settings.placement.elastic)
         self.on_verdict: dict[str, Callable[[Key], None]] = {}  # by kind
         self._controller = cluster.controller("placement", self._review, workers=1)
         self._rested_at = 0.0
         cluster.nodes.subscribe(self._on_node)
         cluster.pods.subscribe(self._on_pod)
+        cluster.volume_claims.subscribe(lambda event: self._capacity_changed())
+        cluster.volumes.subscribe(lambda event: self._capacity_changed())
 
     async def run(self) -> None:
         await self._controller.run()

@@ -11,7 +11,7 @@ rules:
     resources: [kfservices]
     verbs: [get, list, watch]
   - apiGroups: [grove.io]
-    resources: [podcliquesets, podcliques, podcliquescalinggroups]
+    resources: [podcliquesets, podcliques, podcliquescalinggroups, clustertopologybindings]
     verbs: [get, list, watch]
   - apiGroups: [scheduler.grove.io]
     resources: [podgangs]

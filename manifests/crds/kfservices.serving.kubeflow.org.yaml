@@ -532,20 +532,71 @@ spec:
                                       be replaced; set one to 1
                                 topologyConstraint:
                                   type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                  description: Not implemented. Setting it is refused.
+                                  description: Keeps the pods of each replica together. It can't be changed
+                                    after creation.
+                                  properties:
+                                    topologyName:
+                                      type: string
+                                      maxLength: 253
+                                      description: The ClusterTopologyBinding. A child may inherit it.
+                                    pack:
+                                      type: object
+                                      description: In how narrow a domain the pods of each replica go.
+                                      properties:
+                                        required:
+                                          type: string
+                                          pattern: ^[a-z][a-z0-9-]*$
+                                          maxLength: 63
+                                          description: Nothing is placed unless it fits in one of these.
+                                        preferred:
+                                          type: string
+                                          pattern: ^[a-z][a-z0-9-]*$
+                                          maxLength: 63
+                                          description: A level to try first. Wider ones follow, up to
+                                            `required`.
+                                      x-kubernetes-validations:
+                                      - rule: has(self.required) || has(self.preferred)
+                                        message: give required, preferred or both
+                                    packDomain:
+                                      type: string
+                                      pattern: ^[a-z][a-z0-9-]*$
+                                      maxLength: 63
+                                      description: The earlier name of `pack.required`.
                                   x-kubernetes-validations:
-                                  - rule: 'false'
-                                    message: Tidegate does not implement this field; remove it
+                                  - rule: has(self.pack) != has(self.packDomain)
+                                    message: give pack, and leave packDomain out
                                 resourceSharing:
                                   type: array
                                   items:
                                     type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  description: Not implemented. Setting it is refused.
-                                  x-kubernetes-validations:
-                                  - rule: 'false'
-                                    message: Tidegate does not implement this field; remove it
+                                    description: A ResourceClaim that pods share. It can't be changed
+                                      after creation.
+                                    properties:
+                                      name:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                        description: One of the set's resourceClaimTemplates, or else
+                                          a ResourceClaimTemplate.
+                                      scope:
+                                        type: string
+                                        enum:
+                                        - AllReplicas
+                                        - PerReplica
+                                        description: One claim for all replicas, or one for each.
+                                      namespace:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                        description: The ResourceClaimTemplate's. The set's by default.
+                                    required:
+                                    - name
+                                    - scope
+                                  maxItems: 16
+                                  x-kubernetes-list-type: map
+                                  x-kubernetes-list-map-keys:
+                                  - name
+                                  description: Claims for its pods.
                               required:
                               - name
                               - spec
@@ -735,20 +786,81 @@ spec:
                                       be replaced; set one to 1
                                 topologyConstraint:
                                   type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                  description: Not implemented. Setting it is refused.
+                                  description: Keeps the pods of each replica together. It can't be changed
+                                    after creation.
+                                  properties:
+                                    topologyName:
+                                      type: string
+                                      maxLength: 253
+                                      description: The ClusterTopologyBinding. A child may inherit it.
+                                    pack:
+                                      type: object
+                                      description: In how narrow a domain the pods of each replica go.
+                                      properties:
+                                        required:
+                                          type: string
+                                          pattern: ^[a-z][a-z0-9-]*$
+                                          maxLength: 63
+                                          description: Nothing is placed unless it fits in one of these.
+                                        preferred:
+                                          type: string
+                                          pattern: ^[a-z][a-z0-9-]*$
+                                          maxLength: 63
+                                          description: A level to try first. Wider ones follow, up to
+                                            `required`.
+                                      x-kubernetes-validations:
+                                      - rule: has(self.required) || has(self.preferred)
+                                        message: give required, preferred or both
+                                    packDomain:
+                                      type: string
+                                      pattern: ^[a-z][a-z0-9-]*$
+                                      maxLength: 63
+                                      description: The earlier name of `pack.required`.
                                   x-kubernetes-validations:
-                                  - rule: 'false'
-                                    message: Tidegate does not implement this field; remove it
+                                  - rule: has(self.pack) != has(self.packDomain)
+                                    message: give pack, and leave packDomain out
                                 resourceSharing:
                                   type: array
                                   items:
                                     type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  description: Not implemented. Setting it is refused.
-                                  x-kubernetes-validations:
-                                  - rule: 'false'
-                                    message: Tidegate does not implement this field; remove it
+                                    description: A ResourceClaim that pods share. It can't be changed
+                                      after creation.
+                                    properties:
+                                      name:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                        description: One of the set's resourceClaimTemplates, or else
+                                          a ResourceClaimTemplate.
+                                      scope:
+                                        type: string
+                                        enum:
+                                        - AllReplicas
+                                        - PerReplica
+                                        description: One claim for all replicas, or one for each.
+                                      namespace:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                        description: The ResourceClaimTemplate's. The set's by default.
+                                      filter:
+                                        type: object
+                                        description: Which cliques get the claim.
+                                        properties:
+                                          childCliqueNames:
+                                            type: array
+                                            items:
+                                              type: string
+                                            maxItems: 32
+                                            description: These cliques do.
+                                    required:
+                                    - name
+                                    - scope
+                                  maxItems: 16
+                                  x-kubernetes-list-type: map
+                                  x-kubernetes-list-map-keys:
+                                  - name
+                                  description: Claims for its pods.
                               required:
                               - name
                               - cliqueNames
@@ -801,29 +913,128 @@ spec:
                               only once all have started. Editing it restarts nothing.'
                           topologyConstraint:
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                            description: Not implemented. Setting it is refused.
+                            description: Keeps the pods of each replica together. It can't be changed
+                              after creation.
+                            properties:
+                              topologyName:
+                                type: string
+                                maxLength: 253
+                                description: The ClusterTopologyBinding. A child may inherit it.
+                              pack:
+                                type: object
+                                description: In how narrow a domain the pods of each replica go.
+                                properties:
+                                  required:
+                                    type: string
+                                    pattern: ^[a-z][a-z0-9-]*$
+                                    maxLength: 63
+                                    description: Nothing is placed unless it fits in one of these.
+                                  preferred:
+                                    type: string
+                                    pattern: ^[a-z][a-z0-9-]*$
+                                    maxLength: 63
+                                    description: A level to try first. Wider ones follow, up to `required`.
+                                x-kubernetes-validations:
+                                - rule: has(self.required) || has(self.preferred)
+                                  message: give required, preferred or both
+                              packDomain:
+                                type: string
+                                pattern: ^[a-z][a-z0-9-]*$
+                                maxLength: 63
+                                description: The earlier name of `pack.required`.
                             x-kubernetes-validations:
-                            - rule: 'false'
-                              message: Tidegate does not implement this field; remove it
+                            - rule: has(self.pack) != has(self.packDomain)
+                              message: give pack, and leave packDomain out
                           resourceClaimTemplates:
                             type: array
                             items:
                               type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            description: Not implemented. Setting it is refused.
-                            x-kubernetes-validations:
-                            - rule: 'false'
-                              message: Tidegate does not implement this field; remove it
+                              description: A template that `resourceSharing` can name.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: Part of its claims' names.
+                                templateSpec:
+                                  type: object
+                                  description: A resource.k8s.io/v1 ResourceClaimTemplateSpec.
+                                  properties:
+                                    spec:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: A ResourceClaimSpec.
+                                    metadata:
+                                      type: object
+                                      description: What each claim gets.
+                                      properties:
+                                        labels:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                          description: For the claims.
+                                        annotations:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                          description: For the claims.
+                                  required:
+                                  - spec
+                              required:
+                              - name
+                              - templateSpec
+                            maxItems: 16
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: For `resourceSharing` to name.
                           resourceSharing:
                             type: array
                             items:
                               type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            description: Not implemented. Setting it is refused.
-                            x-kubernetes-validations:
-                            - rule: 'false'
-                              message: Tidegate does not implement this field; remove it
+                              description: A ResourceClaim that pods share. It can't be changed after
+                                creation.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: One of the set's resourceClaimTemplates, or else a ResourceClaimTemplate.
+                                scope:
+                                  type: string
+                                  enum:
+                                  - AllReplicas
+                                  - PerReplica
+                                  description: One claim for all replicas, or one for each.
+                                namespace:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: The ResourceClaimTemplate's. The set's by default.
+                                filter:
+                                  type: object
+                                  description: Which cliques get the claim.
+                                  properties:
+                                    childCliqueNames:
+                                      type: array
+                                      items:
+                                        type: string
+                                      maxItems: 32
+                                      description: These cliques do.
+                                    childScalingGroupNames:
+                                      type: array
+                                      items:
+                                        type: string
+                                      maxItems: 32
+                                      description: So do the members of these groups.
+                              required:
+                              - name
+                              - scope
+                            maxItems: 16
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: Claims for its pods.
                         required:
                         - cliques
                         x-kubernetes-validations:
@@ -1334,20 +1545,71 @@ spec:
                                       be replaced; set one to 1
                                 topologyConstraint:
                                   type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                  description: Not implemented. Setting it is refused.
+                                  description: Keeps the pods of each replica together. It can't be changed
+                                    after creation.
+                                  properties:
+                                    topologyName:
+                                      type: string
+                                      maxLength: 253
+                                      description: The ClusterTopologyBinding. A child may inherit it.
+                                    pack:
+                                      type: object
+                                      description: In how narrow a domain the pods of each replica go.
+                                      properties:
+                                        required:
+                                          type: string
+                                          pattern: ^[a-z][a-z0-9-]*$
+                                          maxLength: 63
+                                          description: Nothing is placed unless it fits in one of these.
+                                        preferred:
+                                          type: string
+                                          pattern: ^[a-z][a-z0-9-]*$
+                                          maxLength: 63
+                                          description: A level to try first. Wider ones follow, up to
+                                            `required`.
+                                      x-kubernetes-validations:
+                                      - rule: has(self.required) || has(self.preferred)
+                                        message: give required, preferred or both
+                                    packDomain:
+                                      type: string
+                                      pattern: ^[a-z][a-z0-9-]*$
+                                      maxLength: 63
+                                      description: The earlier name of `pack.required`.
                                   x-kubernetes-validations:
-                                  - rule: 'false'
-                                    message: Tidegate does not implement this field; remove it
+                                  - rule: has(self.pack) != has(self.packDomain)
+                                    message: give pack, and leave packDomain out
                                 resourceSharing:
                                   type: array
                                   items:
                                     type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  description: Not implemented. Setting it is refused.
-                                  x-kubernetes-validations:
-                                  - rule: 'false'
-                                    message: Tidegate does not implement this field; remove it
+                                    description: A ResourceClaim that pods share. It can't be changed
+                                      after creation.
+                                    properties:
+                                      name:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                        description: One of the set's resourceClaimTemplates, or else
+                                          a ResourceClaimTemplate.
+                                      scope:
+                                        type: string
+                                        enum:
+                                        - AllReplicas
+                                        - PerReplica
+                                        description: One claim for all replicas, or one for each.
+                                      namespace:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                        description: The ResourceClaimTemplate's. The set's by default.
+                                    required:
+                                    - name
+                                    - scope
+                                  maxItems: 16
+                                  x-kubernetes-list-type: map
+                                  x-kubernetes-list-map-keys:
+                                  - name
+                                  description: Claims for its pods.
                               required:
                               - name
                               - spec
@@ -1537,20 +1799,81 @@ spec:
                                       be replaced; set one to 1
                                 topologyConstraint:
                                   type: object
-                                  x-kubernetes-preserve-unknown-fields: true
-                                  description: Not implemented. Setting it is refused.
+                                  description: Keeps the pods of each replica together. It can't be changed
+                                    after creation.
+                                  properties:
+                                    topologyName:
+                                      type: string
+                                      maxLength: 253
+                                      description: The ClusterTopologyBinding. A child may inherit it.
+                                    pack:
+                                      type: object
+                                      description: In how narrow a domain the pods of each replica go.
+                                      properties:
+                                        required:
+                                          type: string
+                                          pattern: ^[a-z][a-z0-9-]*$
+                                          maxLength: 63
+                                          description: Nothing is placed unless it fits in one of these.
+                                        preferred:
+                                          type: string
+                                          pattern: ^[a-z][a-z0-9-]*$
+                                          maxLength: 63
+                                          description: A level to try first. Wider ones follow, up to
+                                            `required`.
+                                      x-kubernetes-validations:
+                                      - rule: has(self.required) || has(self.preferred)
+                                        message: give required, preferred or both
+                                    packDomain:
+                                      type: string
+                                      pattern: ^[a-z][a-z0-9-]*$
+                                      maxLength: 63
+                                      description: The earlier name of `pack.required`.
                                   x-kubernetes-validations:
-                                  - rule: 'false'
-                                    message: Tidegate does not implement this field; remove it
+                                  - rule: has(self.pack) != has(self.packDomain)
+                                    message: give pack, and leave packDomain out
                                 resourceSharing:
                                   type: array
                                   items:
                                     type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  description: Not implemented. Setting it is refused.
-                                  x-kubernetes-validations:
-                                  - rule: 'false'
-                                    message: Tidegate does not implement this field; remove it
+                                    description: A ResourceClaim that pods share. It can't be changed
+                                      after creation.
+                                    properties:
+                                      name:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                        description: One of the set's resourceClaimTemplates, or else
+                                          a ResourceClaimTemplate.
+                                      scope:
+                                        type: string
+                                        enum:
+                                        - AllReplicas
+                                        - PerReplica
+                                        description: One claim for all replicas, or one for each.
+                                      namespace:
+                                        type: string
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        maxLength: 63
+                                        description: The ResourceClaimTemplate's. The set's by default.
+                                      filter:
+                                        type: object
+                                        description: Which cliques get the claim.
+                                        properties:
+                                          childCliqueNames:
+                                            type: array
+                                            items:
+                                              type: string
+                                            maxItems: 32
+                                            description: These cliques do.
+                                    required:
+                                    - name
+                                    - scope
+                                  maxItems: 16
+                                  x-kubernetes-list-type: map
+                                  x-kubernetes-list-map-keys:
+                                  - name
+                                  description: Claims for its pods.
                               required:
                               - name
                               - cliqueNames
@@ -1603,29 +1926,128 @@ spec:
                               only once all have started. Editing it restarts nothing.'
                           topologyConstraint:
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
-                            description: Not implemented. Setting it is refused.
+                            description: Keeps the pods of each replica together. It can't be changed
+                              after creation.
+                            properties:
+                              topologyName:
+                                type: string
+                                maxLength: 253
+                                description: The ClusterTopologyBinding. A child may inherit it.
+                              pack:
+                                type: object
+                                description: In how narrow a domain the pods of each replica go.
+                                properties:
+                                  required:
+                                    type: string
+                                    pattern: ^[a-z][a-z0-9-]*$
+                                    maxLength: 63
+                                    description: Nothing is placed unless it fits in one of these.
+                                  preferred:
+                                    type: string
+                                    pattern: ^[a-z][a-z0-9-]*$
+                                    maxLength: 63
+                                    description: A level to try first. Wider ones follow, up to `required`.
+                                x-kubernetes-validations:
+                                - rule: has(self.required) || has(self.preferred)
+                                  message: give required, preferred or both
+                              packDomain:
+                                type: string
+                                pattern: ^[a-z][a-z0-9-]*$
+                                maxLength: 63
+                                description: The earlier name of `pack.required`.
                             x-kubernetes-validations:
-                            - rule: 'false'
-                              message: Tidegate does not implement this field; remove it
+                            - rule: has(self.pack) != has(self.packDomain)
+                              message: give pack, and leave packDomain out
                           resourceClaimTemplates:
                             type: array
                             items:
                               type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            description: Not implemented. Setting it is refused.
-                            x-kubernetes-validations:
-                            - rule: 'false'
-                              message: Tidegate does not implement this field; remove it
+                              description: A template that `resourceSharing` can name.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: Part of its claims' names.
+                                templateSpec:
+                                  type: object
+                                  description: A resource.k8s.io/v1 ResourceClaimTemplateSpec.
+                                  properties:
+                                    spec:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      description: A ResourceClaimSpec.
+                                    metadata:
+                                      type: object
+                                      description: What each claim gets.
+                                      properties:
+                                        labels:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                          description: For the claims.
+                                        annotations:
+                                          type: object
+                                          additionalProperties:
+                                            type: string
+                                          description: For the claims.
+                                  required:
+                                  - spec
+                              required:
+                              - name
+                              - templateSpec
+                            maxItems: 16
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: For `resourceSharing` to name.
                           resourceSharing:
                             type: array
                             items:
                               type: object
-                              x-kubernetes-preserve-unknown-fields: true
-                            description: Not implemented. Setting it is refused.
-                            x-kubernetes-validations:
-                            - rule: 'false'
-                              message: Tidegate does not implement this field; remove it
+                              description: A ResourceClaim that pods share. It can't be changed after
+                                creation.
+                              properties:
+                                name:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: One of the set's resourceClaimTemplates, or else a ResourceClaimTemplate.
+                                scope:
+                                  type: string
+                                  enum:
+                                  - AllReplicas
+                                  - PerReplica
+                                  description: One claim for all replicas, or one for each.
+                                namespace:
+                                  type: string
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  maxLength: 63
+                                  description: The ResourceClaimTemplate's. The set's by default.
+                                filter:
+                                  type: object
+                                  description: Which cliques get the claim.
+                                  properties:
+                                    childCliqueNames:
+                                      type: array
+                                      items:
+                                        type: string
+                                      maxItems: 32
+                                      description: These cliques do.
+                                    childScalingGroupNames:
+                                      type: array
+                                      items:
+                                        type: string
+                                      maxItems: 32
+                                      description: So do the members of these groups.
+                              required:
+                              - name
+                              - scope
+                            maxItems: 16
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                            - name
+                            description: Claims for its pods.
                         required:
                         - cliques
                         x-kubernetes-validations:
@@ -1966,6 +2388,7 @@ spec:
                       - StepPause
                       - Analysis
                       - Partition
+                      - MissingObject
                     description: Why it waits.
                   waitingFor:
                     type: string
@@ -2246,6 +2669,7 @@ spec:
                       - StepPause
                       - Analysis
                       - Partition
+                      - MissingObject
                     description: Why it waits.
                   waitingFor:
                     type: string

@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- clustertopologybindings.grove.io.yaml
 - kfservices.serving.kubeflow.org.yaml
 - podcliques.grove.io.yaml
 - podcliquescalinggroups.grove.io.yaml

@@ -515,6 +515,7 @@ spec:
                       - StepPause
                       - Analysis
                       - Partition
+                      - MissingObject
                     description: Why it waits.
                   waitingFor:
                     type: string

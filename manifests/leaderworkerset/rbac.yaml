@@ -14,7 +14,7 @@ rules:
   # For volumeClaimTemplates.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [create, patch, delete]
   # To see, and in an adoption to delete, those of LeaderWorkerSet's own operator.
   - apiGroups: [apps]
     resources: [statefulsets]

@@ -130,7 +130,7 @@ REFUSED = [
     (SET, f"{CLIQUE}.rollingUpdate.maxSurge", 1.5, "maxSurge: must be a whole number or a string"),
     (SET, "metadata.lables", {"a": "b"}, "did you mean labels?"),
     (SET, "metadata.labels", {"version": 2}, "metadata.labels[version]: must be a string"),
-    (SET, "spec.template.topologyConstraint", {"a": "b"}, "does not implement"),
+    (SET, "spec.template.topologyConstraint", {"pack": {}}, "give required, preferred or both"),
     (SET, f"{CLIQUE}.spec.minAvailable", 4, "minAvailable must not exceed replicas"),
     (SET, f"{CLIQUE}.rollingUpdate.maxSurge", "0%", "both 0"),
     (SET, f"{CLIQUE}.rollingUpdate.maxSurge", "101%", "a percentage from 0% to 100%"),

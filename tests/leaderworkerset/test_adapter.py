@@ -36,7 +36,7 @@ def member(manifest, group, rank):
 
 def variables(manifest, rank):
     one = member(manifest, 0, rank)
-    spec = one.spec(one.revision.data.cliques["worker" if rank else "leader"].pod_spec)
+    spec = one.spec(one.revision.data.cliques["worker" if rank else "leader"].pod_spec, "ml")
     return [{x["name"]: x["value"] for x in each.get("env", ())} for each in spec["containers"]]
 
 
@@ -59,7 +59,7 @@ def test_real_manifests_apply_unchanged():
     found = [x for path in (SAMPLES / "lws").iterdir() for x in documents(path)]
     written = [each for each in found if each["kind"] == "LeaderWorkerSet"]
     assert len(written) >= 5
-    assert [x for each in written for x in faults(each) if "exclusive-topology" not in x] == []
+    assert [x for each in written for x in faults(each)] == []
 
 
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason="the samples are not beside the checkout")

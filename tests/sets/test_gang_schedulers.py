@@ -56,6 +56,7 @@ class Stage:
             schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
             sub_group = schema["properties"]["spec"]["properties"]["subGroups"]["items"]
             sub_group["properties"]["minMember"]["minimum"] = 0
+            sub_group["properties"]["minSubGroup"] = {"type": "integer"}
         await self.world.apply(definition)
         await self.world.kubectl("wait", "--for=condition=Established", f"crd/{self.kind}")
         await self.world.watch(self.kind)

@@ -45,11 +45,11 @@ REFUSED_AT_APPLY = [
     (f"{CLIQUE}.spec.replicas", 2_000_000_000, "spec.replicas"),
     (f"{CLIQUE}.spec.roleName", "other", "cannot be changed"),
     (f"{CLIQUE}.name", "renamed", "cannot be added, removed or renamed"),
-    (f"{CLIQUE}.topologyConstraint", {"packDomain": "rack"}, "topologyConstraint"),
+    (f"{CLIQUE}.topologyConstraint", {"pack": {"required": "Rack"}}, "topologyConstraint"),
     (f"{GROUP}.resourceSharing", [{"name": "x"}], "resourceSharing"),
     (f"{GROUP}.cliqueNames", ["nobody"], "cliqueNames"),
     (f"{POD}.schedulerName", "volcano", "schedulerName cannot be changed"),
-    ("spec.template.resourceClaimTemplates", [{"name": "x"}], "does not implement"),
+    ("spec.template.resourceClaimTemplates", [{"name": "x"}], "templateSpec"),
     ("metadata.name", "s" * 39, "45 characters"),
     ("metadata.name", "with.dots", "no dots"),
 ]

@@ -38,9 +38,10 @@ def leader_and_workers(image, update):
 
 
 def apart(set_name, pods):
-    """The fit doesn't model anti-affinity, so on too few nodes it is the scheduler that says no."""
+    """The fit doesn't know namespaces' labels, so on too few nodes the scheduler says no."""
     others = {"matchLabels": {"app.kubernetes.io/part-of": set_name}}
     rule = {"labelSelector": others, "topologyKey": "kubernetes.io/hostname"}
+    rule["namespaceSelector"] = {"matchExpressions": [{"key": "x", "operator": "DoesNotExist"}]}
     affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [rule]}}
     return pcs(set_name, [clique("main", replicas=pods, gpus=1, pod={"affinity": affinity})])
 
@@ -118,6 +119,7 @@ async def test_a_partly_placed_gang_gives_its_nodes_back_and_tries_again(world):
     assert backoff["reason"] == "GangIncomplete"
     assert "PodGroup llm-0-main" in backoff["message"]
     assert "anti-affinity" in backoff["message"]
+    assert set(backoff["nodes"]) == set(world.nodes.names)
     await world.nodes.add(gpus=8)
     await until_ready(world)
     assert "backoffs" not in status(world)

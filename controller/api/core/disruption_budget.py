@@ -1,20 +1,9 @@
 """PodDisruptionBudgets, cut down to which pods they select and how many must stay."""
 
-from collections.abc import Mapping
-
 import msgspec
 
-from controller.api.core.demand import Requirement
+from controller.api.core.selectors import LabelSelector
 from controller.kube.objects import Model, ObjectMeta, Resource
-
-
-class LabelSelector(Model, frozen=True):
-    match_labels: dict[str, str] | None = None
-    match_expressions: tuple[Requirement, ...] | None = None
-
-    def matches(self, labels: Mapping[str, str]) -> bool:
-        equal = (self.match_labels or {}).items() <= labels.items()
-        return equal and all(each.holds(labels) for each in self.match_expressions or ())
 
 
 class BudgetSpec(Model, frozen=True):

@@ -184,7 +184,7 @@ def decode_pod(raw: bytes | msgspec.Raw) -> Pod:
         last_crash, steady_at = _after(earlier, last_crash, steady_at, wire.status)
     return Pod(
         metadata=wire.metadata,
-        demand=demand_of(wire.spec),
+        demand=demand_of(wire.spec, pinned=labels.PINNED in wire.metadata.annotations),
         node=node,
         ip=wire.status.pod_ip,
         gates=tuple(gate.name for gate in wire.spec.scheduling_gates or ()),

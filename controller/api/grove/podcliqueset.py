@@ -54,6 +54,7 @@ class Accepted(Model, frozen=True):
 
     revision: Annotated[str, doc("The ControllerRevision that holds its pod templates.")]
     spec: Annotated[Json, doc("The rest of it, with each minAvailable resolved.")]
+    mnnvl_group: Annotated[str, doc("The set's annotation grove.io/mnnvl-group.")] = ""
 
 
 class MemberSize(Model, frozen=True):
@@ -111,6 +112,7 @@ class Backoff(Model, frozen=True):
     until: Annotated[datetime, doc("When the next attempt may begin.")]
     reason: _Reason
     message: _Message
+    nodes: Annotated[tuple[str, ...], doc("Where they were made. The next goes elsewhere.")] = ()
 
 
 class UpdatingReplica(Model, frozen=True):

@@ -109,11 +109,11 @@ def with_defaults(spec: SetSpec, previous: Accepted | None) -> SetSpec:
     return replace(spec, template=replace(spec.template, cliques=tuple(cliques)))
 
 
-def accept(spec: SetSpec, revision: Revision) -> Accepted:
+def accept(spec: SetSpec, revision: Revision, mnnvl_group: str = "") -> Accepted:
     cliques = tuple(_with_pods(each, PodTemplate({})) for each in spec.template.cliques)
     skeleton = replace(spec, template=replace(spec.template, cliques=cliques))
     # Through JSON, so that it equals itself when it is read back from status.
-    return Accepted(revision.hash, msgspec.json.decode(msgspec.json.encode(skeleton)))
+    return Accepted(revision.hash, msgspec.json.decode(msgspec.json.encode(skeleton)), mnnvl_group)
 
 
 def restore(accepted: Accepted, revision: Revision) -> SetSpec:

@@ -2,9 +2,18 @@
 
 from typing import Annotated, ClassVar, Literal
 
+from controller.api.grove.sharing import (
+    MOST_SHARED,
+    SHARING_LIST,
+    GroupSharing,
+    NamedClaimTemplate,
+    SetSharing,
+    Sharing,
+)
+from controller.api.grove.topology import TopologyConstraint
 from controller.api.limits import MAX_CLIQUES, MAX_REPLICAS
 from controller.api.rolling_update import NO_BUDGET, Duration, SetRollingUpdate, is_zero
-from controller.api.schema import FIXED, UNSUPPORTED, Rule, doc
+from controller.api.schema import FIXED, Rule, doc
 from controller.kube.objects import Json, Model
 
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -119,8 +128,8 @@ class CliqueTemplate(Model, frozen=True):
         dict[str, str], doc("For its pods. Changing them starts an update.")
     ] = {}
     rolling_update: Annotated[SetRollingUpdate | None, UPDATE_BLOCK] = None
-    topology_constraint: Annotated[Json | None, UNSUPPORTED] = None
-    resource_sharing: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
+    topology_constraint: TopologyConstraint | None = None
+    resource_sharing: Annotated[tuple[Sharing, ...], SHARING_LIST] = ()
 
 
 class GroupTemplate(Model, frozen=True):
@@ -143,8 +152,8 @@ class GroupTemplate(Model, frozen=True):
     scale_config: AutoScaling | None = None
     restart_policy: Annotated[RestartPolicy, doc(_RESTARTS_WHOLE.format("a replica"))] = "None"
     rolling_update: Annotated[SetRollingUpdate | None, UPDATE_BLOCK] = None
-    topology_constraint: Annotated[Json | None, UNSUPPORTED] = None
-    resource_sharing: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
+    topology_constraint: TopologyConstraint | None = None
+    resource_sharing: Annotated[tuple[GroupSharing, ...], SHARING_LIST] = ()
 
 
 class HeadlessService(Model, frozen=True):
@@ -191,9 +200,12 @@ class Template(Model, frozen=True):
         ),
     ] = "4h"
     restart_policy: Annotated[RestartPolicy, doc(_RESTARTS_WHOLE.format("a set replica"))] = "None"
-    topology_constraint: Annotated[Json | None, UNSUPPORTED] = None
-    resource_claim_templates: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
-    resource_sharing: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
+    topology_constraint: TopologyConstraint | None = None
+    resource_claim_templates: Annotated[
+        tuple[NamedClaimTemplate, ...],
+        doc("For `resourceSharing` to name.", keyed_by="name", maxItems=MOST_SHARED),
+    ] = ()
+    resource_sharing: Annotated[tuple[SetSharing, ...], SHARING_LIST] = ()
 
     @property
     def scheduler_name(self) -> str:
@@ -209,6 +221,16 @@ class Template(Model, frozen=True):
         parts: tuple[CliqueTemplate | GroupTemplate, ...]
         parts = (*self.cliques, *self.pod_clique_scaling_groups)
         return any(each.rolling_update and each.rolling_update.moves_for_drains for each in parts)
+
+    @property
+    def constraints(self) -> list[TopologyConstraint]:
+        parts: tuple[Template | GroupTemplate | CliqueTemplate, ...]
+        parts = (self, *self.pod_clique_scaling_groups, *self.cliques)
+        return [each.topology_constraint for each in parts if each.topology_constraint]
+
+    @property
+    def topology_name(self) -> str:
+        return next((each.topology_name for each in self.constraints if each.topology_name), "")
 
     def group_of(self, clique_name: str) -> GroupTemplate | None:
         groups = self.pod_clique_scaling_groups

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import filterfalse, pairwise
 
@@ -11,14 +11,14 @@ import msgspec
 from controller.api import labels
 from controller.api.core.demand import SchedulingSpec
 from controller.api.core.quantity import parse_milli
+from controller.api.grove import fixed_fields
 from controller.api.grove.podcliqueset import NAME_TOO_LONG, SetSpec
 from controller.api.grove.template import DEFAULT_SCHEDULER, AutoScaling, CliqueTemplate, Template
 from controller.api.limits import MAX_NAME_PARTS, MAX_PODS_PER_SET
 from controller.api.lws.leaderworkerset import leader_worker_set_of
 from controller.kube.objects import Json, ObjectMeta
 
-TEMPLATE = "spec.template"
-_UNSUPPORTED = "Tidegate does not implement this; remove it"
+TEMPLATE = fixed_fields.TEMPLATE
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _KEY = re.compile(rf"({_DNS_LABEL}(\.{_DNS_LABEL})*/)?[a-z0-9]([-_.a-z0-9]{{0,61}}[a-z0-9])?")
 _LONGEST_PREFIX = 253
@@ -26,12 +26,17 @@ _LONGEST_PREFIX = 253
 
 def problems(metadata: ObjectMeta, spec: SetSpec, previous: SetSpec | None = None) -> Iterator[str]:
     """Each as `path: what is wrong`. `spec` has its defaults; `previous` is the last valid one."""
+    template, before = spec.template, previous.template if previous else None
+    yield from (found := list(_structure(metadata, spec, previous)))
+    yield from () if found else fixed_fields.problems(metadata, template, before)
+
+
+def _structure(metadata: ObjectMeta, spec: SetSpec, previous: SetSpec | None) -> Iterator[str]:
     template = spec.template
-    yield from _mnnvl("metadata", metadata.annotations)
     for position, clique in enumerate(template.cliques):
         path = f"{TEMPLATE}.cliques[{position}]"
         yield from _clique(path, clique, spec)
-        yield from _pod_spec(f"{path}.spec.podSpec", clique, template.scheduler_name)
+        yield from _pod_spec(f"{path}.spec.podSpec", clique.spec.pod_spec, template.scheduler_name)
         if labels.LEADER_WORKER_SET in clique.annotations and not leader_worker_set_of(metadata):
             yield f"{path}.annotations[{labels.LEADER_WORKER_SET}]: only Tidegate may set this"
         group = template.group_of(clique.name)
@@ -64,13 +69,7 @@ def parents(template: Template) -> dict[str, tuple[str, ...]]:
     return {}
 
 
-def _mnnvl(path: str, annotations: Mapping[str, str]) -> Iterator[str]:
-    if annotations.get(labels.MNNVL_GROUP, "none") != "none":
-        yield f"{path}.annotations[{labels.MNNVL_GROUP}]: {_UNSUPPORTED}"
-
-
 def _clique(path: str, clique: CliqueTemplate, spec: SetSpec) -> Iterator[str]:
-    yield from _mnnvl(path, clique.annotations)
     scaling = clique.spec.auto_scaling_config
     group = spec.template.group_of(clique.name)
     if group and scaling:
@@ -93,13 +92,11 @@ def _scaling(path: str, scaling: AutoScaling, replicas: int, min_available: int)
         yield f"{path}.minReplicas: must be at least minAvailable, {min_available}"
 
 
-def _pod_spec(path: str, clique: CliqueTemplate, scheduler: str) -> Iterator[str]:
-    pod_spec, groves = clique.spec.pod_spec, labels.LEADER_WORKER_SET not in clique.annotations
+def _pod_spec(path: str, pod_spec: Json, scheduler: str) -> Iterator[str]:
     if (pod_spec.get("schedulerName") or DEFAULT_SCHEDULER) != scheduler:
         yield f"{path}.schedulerName: all cliques must have the same, here {scheduler}"
-    for field in ("nodeName", "topologySpreadConstraints") if groves else ("nodeName",):
-        if pod_spec.get(field):
-            yield f"{path}.{field}: not allowed on a pod of a gang"
+    if pod_spec.get("nodeName"):
+        yield f"{path}.nodeName: not allowed on a pod of a gang"
     if not pod_spec.get("containers"):
         yield f"{path}.containers: at least one is required"
     try:
@@ -161,8 +158,7 @@ def _groups(spec: SetSpec) -> Iterator[str]:
     grouped: set[str] = set()
     for position, group in enumerate(spec.template.pod_clique_scaling_groups):
         path = f"{TEMPLATE}.podCliqueScalingGroups[{position}]"
-        yield from _mnnvl(path, group.annotations)
-        for key in filterfalse(_is_annotation_key, group.annotations):  # no dry run sees these
+        for key in filterfalse(is_key, group.annotations):  # no dry run sees these
             yield f"{path}.annotations: {key!r} is not a valid key, such as example.com/my-key"
         if group.name in cliques:
             yield f"{path}.name: a clique is also called {group.name}"
@@ -179,7 +175,7 @@ def _groups(spec: SetSpec) -> Iterator[str]:
             yield from _scaling(f"{path}.scaleConfig", group.scale_config, *counts)
 
 
-def _is_annotation_key(key: str) -> bool:
+def is_key(key: str) -> bool:
     return key.find("/") <= _LONGEST_PREFIX and _KEY.fullmatch(key.lower()) is not None
 
 

@@ -47,6 +47,12 @@ class Identity(Model, frozen=True):
     leader_excluded: bool = False
     unique_subdomain: bool = False
     volume_claim_templates: tuple[Json, ...] = ()
+    exclusive_topology: str = ""  # a node label
+    subgroup_exclusive_topology: str = ""
+
+    @property
+    def is_exclusive(self) -> bool:
+        return bool(self.exclusive_topology or self.subgroup_exclusive_topology)
 
     @property
     def encoded(self) -> str:

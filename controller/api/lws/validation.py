@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from controller.api.grove.validation import is_key
 from controller.api.limits import MAX_PODS_PER_SET
 from controller.api.lws import identity
 from controller.api.lws.leaderworkerset import LeaderWorkerSet
@@ -22,8 +23,11 @@ def problems(written: LeaderWorkerSet) -> Iterator[str]:
             "StatefulSets, and Tidegate makes none; remove the label"
         )
     for key in (identity.EXCLUSIVE_TOPOLOGY, identity.SUBGROUP_EXCLUSIVE_TOPOLOGY):
-        if key in metadata.annotations:
-            yield f"metadata.annotations[{key}]: Tidegate does not implement this; remove it"
+        if key in metadata.annotations and not is_key(metadata.annotations[key]):
+            yield f"metadata.annotations[{key}]: must be the key of a node label"
+    divided = identity.SUBGROUP_EXCLUSIVE_TOPOLOGY
+    if divided in metadata.annotations and template.sub_group_policy is None:
+        yield f"metadata.annotations[{divided}]: needs {TEMPLATE}.subGroupPolicy"
     if (pods := spec.replicas * template.size) > MAX_PODS_PER_SET:
         yield f"spec.replicas: it would have {pods} pods; the limit is {MAX_PODS_PER_SET}"
     # A surge may double the groups.

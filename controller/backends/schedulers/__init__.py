@@ -1,5 +1,6 @@
 """The gang schedulers that Tidegate drives. Each implements `GangScheduler`."""
 
+from controller.api.grove.topology import KAI_SCHEDULER
 from controller.backends.schedulers.coscheduling import Coscheduling
 from controller.backends.schedulers.kai import Kai
 from controller.backends.schedulers.volcano import Volcano
@@ -10,4 +11,4 @@ COSCHEDULER = "scheduler-plugins-scheduler"  # the name that its Helm chart give
 
 def gang_schedulers(coscheduler: str = COSCHEDULER) -> dict[str, GangScheduler]:
     """By `schedulerName`."""
-    return {"kai-scheduler": Kai(), "volcano": Volcano(), coscheduler: Coscheduling()}
+    return {KAI_SCHEDULER: Kai(), "volcano": Volcano(), coscheduler: Coscheduling()}

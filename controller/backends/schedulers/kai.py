@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from controller.api import labels
 from controller.api.grove.scheduler_group import scheduler_groups
 from controller.kube.objects import Json, ObjectMeta
+from controller.planning.placement.levels import Packing
 from controller.planning.workload.gang_scheduler import GroupRequest, Quirks
 from controller.planning.workload.metadata import Wanted
 
@@ -21,6 +22,17 @@ def _regrouped(pod: ObjectMeta) -> str:
     )
 
 
+def _packed(topology: str, packing: Packing | None) -> Json:
+    if packing is None:
+        return {}
+    levels = {
+        "topology": topology,
+        "requiredTopologyLevel": packing.required,
+        "preferredTopologyLevel": next(iter(packing.preferred), ""),
+    }
+    return {"topologyConstraint": {key: value for key, value in levels.items() if value}}
+
+
 class Kai:
     resource = scheduler_groups("scheduling.run.ai/v2alpha2")
     queue_key = "kai.scheduler/queue"
@@ -33,10 +45,27 @@ class Kai:
     def spec(self, request: GroupRequest) -> Json:
         # KAI doesn't place a pod whose subgroup is not listed.
         minimums = {**dict.fromkeys(request.optional, 0), **request.minimums}
-        sub_groups = [
-            {"name": name, "minMember": count} for name, count in sorted(minimums.items())
-        ]
-        return {
+        leaves: dict[str, Json] = {
+            x: {"name": x, "minMember": n} for x, n in sorted(minimums.items())
+        }
+        parents, whole = [], {}
+        if packing := request.packing:
+            whole = _packed(packing.topology, packing.whole)
+            for name, own in packing.cliques.items():
+                leaves.get(name, {}).update(_packed(packing.topology, own))
+            for name, (own, cliques) in packing.replicas.items():
+                if members := [leaves[each] for each in cliques if each in leaves]:
+                    parents.append(
+                        {
+                            "name": name,
+                            "minSubGroup": len(members),
+                            **_packed(packing.topology, own),
+                        }
+                    )
+                for member in members:
+                    member["parent"] = name
+        sub_groups = [*parents, *leaves.values()]
+        return whole | {
             "minMember": request.total,
             "queue": request.queue or None,
             "priorityClassName": request.priority_class or None,

@@ -6,7 +6,6 @@ from difflib import get_close_matches
 
 from msgspec.structs import replace
 
-from controller.api import labels
 from controller.api.core.builtin import Node
 from controller.api.core.pod import Pod
 from controller.api.grove.revision import Revision
@@ -15,6 +14,7 @@ from controller.cli.page import plural
 from controller.cli.plan.outcome import Action, Fit, ObjectPlan
 from controller.cli.snapshot import Snapshot, Workload, rollouts_of, written_object
 from controller.failure import Failure
+from controller.planning.placement.capacity import is_ours
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.state import ServicePlanInput
 from controller.planning.simulation.ledger import ClusterState, Ledger
@@ -36,7 +36,7 @@ def plan_drain(
     ledger = Ledger(cluster)
     # An evicted pod is made again at once, and takes its room without asking our queue.
     leaving = [pod for pod in cluster.pods if pod.node in names and _is_evicted(pod)]
-    strangers = [x for x in leaving if x.metadata.labels.get(labels.MANAGED_BY) != labels.MANAGER]
+    strangers = [x for x in leaving if not is_ours(x)]
     for pod in strangers:
         _place_again(pod, ledger)
     affected = [

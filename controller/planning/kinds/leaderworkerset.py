@@ -85,8 +85,18 @@ def metadata_for(written: LeaderWorkerSet) -> ObjectMeta:
 
 
 def as_written(revision: Revision) -> Json:
-    """The fields of a LeaderWorkerSet's spec that this revision of its set stands for."""
-    return spec_on(revision, {"leaderWorkerTemplate": {}})
+    """The fields of a LeaderWorkerSet that this revision of its set stands for."""
+    annotations = {key: value for key, value in annotations_on(revision).items() if value}
+    return spec_on(revision, {"leaderWorkerTemplate": {}}) | {"annotations": annotations}
+
+
+def annotations_on(revision: Revision) -> dict[str, str]:
+    """The annotations that are part of a revision. An empty value stands for none."""
+    assert revision.identity is not None
+    return {
+        identity.EXCLUSIVE_TOPOLOGY: revision.identity.exclusive_topology,
+        identity.SUBGROUP_EXCLUSIVE_TOPOLOGY: revision.identity.subgroup_exclusive_topology,
+    }
 
 
 def settings_of(spec: LeaderWorkerSetSpec) -> Json:
@@ -164,6 +174,8 @@ def _identity_of(written: LeaderWorkerSet) -> Identity:
         subgroups is not None and subgroups.sub_group_policy_type == "LeaderExcluded",
         written.spec.network_config.subdomain_policy == "UniquePerReplica",
         tuple(map(_claim_template, template.volume_claim_templates)),
+        written.metadata.annotations.get(identity.EXCLUSIVE_TOPOLOGY, ""),
+        written.metadata.annotations.get(identity.SUBGROUP_EXCLUSIVE_TOPOLOGY, ""),
     )
 
 

@@ -24,6 +24,7 @@ def follow_spec(inputs: SetPlanInput) -> Revisions:
     stored, revision = stored_rollout(status), inputs.revision.hash
     holds = {
         Hold.MISSING_CRD: bool(inputs.missing_crd),
+        Hold.MISSING_OBJECT: inputs.lack is not None,
         Hold.WRITE_REFUSED: inputs.unsaved,
         Hold.ON_DELETE: inputs.spec.on_delete,
     }

@@ -9,6 +9,8 @@ from controller.api.lws.identity import LEADER, Identity
 from controller.kube.objects import Json
 from controller.planning.leaderworkerset import tpus
 
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
 
 @dataclass(frozen=True, slots=True)
 class GroupMember:
@@ -53,6 +55,7 @@ class GroupMember:
             policy = "LeaderExcluded" if shared.leader_excluded else "LeaderWorker"
             notes[identity.SUBGROUP_SIZE] = str(shared.sub_group_size)
             notes[identity.SUBGROUP_POLICY] = policy
+        notes |= {note: key for note, key, _ in self._exclusions if key}
         if self.rank:
             notes[identity.LEADER_NAME] = self.leader
             notes |= {identity.LEADER_REQUESTS_TPUS: "true"} if self._leader_has_tpus else {}
@@ -67,9 +70,20 @@ class GroupMember:
             {"name": "LWS_WORKER_INDEX", "value": str(self.rank)},
         ]
 
-    def spec(self, template: Json) -> Json:
-        """The template with this pod's DNS name, claims and TPU variables."""
+    @property
+    def has_own_demand(self) -> bool:
+        """Whether `spec` changes where it can run."""
+        return self.shared.is_exclusive or bool(self.shared.volume_claim_templates)
+
+    def spec(self, template: Json, namespace: str) -> Json:
+        """The template with this pod's DNS name, affinity, claims and TPU variables."""
         spec: Json = template | {"hostname": self.name, "subdomain": self.subdomain}
+        keys = self.labels(namespace) if self.shared.is_exclusive else {}
+        for _, topology_key, label in self._exclusions:
+            if topology_key and label in keys:
+                spec["affinity"] = _alone(
+                    spec.get("affinity", {}), topology_key, label, keys[label]
+                )
         if claimed := {each["metadata"]["name"] for each in self.shared.volume_claim_templates}:
             spec["volumes"] = [
                 each | {"persistentVolumeClaim": {"claimName": claim_name(each["name"], self.name)}}
@@ -78,6 +92,15 @@ class GroupMember:
                 for each in spec["volumes"]
             ]
         return tpus.with_variables(spec, self._slice()) if tpus.are_requested(spec) else spec
+
+    @property
+    def _exclusions(self) -> list[tuple[str, str, str]]:
+        """Each annotation, the node label in it, and the pod label of those who share a domain."""
+        whole, divided = self.shared.exclusive_topology, self.shared.subgroup_exclusive_topology
+        return [
+            (identity.EXCLUSIVE_TOPOLOGY, whole, identity.GROUP_KEY),
+            (identity.SUBGROUP_EXCLUSIVE_TOPOLOGY, divided, identity.SUBGROUP_KEY),
+        ]
 
     def _name_of(self, rank: int) -> str:
         return f"{self.shared.name}-{self.group}" + (f"-{rank}" if rank else "")
@@ -112,6 +135,17 @@ def member_at(revision: Revision, group: int, clique: str, index: int) -> GroupM
 
 def claim_name(template: str, pod: str) -> str:
     return f"{template}-{pod}"
+
+
+def _alone(affinity: Json, topology_key: str, label: str, value: str) -> Json:
+    """With pods that have this value of the label, and away from those with any other."""
+    own = {"key": label, "operator": "In", "values": [value]}
+    others = [{"key": label, "operator": "Exists"}, own | {"operator": "NotIn"}]
+    for kind, selector in (("podAffinity", [own]), ("podAntiAffinity", others)):
+        written = affinity.get(kind, {})
+        term = {"topologyKey": topology_key, "labelSelector": {"matchExpressions": selector}}
+        affinity = affinity | {kind: written | {_REQUIRED: [*written.get(_REQUIRED, ()), term]}}
+    return affinity
 
 
 def _key(scope: str, name: str) -> str:

@@ -1,7 +1,7 @@
 """A running account of what each node has free, fed with nodes and pods as they change."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -12,6 +12,8 @@ from controller.api.core.pod import Pod
 from controller.api.core.quantity import parse_milli
 from controller.api.times import to_seconds
 from controller.planning.placement.eligibility import objection, why_not_selected
+from controller.planning.placement.tenants import Tenants
+from controller.planning.placement.volumes import BoundVolumes
 
 Amounts = dict[str, int]
 PerNode = dict[str, Amounts]
@@ -44,6 +46,12 @@ def without(demand: Demand, resources: Collection[str]) -> Demand:
     return demand._replace(requests=tuple(e for e in demand.requests if e[0] not in resources))
 
 
+def is_ours(pod: Pod) -> bool:
+    """A LeaderWorkerSet's pods may have a `managed-by` of their user's."""
+    managed = pod.metadata.labels.get(labels.MANAGED_BY) == labels.MANAGER
+    return managed or labels.LEADER_WORKER_SET in pod.metadata.annotations
+
+
 def taken_by(pods: Iterable[Pod]) -> PerNode:
     taken: PerNode = {}
     for pod in pods:
@@ -62,8 +70,11 @@ class NodeCapacity:
 
 
 class Capacity:
-    def __init__(self) -> None:
+    def __init__(self, volumes: BoundVolumes | None = None) -> None:
         self.nodes: dict[str, NodeCapacity] = {}
+        self.volumes = volumes or BoundVolumes.of((), ())
+        self.tenants = Tenants()
+        self._by_label: dict[str, dict[str, list[NodeCapacity]]] = {}
         self._leaving: dict[str, Pod] = {}
         self._priorities: Counter[int] = Counter()
         self._eligible: dict[Constraints, list[NodeCapacity]] = {}
@@ -87,16 +98,14 @@ class Capacity:
         for pod in entry.tenants.values():
             add(entry.free, pod.demand.requests, -1)
         self._index(entry)
-        self._eligible.clear()
-        self._unlisted.clear()
+        self._forget_nodes()
         self.gains += 1
         return True
 
     def remove_node(self, name: str) -> None:
         entry = self._entry(name)
         entry.node = None
-        self._eligible.clear()
-        self._unlisted.clear()
+        self._forget_nodes()
         self._drop_if_empty(entry)
 
     def set_pod(self, pod: Pod) -> bool:
@@ -105,10 +114,8 @@ class Capacity:
             return self.remove_pod(pod)
         uid, entry = pod.metadata.uid, self._entry(pod.node)
         before, entry.tenants[uid] = entry.tenants.get(uid), pod
-        if (
-            pod.metadata.terminating
-            and pod.metadata.labels.get(labels.MANAGED_BY) == labels.MANAGER
-        ):
+        self.tenants.set(pod, before)
+        if pod.metadata.terminating and is_ours(pod):
             # The final delete backdates the deadline, a moment before the pod goes. If that ended
             # the wait, whoever is owed this room would lose it to the next in line.
             self._leaving.setdefault(uid, pod)
@@ -125,6 +132,7 @@ class Capacity:
         if entry is None or before is None:
             return False
         self._leaving.pop(pod.metadata.uid, None)
+        self.tenants.remove(before)
         self._book(entry, before, -1)
         self._drop_if_empty(entry)
         self.gains += 1
@@ -144,6 +152,8 @@ class Capacity:
 
     def eligible(self, constraints: Constraints) -> list[NodeCapacity]:
         found = self._eligible.get(constraints)
+        if found is None and (domain := self._domain_of(constraints)) is not None:
+            return [each for each in domain if each.node and not objection(each.node, constraints)]
         if found is None:
             if len(self._eligible) >= _MAX_CACHED_CONSTRAINTS:
                 self._eligible.clear()
@@ -153,6 +163,18 @@ class Capacity:
                 if entry.node and objection(entry.node, constraints) is None
             ]
         return found
+
+    def index_by(self, key: str) -> None:
+        """Until a node changes, a pod that selects on this label then needs no scan."""
+        if key not in self._by_label:
+            domains = self._by_label[key] = {}
+            for entry in self.nodes.values():
+                if entry.node and (value := entry.node.metadata.labels.get(key)) is not None:
+                    domains.setdefault(value, []).append(entry)
+
+    def labels_of(self, node: str) -> Mapping[str, str]:
+        entry = self.nodes.get(node)
+        return entry.node.metadata.labels if entry and entry.node else {}
 
     def eligible_among(self, names: Iterable[str], constraints: Constraints) -> list[NodeCapacity]:
         entries = (self.nodes[name] for name in names if name in self.nodes)
@@ -164,7 +186,7 @@ class Capacity:
         A DRA driver or a scheduler extender may provide those, so only the scheduler knows whether
         there are any. Empty if no node may take the pod anyway.
         """
-        found = self._unlisted.get(demand)
+        found = self._unlisted.get(demand := demand.room)
         if found is None:
             if len(self._unlisted) >= _MAX_CACHED_CONSTRAINTS:
                 self._unlisted.clear()
@@ -182,8 +204,9 @@ class Capacity:
 
         On a nearly full cluster that leaves few, and finding them takes no scan.
         """
+        scans = self._domain_of(demand.constraints) is None
         for wanted, least in demand.requests:
-            if is_accelerator(wanted):
+            if scans and is_accelerator(wanted):
                 index = self._by_free_accelerators
                 roomy = [
                     index[name, free] for name, free in index if name == wanted and free >= least
@@ -192,6 +215,15 @@ class Capacity:
                     found = self.eligible_among(set(freed_on).union(*roomy), demand.constraints)
                     return sorted(found, key=lambda entry: entry.rank)
         return self.eligible(demand.constraints)
+
+    def _domain_of(self, constraints: Constraints) -> list[NodeCapacity] | None:
+        indexed = (each for each in constraints.node_selector if each[0] in self._by_label)
+        return min((self._by_label[k].get(v, []) for k, v in indexed), key=len, default=None)
+
+    def _forget_nodes(self) -> None:
+        self._eligible.clear()
+        self._unlisted.clear()
+        self._by_label.clear()
 
     def _is_listed(self, resource: str, constraints: Constraints) -> bool:
         nodes = (entry.node for entry in self.nodes.values() if entry.node)

@@ -8,6 +8,15 @@ from controller.api.core.pod import Pod
 from controller.kube.objects import Key
 from controller.planning.diagnosis import Cause, Queued
 
+Selector = tuple[tuple[str, str], ...]  # node labels and their values
+
+
+class Pin(NamedTuple):
+    """What ties a pod to the place that the fit chose for it."""
+
+    selector: Selector = ()
+    node: str = ""
+
 
 class Owner(NamedTuple):
     """A workload that claims room."""
@@ -36,6 +45,7 @@ class Claim(NamedTuple):
     rollback: tuple[Demand, ...] = ()  # room to keep, should the unit have to go back
     placed: tuple[Pod, ...] = ()  # the unit's pods, whose room such a rollback would reuse
     heir: Owner | None = None  # the set that will make the pods, and may use the reservation
+    tried: tuple[str, ...] = ()  # nodes on which its earlier tries failed
 
 
 class Holding(NamedTuple):
@@ -62,6 +72,7 @@ class Verdict(NamedTuple):
     queued: Queued = Queued.NO
     ahead: Owner | None = None  # whose update holds the room
     nodes: tuple[str, ...] = ()  # where the fit put each pod
+    pins: tuple[Pin, ...] = ()  # for each pod, or for none
 
 
 UNJUDGED = Verdict(queued=Queued.UNJUDGED)

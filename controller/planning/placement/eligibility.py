@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from controller.api.core.builtin import Node, Taint
-from controller.api.core.demand import Constraints, NodeSelectorTerm, Toleration
+from controller.api.core.demand import Constraints, Toleration
+from controller.api.core.selectors import NodeSelectorTerm
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
@@ -12,6 +13,13 @@ def objection(node: Node, constraints: Constraints) -> str | None:
     """What keeps the pod off this node, worded to follow a count of nodes."""
     if unselected := why_not_selected(node, constraints):
         return unselected
+    for terms in constraints.volumes:
+        if not any(_matches(term, node) for term in terms):
+            return "outside the node affinity of its volume"
+    return why_not_tolerated(node, constraints)
+
+
+def why_not_tolerated(node: Node, constraints: Constraints) -> str | None:
     if node.spec.unschedulable and not _tolerated(_CORDON, constraints.tolerations):
         return "cordoned"
     for taint in node.spec.taints:

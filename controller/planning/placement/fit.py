@@ -1,4 +1,4 @@
-"""Whether a set of pods fits on the nodes.
+"""Whether the nodes have room for a set of pods. `topology.place` adds all that ties pods together.
 
 The check may say yes wrongly, which costs one placement timeout. It never says no wrongly, which
 would hold a gang for good. So where first-fit fails it searches, and if that takes too long the
@@ -7,10 +7,12 @@ of the demands first.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from controller.api.core.demand import Demand, is_accelerator
+from controller.api.core.pod import Pod
 from controller.planning.placement.capacity import Amounts, Capacity, NodeCapacity, PerNode, add
 
 _SEARCH_STEPS = 2000
@@ -29,6 +31,16 @@ def copies(free: Amounts, demand: Demand) -> int:
     return max(0, min(free.get(name, 0) // amount for name, amount in demand.requests))
 
 
+class Surroundings(NamedTuple):
+    """What bears on a gang's placement beside amounts and the pods that have nodes."""
+
+    gone: Container[str] = ()  # UIDs of the pods whose room it counts on
+    planned: Sequence[tuple[str, Demand]] = ()  # others' pods, with the nodes reserved for them
+    anchors: Mapping[str, str] = {}  # by scope: a node that was chosen for one of its other pods
+    tried: Collection[str] = ()  # nodes of failed tries, whose domains come last
+    skipped: Container[str] = ()  # nodes that it must not use
+
+
 class FreeCapacity:
     """The room as one gang sees it: less what is reserved, plus what it may count on or preempt."""
 
@@ -39,14 +51,20 @@ class FreeCapacity:
         *,
         reserved: PerNode | None = None,
         freed: PerNode | None = None,
+        around: Surroundings = Surroundings(),  # noqa: B008
     ) -> None:
-        self.capacity = capacity
+        self.capacity, self.around = capacity, around
         self._reserved, self._freed = reserved or {}, freed or {}
         priority = max((each.priority for each in demands if each.preempts), default=None)
         preempts = priority is not None and capacity.has_pods_below(priority)
         self._preempts_below = priority if preempts else None
         self._adjusted: PerNode = {}
         self._offers: dict[Demand, list[NodeCapacity]] = {}
+
+    def stays(self, pod: Pod) -> bool:
+        """False for a pod that is leaving, or that the gang may preempt."""
+        preempted = self._preempts_below is not None and pod.demand.priority < self._preempts_below
+        return not (preempted or pod.metadata.uid in self.around.gone)
 
     def free(self, entry: NodeCapacity) -> Amounts:
         """The result may be shared, so the caller must not change it."""
@@ -75,7 +93,7 @@ class FreeCapacity:
         else:
             candidates = self.capacity.eligible(demand.constraints)
         for entry in candidates:
-            free = self.free(entry)
+            free = {} if entry.name in self.around.skipped else self.free(entry)
             for name, amount in scarce_first:
                 if free.get(name, 0) < amount:
                     break
@@ -86,11 +104,12 @@ class FreeCapacity:
 
     def fit(self, demands: Sequence[Demand], prefer: Iterable[str] = ()) -> list[str] | None:
         """A node for each pod, or None if they don't fit. Names are empty if the search gave up."""
+        demands = [each.room for each in demands]
         order = sorted(
             range(len(demands)), key=lambda position: size(demands[position]), reverse=True
         )
         shapes = Counter(demands[position] for position in order)
-        placed = self._first_fit(shapes, list(prefer))
+        placed = self._first_fit(shapes, [x for x in prefer if x not in self.around.skipped])
         if placed is None and len(shapes) > 1:
             placed = self._search(shapes)
         if placed is None:

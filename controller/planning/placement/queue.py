@@ -4,7 +4,7 @@ It holds only what sets and KFServices submit, so it is rebuilt after a restart.
 through until all have been heard, or a waiting gang could take a replacement's room.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
@@ -29,12 +29,14 @@ from controller.planning.placement.claims import (
     Purpose,
     Verdict,
 )
-from controller.planning.placement.fit import FreeCapacity
+from controller.planning.placement.fit import FreeCapacity, Surroundings
 from controller.planning.placement.shortfall import explain, left_to_scheduler
+from controller.planning.placement.topology import needs_pins, place
 
 _BEHIND_TERMINATING = Cause(UNSCHEDULABLE, "waits for terminating pods to free its room", True)
 _BEHIND_SPARE = Cause(UNSCHEDULABLE, "waits for warm replicas to give up their room", True)
 _ELASTIC_HINT = "held until it fits; with a node autoscaler, use --capacity=elastic"
+_PINNED_HINT = "held until it fits"  # a node autoscaler can't be told which domain to grow
 
 
 class _Rank(IntEnum):
@@ -52,6 +54,8 @@ class Entry:
     verdict: Verdict = UNJUDGED
     reservation: PerNode = field(default_factory=dict)
     wants: frozenset[str] = frozenset()  # nodes from which spare pods have to go for it
+    # Each pod with its reserved node, if they have rules or scopes that bear on others.
+    planned: Sequence[tuple[str, Demand]] = ()
 
     @property
     def order(self) -> tuple[bool, bool, int, float, Owner, str]:
@@ -70,6 +74,7 @@ class Queue:
         self._by_heir: dict[Owner, Entry] = {}
         self._unsettled: set[Entry] = set()  # those whose verdict may change when room does
         self._reserved: PerNode = {}
+        self._planning: set[Entry] = set()
         self._unheard: set[Owner] = set()
         self._changes = 0
         self._reviewed = 0
@@ -121,7 +126,8 @@ class Queue:
         """Where they would go once terminating pods have, given `more` room. It reserves none."""
         freed, demands = taken_by(self._leaving(now)), self._countable(demands)
         add_all(freed, more)
-        return FreeCapacity(self.capacity, demands, freed=freed).fit(demands)
+        around = Surroundings({pod.metadata.uid for pod in self._leaving(now)})
+        return _nodes(FreeCapacity(self.capacity, demands, freed=freed, around=around), demands)
 
     def submit(self, owner: Owner, needs: Needs, now: float) -> dict[str, Verdict]:
         """Replaces the owner's needs. A new claim is judged at once, unless others are ahead."""
@@ -212,21 +218,50 @@ class Queue:
         self._reserve(entry, {})
         entry.wants = frozenset()
         shared = self._shared_with(entry)
-        view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=shared)
-        nodes = view.fit(demands, [*prefer, *shared])
-        if nodes is not None:
+        found = None
+        for skipped in dict.fromkeys([claim.tried, ()]):  # elsewhere first, after a failed try
+            view = self._view(entry, demands, shared, skipped=skipped)
+            if found := place(view, demands, [*prefer, *shared]):
+                break
+        if found:
             doubt = left_to_scheduler(self.capacity, [demand for _, demand in claim.pods])
-            reservation, verdict = _spread(demands, nodes), Verdict(True, doubt, nodes=tuple(nodes))
+            reservation = _spread(demands, found.nodes)
+            verdict = Verdict(True, doubt, nodes=tuple(found.nodes), pins=tuple(found.pins))
         else:
             reservation, verdict = self._judge_without_room(entry, demands, prefer, now)
+            if needs_pins(demands):  # there is no domain to pin it to yet
+                verdict = verdict._replace(admitted=False)
         if claim.rollback:
-            _widen(reservation, self._rollback_room(claim, [*reservation, *prefer], now))
+            _widen(reservation, self._rollback_room(entry, [*reservation, *prefer], now))
         self._reserve(entry, reservation)
+        if found and any(any(each.rules) or each.scopes for each in demands):
+            entry.planned = list(zip(found.nodes, demands, strict=True))
+            self._planning.add(entry)
         entry.verdict = verdict
         if verdict.cause is None:
             self._unsettled.discard(entry)
         else:
             self._unsettled.add(entry)
+
+    def _view(
+        self,
+        entry: Entry,
+        demands: Sequence[Demand],
+        freed: PerNode,
+        gone: Iterable[Pod] = (),
+        skipped: Container[str] = (),
+    ) -> FreeCapacity:
+        """`freed` includes the room of the pods that are `gone`."""
+        planned = [each for other in self._planning for each in other.planned if each[0]]
+        around = Surroundings(
+            {pod.metadata.uid for pod in gone},
+            planned,
+            {scope.name: node for node, each in planned for scope in each.scopes},
+            entry.claim.tried,
+            skipped,
+        )
+        reserved = self._reserved
+        return FreeCapacity(self.capacity, demands, reserved=reserved, freed=freed, around=around)
 
     def _countable(self, demands: Iterable[Demand]) -> list[Demand]:
         """Without the resources that no node lists, which would otherwise hold a gang for good.
@@ -234,6 +269,7 @@ class Queue:
         Under a node autoscaler they count as lacking, as in a pool that is scaled to zero. Gangs
         without room are let through there, one at a time.
         """
+        demands = map(self.capacity.volumes.applied_to, demands)
         if self._elastic:
             return list(demands)
         return [without(each, self.capacity.unlisted(each)) for each in demands]
@@ -242,11 +278,11 @@ class Queue:
         self, entry: Entry, demands: list[Demand], prefer: list[str], now: float
     ) -> tuple[PerNode, Verdict]:
         claim = entry.claim
-        freed = taken_by(self._leaving(now))
+        freed = taken_by(leaving := list(self._leaving(now)))
         add_all(freed, self._shared_with(entry))
-        view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
+        view = self._view(entry, demands, freed, leaving)
         ordinary_pod = claim.single and claim.purpose is Purpose.GROWTH
-        if freed and (nodes := view.fit(demands, prefer)) is not None:
+        if freed and (nodes := _nodes(view, demands, prefer)) is not None:
             admitted = claim.released or ordinary_pod
             return _spread(demands, nodes), Verdict(admitted, _BEHIND_TERMINATING, Queued.EXCUSED)
         if self._spare and (nodes := self._fit_without_spare(entry, demands, prefer, freed)):
@@ -258,23 +294,22 @@ class Queue:
         cause = explain(view, groups)
         if claim.released:
             return {}, Verdict(True, cause)
-        if (ordinary_pod or self._elastic) and FreeCapacity(
-            self.capacity, demands, freed=freed
-        ).fit(demands):
+        unreserved = FreeCapacity(self.capacity, demands, freed=freed, around=view.around)
+        if (ordinary_pod or self._elastic) and _nodes(unreserved, demands):
             message = f"{cause.message}; the rest is reserved for others"
             return {}, Verdict(False, cause._replace(message=message))
-        if ordinary_pod or (self._elastic and (claim.single or self._may_overflow(entry))):
+        overflows = self._elastic and (claim.single or self._may_overflow(entry))
+        if ordinary_pod or (overflows and not needs_pins(demands)):
             return {}, Verdict(True, cause)
-        return self._held(entry, demands, cause, freed)
+        return self._held(entry, demands, cause, freed, leaving)
 
     def _fit_without_spare(
         self, entry: Entry, demands: list[Demand], prefer: list[str], freed: PerNode
     ) -> list[str] | None:
         """Notes in the entry the nodes on which its pods fit only that way."""
-        more = taken_by(pod for own in self._spare.values() for pod in own)
+        more = taken_by(spare := [pod for own in self._spare.values() for pod in own])
         add_all(more, freed)
-        view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=more)
-        nodes = view.fit(demands, [*prefer, *freed])
+        nodes = _nodes(self._view(entry, demands, more, spare), demands, [*prefer, *freed])
         without = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
         entry.wants = frozenset(
             node
@@ -293,7 +328,7 @@ class Queue:
         )
 
     def _held(
-        self, entry: Entry, demands: list[Demand], cause: Cause, freed: PerNode
+        self, entry: Entry, demands: list[Demand], cause: Cause, freed: PerNode, leaving: list[Pod]
     ) -> tuple[PerNode, Verdict]:
         """The claim doesn't fit. If it would once other updates end, it queues behind them."""
         claim, holdings = entry.claim, self._needs[entry.owner].holdings
@@ -302,11 +337,12 @@ class Queue:
         coming = self._reserved_by(entry.owner, claim.component, admitted_only=False)
         add_all(freed, coming)
         for rank, holders in self._holders(entry, own) if own else ():
-            for room in holders.values():
+            for holder, room in holders.items():
                 add_all(coming, room)
                 add_all(freed, room)
-            view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
-            if nodes := view.fit(demands, coming):
+                held = (pod for each in self._needs[holder].holdings for pod in each.pods)
+                leaving = [*leaving, *(pod for pod in held if pod.node in room)]
+            if nodes := _nodes(self._view(entry, demands, freed, leaving), demands, coming):
                 ahead = min(
                     holders, key=lambda each: (holders[each].keys().isdisjoint(nodes), each)
                 )
@@ -316,6 +352,7 @@ class Queue:
                 rest = _beyond(_spread(demands, nodes), coming) if reserves else {}
                 return rest, _behind(ahead, cause, stopped=rank is _Rank.STOPPED)
         hint = "another gang is waiting for new nodes" if self._elastic else _ELASTIC_HINT
+        hint = _PINNED_HINT if needs_pins(demands) else hint
         return {}, Verdict(False, cause._replace(message=f"{cause.message}; {hint}"))
 
     def _holders(self, entry: Entry, own: Holding) -> list[tuple[_Rank, dict[Owner, PerNode]]]:
@@ -366,13 +403,13 @@ class Queue:
             add_all(room, each.reservation)
         return room
 
-    def _rollback_room(self, claim: Claim, prefer: list[str], now: float) -> PerNode:
+    def _rollback_room(self, entry: Entry, prefer: list[str], now: float) -> PerNode:
         """What a rollback of the unit would need beyond the room that the unit has."""
-        own = taken_by(claim.placed)
-        freed = taken_by([*self._leaving(now), *claim.placed])
+        claim = entry.claim
+        own, gone = taken_by(claim.placed), [*self._leaving(now), *claim.placed]
         demands = self._countable(claim.rollback)
-        view = FreeCapacity(self.capacity, demands, reserved=self._reserved, freed=freed)
-        return _beyond(_spread(demands, view.fit(demands, [*own, *prefer]) or ()), own)
+        view = self._view(entry, demands, taken_by(gone), gone)
+        return _beyond(_spread(demands, _nodes(view, demands, [*own, *prefer]) or ()), own)
 
     def _leaving(self, now: float) -> Iterable[Pod]:
         doomed = [
@@ -386,7 +423,15 @@ class Queue:
     def _reserve(self, entry: Entry, reservation: PerNode) -> None:
         add_all(self._reserved, entry.reservation, -1)
         add_all(self._reserved, reservation)
-        entry.reservation = reservation
+        entry.reservation, entry.planned = reservation, ()
+        self._planning.discard(entry)
+
+
+def _nodes(
+    view: FreeCapacity, demands: Sequence[Demand], prefer: Iterable[str] = ()
+) -> list[str] | None:
+    found = place(view, demands, prefer)
+    return found.nodes if found else None
 
 
 def _behind(ahead: Owner, cause: Cause, *, stopped: bool) -> Verdict:

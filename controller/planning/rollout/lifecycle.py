@@ -15,7 +15,13 @@ from controller.planning.rollout import events as e
 from controller.planning.rollout.transition import transition
 
 # The other holds come from the facts and from the queue.
-_HOLDS_OF_INTENT = (Hold.USER_PAUSE, Hold.MISSING_CRD, Hold.WRITE_REFUSED, Hold.ON_DELETE)
+_HOLDS_OF_INTENT = (
+    Hold.USER_PAUSE,
+    Hold.MISSING_CRD,
+    Hold.MISSING_OBJECT,
+    Hold.WRITE_REFUSED,
+    Hold.ON_DELETE,
+)
 
 
 class Steering(NamedTuple):

@@ -7,7 +7,7 @@ pods, so two rollouts never end up with half of the room each.
 from collections import Counter
 
 from controller.api.core.builtin import with_priority
-from controller.api.core.demand import Demand
+from controller.api.core.demand import Demand, Subject
 from controller.api.core.pod import Pod
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.template import DEFAULT_SCHEDULER
@@ -25,6 +25,7 @@ from controller.planning.placement.claims import (
     Purpose,
     Verdict,
 )
+from controller.planning.placement.levels import NO_TOPOLOGY, resolve
 from controller.planning.placement.queue import Queue
 from controller.planning.serving import drains
 from controller.planning.serving.observed import Replica, place_in_gang
@@ -63,7 +64,7 @@ def _claim(state: ServiceState, move: Move) -> Claim | None:
         return None
     unplaced = [each for each in state.replicas(name) if not each.placed]
     unplaced += [Replica(-1)] * state.deferred
-    pods = tuple(pod for replica in unplaced for pod in _unplaced_pods(state, name, replica))
+    pods = tuple(pod for n, x in enumerate(unplaced) for pod in _unplaced_pods(state, name, x, n))
     if not pods:
         return None
     # The room that an old replica frees is for its successor, whoever else is waiting.
@@ -109,16 +110,20 @@ def _is_ours_to_place(state: ServiceState, name: str) -> bool:
     return default and not state.inputs.elastic
 
 
-def _unplaced_pods(state: ServiceState, name: str, replica: Replica) -> list[tuple[str, Demand]]:
+def _unplaced_pods(
+    state: ServiceState, name: str, replica: Replica, number: int = 0
+) -> list[tuple[str, Demand]]:
+    """`number` tells it from the claim's other replicas."""
     placed = Counter(place_in_gang(pod)[0] for pod in replica.pods if pod.node)
-    return [
-        (
-            clique.name,
-            with_priority(clique.demand, state.inputs.priorities.get(clique.priority_class)),
-        )
-        for clique in state.observed(name).demands
-        for _ in range(clique.minimum - placed[clique.name])
-    ]
+    inputs, revision = state.inputs, state.observed(name)
+    topology = resolve(revision.template, inputs.bindings) if revision.template else NO_TOPOLOGY
+    pods = []
+    for clique in revision.demands:
+        demand = with_priority(clique.demand, inputs.priorities.get(clique.priority_class))
+        scopes = topology.scopes(f"{inputs.key}/{name}/{number}", *clique.place)
+        demand = demand._replace(subject=Subject(inputs.key.namespace, scopes=tuple(scopes)))
+        pods += [(clique.name, demand)] * (clique.minimum - placed[clique.name])
+    return pods
 
 
 def _may_wait(state: ServiceState, move: Move) -> bool:

@@ -99,6 +99,7 @@ class CliqueDemand(NamedTuple):
     minimum: int
     demand: Demand
     priority_class: str
+    place: tuple[str, int, str]  # its group, that group's replica, and its template
 
 
 @dataclass(frozen=True)
@@ -131,10 +132,10 @@ class ObservedRevision:
             minimum = (spec.min_available or spec.replicas or 1) if self.serving.gang else 1
             demand = demand_of(msgspec.convert(spec.pod_spec, SchedulingSpec))
             priority = spec.pod_spec.get("priorityClassName", "")
-            places = [clique.name]
-            if group:
-                places = [f"{group.name}-{n}-{clique.name}" for n in range(group.min_available)]
-            demands += [CliqueDemand(name, minimum, demand, priority) for name in places]
+            for copy in range(group.min_available if group else 1):
+                name = f"{group.name}-{copy}-{clique.name}" if group else clique.name
+                place = group.name if group else "", copy, clique.name
+                demands.append(CliqueDemand(name, minimum, demand, priority, place))
         return demands
 
     def best(

@@ -26,6 +26,7 @@ from controller.api.limits import MAX_REPLICAS
 from controller.api.rollout import Rollout
 from controller.api.times import to_datetime, to_seconds
 from controller.kube.objects import Key
+from controller.planning.placement.levels import Bindings
 from controller.planning.rollout.budget import (
     Budget,
     Timeouts,
@@ -56,6 +57,7 @@ class ServicePlanInput:
     routing_timeout: float = 300.0  # after this, a router that can't be asked is not waited for
     key: Key = _NAMELESS
     priorities: Mapping[str, PriorityClass] = field(default_factory=dict)
+    bindings: Bindings | None = None
     elastic: bool = False
     errors: tuple[LastError, ...] = ()  # writes that the last pass had refused
     generation: int = 1

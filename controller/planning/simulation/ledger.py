@@ -17,8 +17,11 @@ from controller.api.core.demand import Demand, is_accelerator
 from controller.api.core.pod import Pod
 from controller.kube.objects import ObjectMeta
 from controller.planning.placement.capacity import Capacity, lists, without
-from controller.planning.placement.fit import FreeCapacity
+from controller.planning.placement.fit import FreeCapacity, Surroundings
+from controller.planning.placement.levels import Bindings
 from controller.planning.placement.shortfall import explain
+from controller.planning.placement.topology import place
+from controller.planning.placement.volumes import BoundVolumes
 
 # A round looks at every pod, so this many looks keep a simulation to a few seconds.
 MAX_POD_ROUNDS = 60_000
@@ -33,6 +36,8 @@ class ClusterState:
     nodes: Collection[Node]
     pods: Collection[Pod]
     priorities: Mapping[str, PriorityClass]
+    bindings: Bindings | None = None  # None if they may not be read
+    volumes: BoundVolumes | None = None
 
 
 class Lowest(msgspec.Struct, frozen=True):
@@ -56,27 +61,39 @@ class Ledger:
 
     def __init__(self, capacity: ClusterState | None) -> None:
         self.priorities = capacity.priorities if capacity else {}
+        self.bindings = capacity.bindings if capacity else None
+        self._anchors: dict[str, dict[str, str]] = {}  # by scope and pod: the nodes chosen here
         self._room = room_of(capacity) if capacity else None
         self._served_unlisted = _served_unlisted(self._room) if self._room else set()
         self._extra: Counter[str] = Counter()
         self._peak: Counter[str] = Counter()
         self._serial = count()
+        self._freed: list[str] = []  # the nodes of the last release, which a successor prefers
 
     @property
     def extra_accelerators(self) -> dict[str, int]:
         return {name: amount // 1000 for name, amount in sorted(self._peak.items())}
 
     def new_pod(self, demand: Demand, metadata: ObjectMeta) -> Pod:
-        return Pod(replace(metadata, uid=f"simulated-{next(self._serial)}"), demand)
+        if who := demand.subject:
+            keys = {**(who.labels or {}), **metadata.labels}
+            metadata = replace(metadata, namespace=who.namespace, labels=keys)
+        return Pod(replace(metadata, uid=self.new_name()), demand)
+
+    def new_name(self) -> str:
+        return f"simulated-{next(self._serial)}"
 
     def place(self, groups: Mapping[str, Sequence[Pod]]) -> list[Pod] | str:
         """All the pods, placed and ready, or else why they don't fit together."""
         pods = [pod for group in groups.values() for pod in group]
         demands = [self._countable(pod.demand) for pod in pods]
-        nodes: list[str] | None = [""] * len(pods)
+        nodes = [""] * len(pods)
         if self._room:
-            space = FreeCapacity(self._room, demands)
-            if (nodes := space.fit(demands)) is None:
+            anchors = {name: next(iter(x.values())) for name, x in self._anchors.items() if x}
+            space = FreeCapacity(self._room, demands, around=Surroundings(anchors=anchors))
+            if found := place(space, demands, self._freed):
+                nodes = found.nodes
+            else:
                 by_group = {
                     name: [self._countable(pod.demand) for pod in group]
                     for name, group in groups.items()
@@ -84,7 +101,7 @@ class Ledger:
                 return explain(space, by_group).message
         placed = [
             as_ready(replace(pod, node=node or _SOME_NODE))
-            for pod, node in zip(pods, nodes or (), strict=True)
+            for pod, node in zip(pods, nodes, strict=True)
         ]
         for pod in placed:
             self._book(pod, 1)
@@ -94,18 +111,25 @@ class Ledger:
         return placed
 
     def release(self, pods: Iterable[Pod]) -> None:
+        self._freed = []
         for pod in pods:
             if pod.node and not pod.finished:
+                self._freed.append(pod.node)
                 self._book(pod, -1)
                 if self._room:
                     self._room.remove_pod(pod)
 
     def _countable(self, demand: Demand) -> Demand:
         """No scheduler can be asked here, so an unlisted resource fits only if some pod got it."""
+        demand = self._room.volumes.applied_to(demand) if self._room else demand
         unlisted = self._room.unlisted(demand) if self._room else ()
         return without(demand, self._served_unlisted.intersection(unlisted))
 
     def _book(self, pod: Pod, times: int) -> None:
+        for scope in pod.demand.scopes:
+            own = self._anchors.setdefault(scope.name, {})
+            own.pop(pod.metadata.uid, None)
+            own |= {pod.metadata.uid: pod.node} if times > 0 else {}
         for name, amount in pod.demand.requests:
             if is_accelerator(name):
                 self._extra[name] += amount * times
@@ -131,7 +155,7 @@ def _served_unlisted(room: Capacity) -> set[str]:
 
 
 def room_of(capacity: ClusterState) -> Capacity:
-    room = Capacity()
+    room = Capacity(capacity.volumes)
     for node in capacity.nodes:
         room.set_node(node)
     for pod in capacity.pods:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from controller.api import labels
+from controller.api.core.demand import Subject
 from controller.api.core.pod import Pod
 from controller.api.grove.revision import Revision as Templates
 from controller.api.grove.template import Template
@@ -15,6 +16,7 @@ from controller.kube.objects import ObjectMeta
 from controller.planning.diagnosis import UNSCHEDULABLE, Cause
 from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.placement.capacity import Capacity
+from controller.planning.placement.levels import resolve
 from controller.planning.placement.queue import Queue
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.canary_steps import Promotion
@@ -185,7 +187,8 @@ class ServiceSimulation:
             return replica
         if not replica.placed:
             self._ledger.release(self._pods.pop((name, replica.index), ()))
-            placed = self._ledger.place(self._new_pods(name))
+            lack = resolve(self._templates[name], self._ledger.bindings).problem
+            placed = lack.message if lack else self._ledger.place(self._new_pods(name))
             if isinstance(placed, str):
                 return Replica(replica.index, now, cause=Cause(UNSCHEDULABLE, placed))
             self._pods[name, replica.index] = placed
@@ -195,18 +198,25 @@ class ServiceSimulation:
         )
 
     def _new_pods(self, name: str) -> dict[str, list[Pod]]:
-        template, groups = self._templates[name], {}
-        revision = self._admitted[name]
+        template, groups = self._templates[name], dict[str, list[Pod]]()
+        revision, replica = self._admitted[name], self._ledger.new_name()
+        topology = resolve(template, self._ledger.bindings)
         for clique in template.cliques:
             group, demand = template.group_of(clique.name), revision.pod_demand(clique.name)
-            count = max(1, clique.spec.replicas) * (group.replicas if group else 1)
             priority = self._ledger.priorities.get(
                 clique.spec.pod_spec.get("priorityClassName", "")
             )
             if priority:
                 preempts = priority.preemption_policy != "Never"
                 demand = demand._replace(priority=priority.value, preempts=preempts)
-            groups[clique.name] = [self._ledger.new_pod(demand, ObjectMeta()) for _ in range(count)]
+            for copy in range(group.replicas if group else 1):
+                scopes = topology.scopes(replica, group.name if group else "", copy, clique.name)
+                own = demand._replace(subject=Subject(self._inputs.key.namespace, None, (*scopes,)))
+                pods = (
+                    self._ledger.new_pod(own, ObjectMeta())
+                    for _ in range(clique.spec.replicas or 1)
+                )
+                groups.setdefault(clique.name, []).extend(pods)
         return groups
 
 

@@ -37,7 +37,7 @@ class SetSimulation:
         self._cliques = dict(inputs.children.cliques)
         self._pods = {name: list(pods) for name, pods in inputs.children.pods.items()}
         children = dataclasses.replace(inputs.children, cliques=self._cliques, pods=self._pods)
-        self.inputs = dataclasses.replace(inputs, children=children)
+        self.inputs = dataclasses.replace(inputs, children=children, bindings=ledger.bindings)
 
     def update(self) -> Simulated:
         result = Simulated(cut_short=True)
@@ -46,6 +46,8 @@ class SetSimulation:
         running = sum(map(len, self._pods.values()))
         for _ in range(rounds_for(max(running, pod_count(self.inputs.spec)))):
             desired = desired_state(self.inputs)
+            if lack := desired.inputs.lack:
+                return Simulated(shortfall=lack.message)
             if not lowest:
                 views = (each for one in desired.view.replicas for each in one.components)
                 served = {each.name for each in views if each.ready_units}
@@ -121,6 +123,7 @@ class SetSimulation:
             if pod.node:
                 kept.append(as_ready(pod) if on_target and not unit.ready else _aged(pod))
             else:
+                pod = replace(pod, demand=pod.demand._replace(subject=slot.subject))
                 unplaced.setdefault(slot.member.clique, []).append(pod)
         placed = self._ledger.place(unplaced) if unplaced else []
         waiting = [pod for pods in unplaced.values() for pod in pods]

@@ -34,6 +34,10 @@ class Batch:
         return next(each for each in Purpose if each in purposes)
 
     @property
+    def scoped(self) -> bool:
+        return any(slot.subject and slot.subject.scopes for slot in self.minimum)
+
+    @property
     def released(self) -> bool:
         return any(slot.released for slot in self.minimum)
 

@@ -14,20 +14,24 @@ from controller.api.grove.podcliqueset import GROVE
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.revision import Revision
 from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.grove.sharing import COMPUTE_DOMAIN, RESOURCE_CLAIM
 from controller.api.grove.template import AutoScaling, CliqueTemplate
 from controller.api.hashing import content_hash
 from controller.api.lws import identity
 from controller.api.lws.identity import LEADER
 from controller.kube.objects import HasMetadata, Json, Resource
 from controller.planning.leaderworkerset.member import member_at
+from controller.planning.placement.levels import NO_TOPOLOGY, Topology
 from controller.planning.workload.batches import placed_marks
 from controller.planning.workload.components import ComponentPlan
+from controller.planning.workload.devices import Devices
 from controller.planning.workload.dns import headless_service
 from controller.planning.workload.evictions import budget_name, is_owned
 from controller.planning.workload.gang_scheduler import (
     GangScheduler,
     Grouping,
     GroupRequest,
+    packing_of,
     queue_of,
 )
 from controller.planning.workload.inputs import SetPlanInput
@@ -58,7 +62,13 @@ def autoscaler_spec(kind: str, name: str, scaling: AutoScaling, replicas: int) -
 class ChildPlanner:
     """Call `add_replica` for each set replica, then `finish`."""
 
-    def __init__(self, inputs: SetPlanInput, target: Revision) -> None:
+    def __init__(
+        self,
+        inputs: SetPlanInput,
+        target: Revision,
+        topology: Topology = NO_TOPOLOGY,
+        devices: Devices | None = None,
+    ) -> None:
         owner, children = inputs.owner, inputs.children
         self._owner, self._spec, self._target, self._children = (
             owner,
@@ -72,6 +82,8 @@ class ChildPlanner:
             _mirrored(owner.labels), _mirrored(owner.annotations)
         )
         self._now, self._inputs = inputs.now, inputs
+        self._topology, self._devices = topology, devices
+        self._shared: set[str] = set()
         self._rosters: dict[str, str] = {}
         budgets = (each for each in children.disruption_budgets if is_owned(each, owner))
         self._budgets = {each.metadata.name: each for each in budgets}
@@ -82,6 +94,8 @@ class ChildPlanner:
             SERVICE: children.services,
             AUTOSCALER: children.autoscalers,
             DISRUPTION_BUDGET: self._budgets,
+            RESOURCE_CLAIM: children.resource_claims,
+            COMPUTE_DOMAIN: children.compute_domains,
         }
         if self._scheduler:
             live[self._scheduler.resource] = children.scheduler_groups
@@ -119,6 +133,8 @@ class ChildPlanner:
             self._service(layout)
         if self._scheduler:
             self._scheduler_groups(self._scheduler, grouping)
+        if self._devices:
+            self._shared_devices(layout, self._devices)
 
     def add_disruption_budget(self, spec: BudgetSpec | None) -> None:
         if spec is None:
@@ -297,6 +313,28 @@ class ChildPlanner:
             own[identity.NAME] = leader.shared.name
             self._differ.want_by_hash(SERVICE, name, Wanted(own), spec, content_hash(spec))
 
+    def _shared_devices(self, layout: Layout, devices: Devices) -> None:
+        """A claim that pods still use outlives its deletion, by the scheduler's finalizer."""
+        own = common_labels(self._owner, "resource-claim", None, None)
+        for slot in layout.slots():
+            for name, template in devices.claims(slot, layout):
+                exists = name in self._children.resource_claims
+                if name not in self._shared and (exists or (template and not self._inputs.lack)):
+                    self._shared.add(name)
+                    wanted, spec = Wanted(dict(own)), {}
+                    if template and not exists:
+                        keys, spec = template.metadata, template.spec
+                        wanted = Wanted(keys.labels | own, dict(keys.annotations))
+                    self._differ.want(RESOURCE_CLAIM, name, wanted, spec)
+        for name in {devices.compute_domain(slot, layout) for slot in layout.slots()} - {""}:
+            # With no number of nodes it follows the pods, as a surge needs.
+            spec = {"numNodes": 0, "channel": {"resourceClaimTemplate": {"name": name}}}
+            own = common_labels(self._owner, "pcs-computedomain", name[:63].rstrip("-"), None)
+            if name in self._children.compute_domains:
+                self._differ.want(COMPUTE_DOMAIN, name, Wanted(own), {})
+            elif not self._inputs.lack:
+                self._differ.want(COMPUTE_DOMAIN, name, Wanted(own), spec)
+
     def _autoscaler(
         self, target: Resource[Any], name: str, scaling: AutoScaling, replicas: int
     ) -> None:
@@ -315,10 +353,14 @@ class ChildPlanner:
         }
         copied = Copied(ours_to_keep, self._mirrored.annotations)
         for name, minimums in grouping.minimums.items():
+            if self._topology.problem:  # it would lose its constraints
+                self._differ.leave(scheduler.resource, name)
+                continue
             demanded = {clique: count for clique, count in minimums.items() if count}
             optional = tuple(sorted(minimums.keys() - demanded.keys()))
             priority = priorities[grouping.gangs[name]]
-            spec = scheduler.spec(GroupRequest(demanded, queue, priority, optional))
+            packed = packing_of(name, grouping, self._topology)
+            spec = scheduler.spec(GroupRequest(demanded, queue, priority, optional, packed))
             ours = {key: value for key, value in spec.items() if key not in scheduler.owns}
             wanted = Wanted(dict(own), dict(scheduler.annotations)).with_copied(copied)
             if name in self._children.scheduler_groups:

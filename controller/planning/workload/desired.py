@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from controller.api.core.pod import Pod
 from controller.api.disruptions import Restart
@@ -11,6 +12,7 @@ from controller.api.times import parse_duration
 from controller.planning.diagnosis import Cause
 from controller.planning.kinds.podcliqueset import follow_spec, stored_rollout
 from controller.planning.placement.claims import Claim, Holding, Needs, Purpose
+from controller.planning.placement.levels import Topology, resolve
 from controller.planning.rollout.budget import timeouts_for
 from controller.planning.rollout.deadlines import has_new_goal
 from controller.planning.rollout.lifecycle import follow_facts
@@ -18,6 +20,7 @@ from controller.planning.rollout.report import lasting_error
 from controller.planning.workload import needs
 from controller.planning.workload.batches import Batch, Batching, sort_into_batches
 from controller.planning.workload.components import assess, facts_of
+from controller.planning.workload.devices import Devices, devices_of
 from controller.planning.workload.drains import Move, holding_of, mark_draining_units, plan_moves
 from controller.planning.workload.failures import FailureLog, log_failures
 from controller.planning.workload.inputs import SetPlanInput
@@ -25,6 +28,7 @@ from controller.planning.workload.layout import Layout, lay_out
 from controller.planning.workload.observed import SetView, observe
 from controller.planning.workload.restarts import find_restarts, follow_restarts, keep_revisions
 from controller.planning.workload.revisions import Revisions
+from controller.planning.workload.subjects import name_subjects, rollback_subjects
 from controller.planning.workload.termination import plan_termination
 from controller.planning.workload.turns import Turns, take_turns
 
@@ -40,6 +44,8 @@ class Desired:
     turns: Turns
     backoffs: dict[str, Backoff]
     failures: FailureLog
+    topology: Topology
+    devices: Devices | None
     moves: dict[str, Move] = field(default_factory=dict)
     restarts: dict[str, Restart] = field(default_factory=dict)
     layouts: list[tuple[Layout, Batching]] = field(default_factory=list)
@@ -73,6 +79,9 @@ class Desired:
 
 def desired_state(inputs: SetPlanInput) -> Desired:
     owner, spec, status, now = inputs.owner, inputs.spec, inputs.status, inputs.now
+    topology, devices = resolve(spec.template, inputs.bindings), devices_of(inputs)
+    if lack := topology.problem or (devices.problem if devices else None):
+        inputs = replace(inputs, lack=lack)
     revisions = follow_spec(inputs)
     failures = log_failures(status.failures, inputs.children.pods, now)
     view = observe(owner, spec, revisions, inputs.children, failures, now)
@@ -88,7 +97,8 @@ def desired_state(inputs: SetPlanInput) -> Desired:
     turns = take_turns(replicas, revisions, status.update, spec, queued=inputs.queued, now=now)
     same_move = rollout.started_at == stored_rollout(status).started_at
     backoffs = {each.name: each for each in status.backoffs if same_move}
-    desired = Desired(inputs, revisions, view, turns, backoffs, failures, wake_at=view.wake_at)
+    desired = Desired(inputs, revisions, view, turns, backoffs, failures, topology, devices)
+    desired.wake_at = view.wake_at
     desired.removals += view.strays
     desired.moves = plan_moves(turns, revisions, inputs)
     progressing = desired.progressing
@@ -96,13 +106,15 @@ def desired_state(inputs: SetPlanInput) -> Desired:
         keep_revisions(replica, restarts, revisions)
         layout = lay_out(replica, revisions, now)
         replacing = progressing and replica is turns.active
-        if not (replacing or inputs.missing_crd or any(x.displaced for x in replica.components)):
+        if not (replacing or inputs.cannot_place or any(x.displaced for x in replica.components)):
             _terminate(layout, desired)
         desired.removals += filter(None, layout.removals)
-        desired.layouts.append((layout, sort_into_batches(layout, inputs.children)))
+        batching = sort_into_batches(layout, inputs.children)
+        name_subjects(layout, batching, inputs, topology)
+        desired.layouts.append((layout, batching))
     layouts = [layout for layout, _ in desired.layouts]
     desired.restarts = follow_restarts(restarts, layouts, now, desired.wake_at)
-    if inputs.places_gangs:
+    if inputs.places_gangs and not lack:
         desired.needs = _needs(desired)
     return desired
 
@@ -133,21 +145,28 @@ def _needs(desired: Desired) -> Needs:
     stored = {each.name: each for each in inputs.status.drains}
     single: Counter[str] = Counter()
     for layout, batching in desired.layouts:
+        way_back = partial(
+            rollback_subjects, layout=layout, inputs=inputs, topology=desired.topology
+        )
         for batch in batching.batches:
             clique = batch.minimum[0].member.template.name
             single[clique] += batch.single and batch.purpose is Purpose.GROWTH
             if desired.backing_off(batch):
                 if batch.purpose is Purpose.REPLACEMENT:
-                    claims.append(needs.keep_room(batch, revisions))
+                    claims.append(needs.keep_room(batch, revisions, way_back))
             elif _has_claim(batch, desired, single[clique]):
-                claim = needs.claim_for(batch, revisions, update, inputs.priorities, inputs.now)
+                claim = needs.claim_for(
+                    batch, revisions, update, inputs.priorities, inputs.now, way_back
+                )
+                if backoff := desired.backoffs.get(batch.name):
+                    claim = claim._replace(tried=backoff.nodes)
                 claims.append(_for_drain(claim, batch, desired))
         for component in layout.plan.components if desired.moves else ():
             move = desired.moves.get(component.view.object_name)
             if move and not move.behind_update:
                 holdings.append(holding_of(move, layout, stored.get(move.drain.name)))
         if update and layout.plan is desired.turns.active:
-            claims += needs.rollback_claims(layout, revisions)
+            claims += needs.rollback_claims(layout, revisions, way_back)
             units = [unit for each, _ in desired.layouts for unit in each.units]
             holdings += needs.holdings(layout, units, update, stopped=not desired.progressing)
     freeing = tuple(pod for bundle in desired.removals for pod in bundle if pod.node)
@@ -169,7 +188,7 @@ def _has_claim(batch: Batch, desired: Desired, single_so_far: int) -> bool:
             or batch.purpose is not Purpose.GROWTH
             or single_so_far <= MAX_SINGLE_CLAIMS
         )
-    if batch.purpose is Purpose.REPLACEMENT:
+    if batch.purpose is Purpose.REPLACEMENT or batch.scoped:  # the rest of it needs its pins
         return True
     # If the pods stay unbound, say behind another controller's gate, their reservation lapses.
     # Otherwise they could keep a node empty for good.

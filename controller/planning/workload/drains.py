@@ -150,7 +150,7 @@ def _step(move: Move, revisions: Revisions, inputs: SetPlanInput, *, shares_surg
         budget = budget_for(view.settings, len(view.wanted), view.min_available)
     own = drains.plan_drain(view.wanted, component.units, budget, view.base_replicas)
     # With no status to note it in, a deleted unit could come back on another revision.
-    if inputs.unsaved or inputs.missing_crd:
+    if inputs.unsaved or inputs.cannot_place:
         own = Steps(remake=own.remake, surge=list(drain.surge), awaited=own.awaited)
     theirs = set(update.surge) - set(drain.surge) if shares_surge else set()
     added = [index for index in own.create if index not in view.wanted]

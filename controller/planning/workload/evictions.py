@@ -12,8 +12,9 @@ from controller.api import conditions, labels
 from controller.api.conditions import Finding
 from controller.api.core.builtin import Node
 from controller.api.core.demand import Constraints
-from controller.api.core.disruption_budget import BudgetSpec, DisruptionBudget, LabelSelector
+from controller.api.core.disruption_budget import BudgetSpec, DisruptionBudget
 from controller.api.core.pod import Pod
+from controller.api.core.selectors import LabelSelector
 from controller.api.lws import identity
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.placement.eligibility import objection

@@ -1,7 +1,7 @@
 """What planning needs of a gang scheduler, and the PodGroups that one is asked to place."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -11,6 +11,7 @@ from controller.api.grove.validation import TEMPLATE
 from controller.api.hashing import content_hash
 from controller.kube.objects import Json, ObjectMeta, Resource
 from controller.planning.placement.claims import Purpose
+from controller.planning.placement.levels import Packing, Topology
 from controller.planning.workload.batches import Batch, Batching
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
 from controller.planning.workload.metadata import Copied, Wanted, inherited
@@ -19,11 +20,21 @@ _DIGEST_LENGTH = 8
 _STEM_LENGTH = 63 - 1 - _DIGEST_LENGTH  # a PodGroup's name may have to fit in a label
 
 
+class GroupPacking(NamedTuple):
+    """The topology constraints within one PodGroup."""
+
+    topology: str
+    whole: Packing | None
+    replicas: Mapping[str, tuple[Packing, Sequence[str]]]  # by group replica, with its PodCliques
+    cliques: Mapping[str, Packing]
+
+
 class GroupRequest(NamedTuple):
     minimums: Mapping[str, int]  # by PodClique; each at least 1
     queue: str
     priority_class: str
     optional: tuple[str, ...] = ()  # its other PodCliques, of which no pod is demanded for now
+    packing: GroupPacking | None = None
 
     @property
     def total(self) -> int:
@@ -110,6 +121,22 @@ def group_for_scheduler(layout: Layout, batching: Batching, scheduler: GangSched
         slot for slot in layout.slots() if slot.pod and quirks.regrouped(slot.pod.metadata)
     }
     return grouping
+
+
+def packing_of(pod_group: str, grouping: Grouping, topology: Topology) -> GroupPacking | None:
+    """The set's constraint holds for each of its PodGroups, so that one can't span two domains."""
+    if not (packings := topology.packings):
+        return None
+    replicas, cliques = {}, dict[str, Packing]()
+    for unit in (unit for unit, home in grouping.homes.items() if home == pod_group):
+        view, members = unit.component.view, unit.view.members
+        cliques |= {
+            x.clique: packings[x.template.name] for x in members if x.template.name in packings
+        }
+        if view.group and view.name in packings:
+            names = [each.clique for each in members]
+            replicas[f"{view.object_name}-{unit.index}"] = packings[view.name], names
+    return GroupPacking(topology.reference, packings.get(""), replicas, cliques)
 
 
 def regrouping_problem(scheduler: GangScheduler | None, layouts: Iterable[Layout]) -> str:

@@ -15,7 +15,7 @@ from controller.planning.diagnosis import (
     Queued,
     why_unplaced,
 )
-from controller.planning.placement.claims import UNJUDGED, Owner, Verdict
+from controller.planning.placement.claims import UNJUDGED, Owner, Pin, Verdict
 from controller.planning.placement.fit import size
 from controller.planning.workload.batches import Batch
 from controller.planning.workload.layout import PodSlot
@@ -31,6 +31,7 @@ class Waiting(NamedTuple):
 
 
 NOT_WAITING = Waiting()
+_MOST_TRIED_NODES = 64
 
 
 @dataclass(slots=True)
@@ -38,6 +39,7 @@ class Outcome:
     waiting: Waiting = NOT_WAITING
     # The slots to ungate, each with a node to prefer.
     open_slots: dict[PodSlot, str] = field(default_factory=dict)
+    pins: dict[PodSlot, Pin] = field(default_factory=dict)
     give_up: Backoff | None = None
     give_up_at: float | None = None
 
@@ -63,12 +65,15 @@ def decide(
     complete = all(slot.pod for slot in batch.minimum) and (not missing or bool(refusal))
     if verdict.admitted and (complete or len(batch.minimum) == 1):
         outcome.open_slots = _next_to_open(
-            batch, verdict, steer=backoff is not None, by_size=timeout is not None
+            batch, verdict, steer=bool(backoff or verdict.pins), by_size=timeout is not None
         )
-    if timeout is not None and not batch.single and not outcome.open_slots:
+        unplaced = (slot for slot in batch.minimum if not slot.bound)
+        pins = zip(unplaced, verdict.pins, strict=False)
+        outcome.pins = {slot: pin for slot, pin in pins if slot in outcome.open_slots}
+    if timeout is not None and (_is_pinned(batch) or not batch.single) and not outcome.open_slots:
         outcome.give_up_at = _give_up_at(batch, bool(refusal) and not complete, timeout, now)
         if outcome.give_up_at is not None and now >= outcome.give_up_at:
-            outcome.give_up = _back_off(batch, cause, backoff, timeout, now)
+            outcome.give_up = _back_off(batch, verdict, cause, backoff, timeout, now)
     return outcome
 
 
@@ -106,7 +111,7 @@ def _next_to_open(
 ) -> dict[PodSlot, str]:
     """Largest first, since the scheduler spreads small pods over the nodes that large ones need.
 
-    After a failed attempt, each pod is also steered to the node that the fit chose for it.
+    With `steer`, each pod also prefers the node that the fit chose for it.
     """
     unplaced = [slot for slot in batch.minimum if not slot.bound]
     nodes = dict(zip(unplaced, verdict.nodes if steer else (), strict=False))
@@ -123,10 +128,15 @@ def _next_to_open(
     return {slot: nodes.get(slot, "") for slot in held}
 
 
+def _is_pinned(batch: Batch) -> bool:
+    """If the room that it was pinned to is gone, only a new pod can go elsewhere."""
+    return any(x.pod and labels.PINNED in x.pod.metadata.annotations for x in batch.minimum)
+
+
 def _give_up_at(batch: Batch, partly_created: bool, timeout: float, now: float) -> float | None:
     pods = [slot.pod for slot in batch.slots if slot.pod]
     bound = [pod.scheduled_at or pod.created_at for pod in pods if pod.node]
-    if batch.released and len(batch.minimum) > 1:
+    if batch.released and (len(batch.minimum) > 1 or _is_pinned(batch)):
         if not any(pod.other_gates for pod in pods):
             notes = filter(None, (pod.metadata.annotations.get(labels.OTHER_GATE) for pod in pods))
             cleared = (int(note) if note.isdecimal() else now for note in notes)
@@ -141,9 +151,17 @@ def _give_up_at(batch: Batch, partly_created: bool, timeout: float, now: float) 
 
 
 def _back_off(
-    batch: Batch, cause: Cause | None, before: Backoff | None, timeout: float, now: float
+    batch: Batch,
+    verdict: Verdict,
+    cause: Cause | None,
+    before: Backoff | None,
+    timeout: float,
+    now: float,
 ) -> Backoff:
     tries = before.tries + 1 if before else 1
     delay = timeout / 6 * 2 ** min(tries - 1, 5)
     cause = cause or Cause(UNSCHEDULABLE, "the scheduler did not place it in time")
-    return Backoff(batch.name, tries, to_datetime(now + delay), cause.reason, cause.message)
+    used = [*(slot.pod.node for slot in batch.slots if slot.pod), *verdict.nodes] * batch.released
+    nodes = list(dict.fromkeys(filter(None, [*used, *(before.nodes if before else ())])))
+    until = to_datetime(now + delay)
+    return Backoff(batch.name, tries, until, *cause[:2], tuple(nodes[:_MOST_TRIED_NODES]))

@@ -3,14 +3,17 @@
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import msgspec
+
 from controller.api import labels, names
 from controller.api.core.builtin import PriorityClass, with_priority
-from controller.api.core.demand import Demand
+from controller.api.core.demand import Demand, SchedulingSpec, Subject, demand_of
 from controller.api.core.pod import Pod
 from controller.api.grove.revision import Revision
 from controller.kube.objects import ObjectMeta
 from controller.planning.leaderworkerset.member import GroupMember, member_at
-from controller.planning.placement.claims import Purpose
+from controller.planning.placement.claims import Pin, Purpose
+from controller.planning.workload.admitted import like
 from controller.planning.workload.components import ComponentPlan, ReplicaPlan
 from controller.planning.workload.observed import ComponentView, Member, UnitView
 from controller.planning.workload.revisions import Revisions
@@ -26,6 +29,8 @@ class PodSlot:
     representative: bool = False  # an HPA on the set reads this pod for the whole set replica
     protected: bool = False  # our disruption budget holds its eviction
     earlier_crash: str = ""  # what a new pod here carries over
+    subject: Subject | None = None  # for the fit, while it has no node
+    pin: Pin = Pin()  # what the fit chose, once its gate may lift
 
     @property
     def bound(self) -> bool:
@@ -139,11 +144,17 @@ def began_at(epoch_or_attempt: str) -> float:
 def slot_demand(slot: PodSlot, priorities: Mapping[str, PriorityClass]) -> Demand:
     """A pod that doesn't exist yet asks for what its template does."""
     if slot.pod:
-        return slot.pod.demand
+        return slot.pod.demand._replace(subject=slot.subject)
     assert slot.unit.revision is not None
     name = slot.member.template.name
     demand = slot.unit.revision.pod_demand(name)
     pod_spec = slot.unit.revision.data.cliques[name].pod_spec
+    if (member := slot.group_member) and slot.subject and member.has_own_demand:
+        own = demand_of(
+            msgspec.convert(member.spec(pod_spec, slot.subject.namespace), SchedulingSpec)
+        )
+        demand = like(own, demand)
+    demand = demand._replace(subject=slot.subject)
     return with_priority(demand, priorities.get(pod_spec.get("priorityClassName", "")))
 
 

@@ -8,10 +8,11 @@ import msgspec
 
 from controller.api import labels
 from controller.kube.objects import Json, ObjectMeta
-from controller.planning.workload.layout import PlannedUnit
+from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
 from controller.planning.workload.observed import Member
 
 Values = dict[str, str | None]  # None: the key must be absent
+_RECOMMENDED = (labels.NAME, labels.COMPONENT, labels.PART_OF, labels.MANAGED_BY)
 
 
 class Copied(msgspec.Struct, frozen=True):
@@ -125,3 +126,51 @@ def rank_in_group(unit: PlannedUnit, member: Member, pod_index: int) -> int:
 def selector(set_name: str, key: str = "", value: str = "") -> str:
     terms = [labels.MANAGED_SELECTOR, f"{labels.PART_OF}={set_name}"]
     return ",".join([*terms, f"{key}={value}"] if key else terms)
+
+
+def own_labels(slot: PodSlot, layout: Layout, owner: ObjectMeta) -> Values:
+    """Those that we give a new pod."""
+    unit, member = slot.unit, slot.member
+    assert unit.revision is not None
+    component, replica = unit.component.view, layout.plan.view.index
+    grouped = unit if component.group else None
+    keys = clique_labels(owner, replica, layout.name, member.clique, grouped) | {
+        labels.CLIQUE: member.clique,
+        labels.POD_INDEX: str(slot.index),
+        labels.TEMPLATE_HASH: unit.revision.clique_hashes[member.template.name],
+        labels.REVISION: unit.revision.hash,
+        labels.UNIT_HASH: unit.revision.unit_hash(component.clique_names),
+        **changing_labels(slot),
+    }
+    if in_group := slot.group_member:
+        # Its user's Services and policies may select on these.
+        written = unit.revision.data.cliques[member.template.name].labels
+        keys |= {key: value for key, value in written.items() if key in _RECOMMENDED}
+        keys |= in_group.labels(owner.namespace)
+    return keys
+
+
+def pod_labels(slot: PodSlot, layout: Layout, owner: ObjectMeta) -> dict[str, str]:
+    """All that a new pod will have."""
+    assert slot.unit.revision is not None
+    written = theirs(slot.unit.revision.data.cliques[slot.member.template.name].labels)
+    ours = {key: value for key, value in own_labels(slot, layout, owner).items() if value}
+    return inherited(owner).labels | written | ours
+
+
+def changing_labels(slot: PodSlot) -> Values:
+    """The labels that can change while a pod runs."""
+    unit = slot.unit
+    rank = str(rank_in_group(unit, slot.member, slot.index)) if unit.component.view.group else None
+    return {
+        labels.SURGE: surge_label(unit),
+        labels.GROUP_POD_INDEX: rank,
+        labels.IN_DNS: "true",
+        labels.PROTECTED: "true" if slot.protected else None,
+        labels.REPRESENTATIVE: "true" if slot.representative else None,
+    }
+
+
+def theirs(values: dict[str, str]) -> dict[str, str]:
+    """A template can't set the keys that we read back as state."""
+    return {key: value for key, value in values.items() if key not in labels.POD_STATE}

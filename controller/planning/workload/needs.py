@@ -1,11 +1,11 @@
 """Turns a set's batches into claims on the cluster's room."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from controller.api import labels
 from controller.api.core.builtin import PriorityClass
-from controller.api.core.demand import Demand
+from controller.api.core.demand import Demand, Subject
 from controller.api.grove.podcliqueset import Update
 from controller.api.times import to_seconds
 from controller.planning.placement.claims import Claim, Holding, Purpose
@@ -17,6 +17,9 @@ from controller.planning.workload.sizes import as_stable
 # In placement timeouts. Preempted pods may take minutes to stop, as jobs that checkpoint do.
 _PREEMPTION_PATIENCE = 10
 
+# For a unit, and then for one of its cliques: who the pods of its rollback would be.
+WayBack = Callable[[PlannedUnit], Callable[[str], Subject | None]]
+
 
 def claim_for(
     batch: Batch,
@@ -24,6 +27,7 @@ def claim_for(
     update: Update | None,
     priorities: Mapping[str, PriorityClass],
     now: float,
+    way_back: WayBack,
 ) -> Claim:
     unplaced = [slot for slot in batch.minimum if not slot.bound]
     pods = tuple((slot.member.clique, slot_demand(slot, priorities)) for slot in unplaced)
@@ -37,7 +41,7 @@ def claim_for(
     if gang_class and gang_class in priorities:
         priority = priorities[gang_class].value
     replacing = purpose is Purpose.REPLACEMENT and not batch.unit.returning
-    rollback = _rollback(batch.minimum, revisions) if replacing else ()
+    rollback = _rollback(batch.minimum, revisions, way_back) if replacing else ()
     placed = (
         tuple(slot.pod for slot in batch.minimum if slot.pod and slot.bound) if rollback else ()
     )
@@ -56,14 +60,17 @@ def claim_for(
     )
 
 
-def keep_room(batch: Batch, revisions: Revisions) -> Claim:
+def keep_room(batch: Batch, revisions: Revisions, way_back: WayBack) -> Claim:
     """While a replacement backs off, the old unit's room stays reserved for a rollback."""
     return Claim(
-        batch.name, (), Purpose.REPLACEMENT, rollback=_old_demands(batch.minimum, revisions)
+        batch.name,
+        (),
+        Purpose.REPLACEMENT,
+        rollback=_old_demands(batch.minimum, revisions, way_back),
     )
 
 
-def rollback_claims(layout: Layout, revisions: Revisions) -> list[Claim]:
+def rollback_claims(layout: Layout, revisions: Revisions, way_back: WayBack) -> list[Claim]:
     """A placed replacement that has yet to count keeps the room that its rollback would need."""
     return [
         Claim(
@@ -73,7 +80,7 @@ def rollback_claims(layout: Layout, revisions: Revisions) -> list[Claim]:
         if unit.placed
         and unit.purpose is Purpose.REPLACEMENT
         and not unit.returning
-        and (demands := _rollback(unit.slots, revisions))
+        and (demands := _rollback(unit.slots, revisions, way_back))
     ]
 
 
@@ -128,19 +135,28 @@ def _rollback_name(unit: PlannedUnit) -> str:
     return f"{unit.component.view.object_name}/{unit.index}/rollback"
 
 
-def _rollback(slots: Sequence[PodSlot], revisions: Revisions) -> tuple[Demand, ...]:
+def _rollback(
+    slots: Sequence[PodSlot], revisions: Revisions, way_back: WayBack
+) -> tuple[Demand, ...]:
     """The room to reserve for a rollback. None is needed if old and new pods ask for the same."""
     if not revisions.rollout.can_abort or revisions.stable is None:
         return ()
-    demands = _old_demands(slots, revisions)
-    new = tuple(revisions.heading.pod_demand(slot.member.template.name) for slot in slots)
-    return () if demands == new else demands
+    demands = _old_demands(slots, revisions, way_back)
+    new = [revisions.heading.pod_demand(slot.member.template.name).room for slot in slots]
+    return () if [each.room for each in demands] == new else demands
 
 
-def _old_demands(slots: Sequence[PodSlot], revisions: Revisions) -> tuple[Demand, ...]:
+def _old_demands(
+    slots: Sequence[PodSlot], revisions: Revisions, way_back: WayBack
+) -> tuple[Demand, ...]:
     revision, demands = revisions.stable or revisions.heading, []
+    subject_of = way_back(slots[0].unit) if slots else None
     for member, count in Counter(slot.member for slot in slots).items():
         size = as_stable(member.template, revisions.stable_members).spec.replicas
         resized = size != member.template.spec.replicas
-        demands += [revision.pod_demand(member.template.name)] * (size if resized else count)
+        name = member.template.name
+        demand = revision.pod_demand(name)._replace(
+            subject=subject_of(name) if subject_of else None
+        )
+        demands += [demand] * (size if resized else count)
     return tuple(demands)

@@ -36,6 +36,8 @@ class Children:
     services: Mapping[str, Bare] = field(default_factory=dict)
     autoscalers: Mapping[str, Bare] = field(default_factory=dict)
     scheduler_groups: Mapping[str, SchedulerGroup] = field(default_factory=dict)
+    resource_claims: Mapping[str, Bare] = field(default_factory=dict)
+    compute_domains: Mapping[str, Bare] = field(default_factory=dict)
     terminating: Sequence[Pod] = ()  # only where a restart policy may wait for them
     disruption_budgets: Sequence[DisruptionBudget] = ()  # all of the namespace's
     pod_names: Container[str] = ()  # every name in use in the namespace

@@ -12,7 +12,7 @@ from controller.planning.placement.capacity import PerNode, add, add_all, taken_
 from controller.planning.placement.claims import Purpose
 from controller.planning.placement.queue import Queue
 from controller.planning.workload.batches import Batching, minimum_of
-from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
+from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, slot_demand
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ def who_gives_way(
     freed: PerNode = {}
     while len(due) > 1:
         mended = due.pop(0)
-        demands = [pod.demand for pod in mended.missing]
+        demands = [slot_demand(slot, {}) for slot in mended.slots if slot.pod in mended.missing]
         victims: list[Orphan] = []
         room: PerNode = {}
         add_all(room, freed)

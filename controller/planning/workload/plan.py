@@ -12,7 +12,7 @@ from controller.api.rollout import Rollout
 from controller.kube.objects import Json
 from controller.planning.diagnosis import UNSCHEDULABLE, Cause, Queued
 from controller.planning.kinds.podcliqueset import settings_hash, stored_rollout
-from controller.planning.placement.claims import UNJUDGED, Owner, Verdict
+from controller.planning.placement.claims import UNJUDGED, Owner, Pin, Verdict
 from controller.planning.placement.queue import Queue
 from controller.planning.rollout.deadlines import has_new_goal, supervise, wake_times
 from controller.planning.workload import gates
@@ -44,6 +44,7 @@ from controller.planning.workload.pods import PodMaker, PodSettings
 from controller.planning.workload.restarts import why_held
 from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.status import Findings, build_status, turn_state
+from controller.planning.workload.subjects import anchored_pin
 from controller.planning.workload.writes import ChildWrites
 
 MAX_POD_CREATES = 512  # in one pass
@@ -157,7 +158,7 @@ class _Finisher:
         backoffs = self.backoffs[:MAX_BACKOFFS]
         plan.status = build_status(desired, rollout, self.findings, backoffs, plan.wake_at)
         children, state = (
-            ChildPlanner(inputs, desired.revisions.heading),
+            ChildPlanner(inputs, desired.revisions.heading, desired.topology, desired.devices),
             turn_state(desired, rollout),
         )
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
@@ -233,6 +234,7 @@ class _Finisher:
             if inputs.scheduler
             else Grouping(),
             name_salt(inputs),
+            self.desired.devices,
         )
 
     def _place(self, batching: Batching, maker: PodMaker) -> dict[PlannedUnit, Waiting]:
@@ -247,6 +249,10 @@ class _Finisher:
             outcome = self._decide(batch, maker)
             for slot, node in outcome.open_slots.items():
                 opened[slot] = "" if node in self.avoided else node
+                ours = self.inputs.places_gangs
+                slot.pin = (
+                    outcome.pins.get(slot, Pin()) if ours else anchored_pin(slot, self.inputs)
+                )
             for slot in batch.slots:
                 if slot.unit not in waits or waits[slot.unit].cause is None:
                     waits[slot.unit] = outcome.waiting
@@ -296,6 +302,8 @@ class _Finisher:
 
     def _decide(self, batch: Batch, maker: PodMaker) -> Outcome:
         inputs, grouping = self.inputs, maker.grouping
+        if inputs.lack:
+            return Outcome(Waiting(Cause(UNSCHEDULABLE, inputs.lack.message)))
         if held := why_held(batch.unit, maker.layout.name, self.desired.restarts, inputs):
             self.plan.wake_at.append(held[1])
             return Outcome(Waiting(held[0], Queued.EXCUSED))

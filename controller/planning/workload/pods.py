@@ -4,24 +4,32 @@ import math
 from collections.abc import Container
 from dataclasses import dataclass
 
+import msgspec
+from msgspec.structs import replace
+
 from controller.api import labels
+from controller.api.core.demand import only_node
+from controller.api.core.pod import Pod
+from controller.api.core.selectors import NodeSelectorTerm
 from controller.kube.objects import Json, ObjectMeta
+from controller.planning.placement.claims import Pin
+from controller.planning.workload.devices import Devices
 from controller.planning.workload.gang_scheduler import GangScheduler, Grouping
 from controller.planning.workload.layout import Layout, PodSlot, slot_name
 from controller.planning.workload.metadata import (
     Copied,
     Values,
     Wanted,
-    clique_labels,
+    changing_labels,
     inherited,
-    rank_in_group,
-    surge_label,
+    own_labels,
+    theirs,
 )
 from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.waiter import Waiter
 
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-_RECOMMENDED = (labels.NAME, labels.COMPONENT, labels.PART_OF, labels.MANAGED_BY)
 # The kubelet then keeps the end of a crashed container's log, for status to quote.
 _LOG_TAIL = {"terminationMessagePolicy": "FallbackToLogsOnError"}
 
@@ -44,20 +52,20 @@ class PodMaker:
     scheduler: GangScheduler | None
     grouping: Grouping
     name_salt: str = ""
+    devices: Devices | None = None
 
     def new_pod(self, slot: PodSlot, *, gated: bool, prefer_node: str = "") -> Json:
         """All but the owner reference, as the PodClique may not exist yet."""
         unit, clique = slot.unit, slot.member.clique
         assert unit.revision is not None
         template = unit.revision.data.cliques[slot.member.template.name]
-        identity = self._with_marks(slot, self._labels(slot), self._annotations(slot))
+        identity = self._with_marks(
+            slot, own_labels(slot, self.layout, self.owner), self._annotations(slot)
+        )
         metadata = identity.with_copied(self._inherited(slot)).for_create()
         if member := slot.group_member:
-            name, spec = member.name, member.spec(template.pod_spec)
+            name, spec = member.name, member.spec(template.pod_spec, self.owner.namespace)
             variables = member.variables(self.owner.namespace)
-            # Its user's Services and policies may select on these.
-            theirs = {key: value for key, value in template.labels.items() if key in _RECOMMENDED}
-            metadata["labels"] |= theirs | member.labels(self.owner.namespace)
             metadata["annotations"] |= member.annotations()
         else:
             name = slot_name(slot, self.owner, self.taken_names, self.name_salt)
@@ -68,6 +76,8 @@ class PodMaker:
                 spec[field] = [
                     _LOG_TAIL | _with_environment(each, variables) for each in spec[field]
                 ]
+        if self.devices:
+            spec = self.devices.added_to(spec, slot, self.layout)
         if self.order.has_waiter(slot):
             spec = self.settings.waiter.added_to(spec)
         own_gates = [
@@ -76,13 +86,15 @@ class PodMaker:
         spec["schedulingGates"] = own_gates + ([{"name": labels.GATE}] if gated else [])
         if prefer_node:
             spec["affinity"] = _preferring(spec, prefer_node)
+        if slot.pin.selector:
+            spec["nodeSelector"] = spec.get("nodeSelector", {}) | dict(slot.pin.selector)
         return {
             "metadata": {
                 "name": name,
                 "generateName": f"{clique}-",
                 "namespace": self.owner.namespace,
-                "labels": _theirs(template.labels) | metadata["labels"],
-                "annotations": _theirs(template.annotations) | metadata["annotations"],
+                "labels": theirs(template.labels) | metadata["labels"],
+                "annotations": theirs(template.annotations) | metadata["annotations"],
             },
             "spec": spec,
         }
@@ -102,7 +114,8 @@ class PodMaker:
             annotations[labels.OTHER_GATE] = str(int(now))
         if ungate:
             annotations[labels.RELEASED_AT] = str(int(now))
-        wanted = self._with_marks(slot, _changing_labels(slot), annotations)
+            annotations[labels.PINNED] = _in_words(slot.pin)
+        wanted = self._with_marks(slot, changing_labels(slot), annotations)
         changes = wanted.with_copied(self._inherited(slot)).changes(metadata)
         patch: Json = {"metadata": changes} if changes else {}
         if ungate:
@@ -111,13 +124,14 @@ class PodMaker:
                 pod_spec = slot.unit.revision.data.cliques[slot.member.template.name].pod_spec
                 preferred = _preferring(pod_spec, prefer_node)["nodeAffinity"][_PREFERRED]
                 patch["spec"]["affinity"] = {"nodeAffinity": {_PREFERRED: preferred}}
+            _add_pin(patch["spec"], slot.pin, slot.pod)
         return patch
 
-    def _with_marks(self, slot: PodSlot, own_labels: Values, annotations: Values) -> Wanted:
+    def _with_marks(self, slot: PodSlot, keys: Values, annotations: Values) -> Wanted:
         if self.scheduler is None or slot in self.grouping.regrouped:
-            return Wanted(own_labels, annotations)
+            return Wanted(keys, annotations)
         marks = self.scheduler.pod_marks(self.grouping.homes[slot.unit], slot.member.clique)
-        return Wanted(own_labels | marks.labels, annotations | marks.annotations)
+        return Wanted(keys | marks.labels, annotations | marks.annotations)
 
     def _inherited(self, slot: PodSlot) -> Copied:
         """What the set passes down, without the keys that the clique's own template sets."""
@@ -136,20 +150,6 @@ class PodMaker:
     def _may_start(self, slot: PodSlot) -> str | None:
         return "true" if self.order.has_waiter(slot) and self.order.may_start(slot) else None
 
-    def _labels(self, slot: PodSlot) -> Values:
-        unit, member = slot.unit, slot.member
-        assert unit.revision is not None
-        component, replica = unit.component.view, self.layout.plan.view.index
-        grouped = unit if component.group else None
-        return clique_labels(self.owner, replica, self.layout.name, member.clique, grouped) | {
-            labels.CLIQUE: member.clique,
-            labels.POD_INDEX: str(slot.index),
-            labels.TEMPLATE_HASH: unit.revision.clique_hashes[member.template.name],
-            labels.REVISION: unit.revision.hash,
-            labels.UNIT_HASH: unit.revision.unit_hash(component.clique_names),
-            **_changing_labels(slot),
-        }
-
     def _annotations(self, slot: PodSlot) -> Values:
         unit = slot.unit
         return {
@@ -158,6 +158,7 @@ class PodMaker:
             labels.STAND_IN_FOR: unit.component.target_hash if unit.fallback else None,
             labels.MAY_START: self._may_start(slot),
             labels.EARLIER_CRASH: slot.earlier_crash or None,
+            labels.PINNED: _in_words(slot.pin),
         }
 
     def _environment(self, slot: PodSlot) -> list[Json]:
@@ -180,22 +181,22 @@ class PodMaker:
         return variables
 
 
-def _changing_labels(slot: PodSlot) -> Values:
-    """The labels that can change while a pod runs."""
-    unit = slot.unit
-    rank = str(rank_in_group(unit, slot.member, slot.index)) if unit.component.view.group else None
-    return {
-        labels.SURGE: surge_label(unit),
-        labels.GROUP_POD_INDEX: rank,
-        labels.IN_DNS: "true",
-        labels.PROTECTED: "true" if slot.protected else None,
-        labels.REPRESENTATIVE: "true" if slot.representative else None,
-    }
+def _in_words(pin: Pin) -> str | None:
+    node = [("metadata.name", pin.node)] if pin.node else []
+    return ",".join(f"{key}={value}" for key, value in (*pin.selector, *node)) or None
 
 
-def _theirs(values: dict[str, str]) -> dict[str, str]:
-    """A template can't set the keys that we read back as state."""
-    return {key: value for key, value in values.items() if key not in labels.POD_STATE}
+def _add_pin(change: Json, pin: Pin, pod: Pod) -> None:
+    """A pod behind a gate may be given more node selectors, and more requirements in each term."""
+    if pin.selector:
+        change["nodeSelector"] = dict(pin.selector)
+    if pin.node:
+        terms = [
+            replace(term, match_fields=(*(term.match_fields or ()), only_node(pin.node)))
+            for term in pod.demand.constraints.affinity or [NodeSelectorTerm()]
+        ]
+        node_affinity = change.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+        node_affinity[_REQUIRED] = {"nodeSelectorTerms": msgspec.to_builtins(terms)}
 
 
 def _from_label(name: str, label: str) -> Json:
@@ -205,8 +206,8 @@ def _from_label(name: str, label: str) -> Json:
 def _with_environment(container: Json, variables: list[Json]) -> Json:
     """Ours go first, so that the user's can refer to them."""
     ours = {variable["name"] for variable in variables}
-    theirs = [each for each in container.get("env", ()) if each["name"] not in ours]
-    return {**container, "env": variables + theirs}
+    kept = [each for each in container.get("env", ()) if each["name"] not in ours]
+    return {**container, "env": variables + kept}
 
 
 def _preferring(pod_spec: Json, node: str) -> Json:

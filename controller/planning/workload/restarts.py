@@ -74,7 +74,7 @@ def find_restarts(view: SetView, revisions: Revisions, inputs: SetPlanInput) -> 
     for scope, policy in (each for replica in view.replicas for each in _scopes(replica, inputs)):
         record, stamp = records.get(scope.name), scope.stamp(inputs.children)
         ended = any(unit.replace_because for _, unit in scope.units)
-        may_begin = policy != "None" and not (ended or inputs.unsaved or inputs.missing_crd)
+        may_begin = policy != "None" and not (ended or inputs.unsaved or inputs.cannot_place)
         has_room = under_way < MAX_RESTARTS or record is not None
         if may_begin and has_room and stamp and not (record and record.stamp == stamp):
             failures = _failures(scope, inputs)

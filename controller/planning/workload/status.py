@@ -91,7 +91,7 @@ def build_status(
     available = [each for each in desired.turns.replicas if each.view.available]
     state, found = report([rollout], _symptoms(desired, rollout, findings))
     found += [availability(desired), _in_progress(desired, rollout), *_gang_scheduling(desired)]
-    found += filter(None, [findings.evictions])
+    found += filter(None, [findings.evictions, desired.topology.finding])
     if (due_at := _progress_due_at(desired, rollout)) and due_at > inputs.now:
         wake_at.append(due_at)
     generation = inputs.owner.generation
@@ -242,7 +242,7 @@ def _refusal(desired: Desired) -> Cause | None:
     if desired.inputs.missing_crd:
         ((_, _, reason, message),) = _gang_scheduling(desired)
         return Cause(reason, message)
-    return None
+    return desired.inputs.lack
 
 
 def _activity(desired: Desired, rollout: Rollout, findings: Findings) -> Cause | None:

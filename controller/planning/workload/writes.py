@@ -105,6 +105,10 @@ class Differ:
         wanted.annotations[labels.SPEC_HASH] = digest
         self.want(resource, name, wanted, {} if current else spec, **relations)
 
+    def leave(self, resource: Resource[Any], name: str) -> None:
+        """Neither makes, changes nor deletes it."""
+        self._unwanted[resource].pop(name, None)
+
     def finish(self, in_use: Mapping[Resource[Any], Container[str]]) -> ChildWrites:
         for resource, unwanted in self._unwanted.items():
             self._writes.deletes += [

@@ -40,13 +40,13 @@ class LeaderWorkerSetReconciler:
         self._cluster, self._pacer = cluster, Pacer()
         self._written = Informer(cluster.client, LEADER_WORKER_SET, optional=True)
         self._by_set = self._written.add_index(_set_key)
-        self._claims = Informer(cluster.client, VOLUME_CLAIM, labels=identity.NAME)
+        self._claims = cluster.volume_claims
         self._claims_by_name = self._claims.add_index(_named_in)
         self._controller = cluster.controller("leaderworkerset", self._reconcile, workers=8)
 
     @property
     def informers(self) -> list[Informer[Any]]:
-        return [self._written, self._claims]
+        return [self._written]
 
     async def run(self) -> None:
         cluster = self._cluster
@@ -159,11 +159,9 @@ class LeaderWorkerSetReconciler:
                 await writer.delete(self._claims, claim)
 
     async def _create_claim(self, body: Json, writer: Writer) -> None:
-        """A claim that was made beforehand is used as it is, and gets the label that we watch."""
-        client, metadata = self._cluster.client, body["metadata"]
-        try:
-            claim = await client.get(VOLUME_CLAIM, Key(metadata["namespace"], metadata["name"]))
-        except NotFound:
+        """A claim that was made beforehand is used as it is, and gets our label."""
+        metadata = body["metadata"]
+        if (claim := self._claims.get(Key(metadata["namespace"], metadata["name"]))) is None:
             await writer.create(self._claims, body, strict=True)
         else:
             label = {identity.NAME: metadata["labels"][identity.NAME]}

@@ -233,6 +233,7 @@ class ServiceReconciler:
             routing_timeout=cluster.settings.drain_timeout,
             key=metadata.key,
             priorities={each.metadata.name: each for each in cluster.priority_classes.all()},
+            bindings=cluster.bindings_by_name(),
             elastic=cluster.settings.placement.elastic,
             errors=memory.errors,
             generation=metadata.generation,

@@ -11,6 +11,7 @@ from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.grove.sharing import COMPUTE_DOMAIN, RESOURCE_CLAIM
 from controller.kube.errors import NotFound
 from controller.kube.objects import HasMetadata, Json, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
@@ -178,7 +179,13 @@ class SetApplier:
 
 def _needed_by_pods(children: ChildWrites) -> list[Resource[Any]]:
     pod_groups = [each.resource for each in children.creates if each.gang]
-    return [SCALING_GROUP, POD_CLIQUE, *([POD_GANG, pod_groups[0]] if pod_groups else [])]
+    return [
+        RESOURCE_CLAIM,
+        COMPUTE_DOMAIN,
+        SCALING_GROUP,
+        POD_CLIQUE,
+        *([POD_GANG, pod_groups[0]] if pod_groups else []),
+    ]
 
 
 async def _each(act: Callable[[T], Awaitable[object]], items: Sequence[T]) -> None:

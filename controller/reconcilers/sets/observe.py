@@ -10,6 +10,7 @@ from controller.api.core.pod import POD, Pod
 from controller.api.grove.podcliqueset import PodCliqueSet, SetStatus
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.grove.sharing import COMPUTE_DOMAIN, RESOURCE_CLAIM
 from controller.kube.objects import HasMetadata, Key
 from controller.planning.workload.gang_scheduler import GangScheduler
 from controller.planning.workload.observed import Children
@@ -53,6 +54,8 @@ def observe_children(cluster: Cluster, owner: PodCliqueSet) -> Children:
         services=_by_name(cluster.owned(SERVICE, metadata)),
         autoscalers=_by_name(cluster.owned(AUTOSCALER, metadata)),
         scheduler_groups=_by_name(each for owned in pod_groups for each in owned),
+        resource_claims=_by_name(cluster.owned(RESOURCE_CLAIM, metadata)),
+        compute_domains=_by_name(cluster.owned(COMPUTE_DOMAIN, metadata)),
         terminating=[pod for pod in watched if pod.metadata.terminating],
         disruption_budgets=cluster.budgets_in(metadata.namespace),
         pod_names=(names := _PodNames(cluster, metadata.namespace)),

@@ -234,6 +234,9 @@ class SetReconciler:
             scheduler=scheduler,
             missing_crd=missing_crd,
             draining_nodes=cluster.draining_nodes(),
+            bindings=cluster.bindings_by_name(),
+            device_sources=cluster.device_sources(),
+            node_labels=cluster.node_labels,
         )
 
     def _plan(self, inputs: SetPlanInput) -> tuple[Desired, SetPlan]:

@@ -8,6 +8,7 @@ from controller.api.conditions import MIN_AVAILABLE_BREACHED, find
 from controller.api.core.builtin import PriorityClass
 from controller.api.core.disruption_budget import DisruptionBudget
 from controller.api.core.pod import Pod
+from controller.api.grove.fixed_fields import parts
 from controller.api.grove.podclique import PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.scalinggroup import ScalingGroup
@@ -26,6 +27,11 @@ class Triggers:
         cluster.groups.subscribe(self._on_scalable)
         for informer in (cluster.gangs, cluster.services, cluster.autoscalers, cluster.revisions):
             informer.subscribe(self._on_other_child)
+        for shared in (cluster.resource_claims, cluster.compute_domains):
+            shared.subscribe(self._on_other_child)
+            shared.on_installed(self._enqueue_those_with_dependencies)
+        cluster.bindings.subscribe(lambda event: self._enqueue_those_with_dependencies())
+        cluster.claim_templates.subscribe(lambda event: self._enqueue_those_with_dependencies())
         for name, scheduler in cluster.schedulers.items():
             groups = cluster.informer(scheduler.resource)
             groups.subscribe(self._on_scheduler_group)
@@ -79,6 +85,13 @@ class Triggers:
     def _enqueue_those_of_leader_worker_sets(self) -> None:
         for each in self._cluster.sets.all():
             if leaderworkerset.leader_worker_set_of(each.metadata):
+                self._enqueue(each.metadata.key)
+
+    def _enqueue_those_with_dependencies(self) -> None:
+        for each in self._cluster.sets.all():
+            template, rollout = each.spec.template, each.status.rollout
+            shares = any(part.resource_sharing for _, part in parts(template))
+            if shares or template.topology_name or (rollout and rollout.frozen):
                 self._enqueue(each.metadata.key)
 
     def _on_scheduler_group(self, event: WatchEvent[SchedulerGroup]) -> None:

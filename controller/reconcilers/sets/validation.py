@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
+
 from controller.api.core.builtin import AUTOSCALER
+from controller.api.grove.fixed_fields import mnnvl_change, mnnvl_group_of
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, Accepted, PodCliqueSet, SetSpec
 from controller.api.grove.revision import Revision, accept, restore, with_defaults
+from controller.api.grove.sharing import RESOURCE_CLAIM
 from controller.api.grove.template import AutoScaling, Template
 from controller.api.grove.validation import TEMPLATE, problems
 from controller.kube.errors import ApiError, Denied, Invalid, Unavailable
@@ -57,6 +61,9 @@ async def validate_spec(
     spec = with_defaults(owner.spec, stored)
     if problem := next(problems(owner.metadata, spec, previous.spec if previous else None), None):
         return Validation(previous, problem)
+    mnnvl = mnnvl_group_of(owner.metadata)
+    if stored and (problem := next(mnnvl_change(owner.metadata, stored.mnnvl_group), None)):
+        return Validation(previous, problem)
     scheduler = cluster.schedulers.get(spec.template.scheduler_name)
     if scheduler and (problem := queue_problem(scheduler, owner.metadata, spec.template)):
         return Validation(previous, problem)
@@ -75,7 +82,7 @@ async def validate_spec(
     # ahead, and reports the denial when it creates its pods.
     if refusals and previous:
         return Validation(previous, held=refusals[0].text)
-    return Validation(Valid(spec, revision, accept(spec, revision)))
+    return Validation(Valid(spec, revision, accept(spec, revision, mnnvl)))
 
 
 def _trials(
@@ -90,6 +97,13 @@ def _trials(
         if known.get(clique.name) != revision.clique_hashes[clique.name]:
             path = f"{TEMPLATE}.cliques[{position}]"
             yield Trial(partial(try_pod, client, pods[clique.name]), f"{path}.spec.podSpec", path)
+    for position, each in enumerate(() if previous else template.resource_claim_templates):
+        path = f"{TEMPLATE}.resourceClaimTemplates[{position}].templateSpec"
+        named = {"generateName": f"{owner.name}-", "namespace": owner.namespace}
+        keys = msgspec.to_builtins(each.template_spec.metadata)
+        claim = {"metadata": named | keys, "spec": each.template_spec.spec}
+        send = partial(client.create, RESOURCE_CLAIM, claim, dry_run=True, strict=True)
+        yield Trial(send, f"{path}.spec", f"{path}.metadata")
     tried = list(_autoscalers(previous.spec.template)) if previous else []
     for path, scaling, replicas in _autoscalers(template):
         if (path, scaling, replicas) not in tried:
