@@ -19,12 +19,14 @@ from controller.api.kfservice.service import (
     KFSERVICE,
     KFService,
 )
+from controller.api.kserve.service import INFERENCE_SERVICE
 from controller.api.lws.leaderworkerset import LEADER_WORKER_SET, leader_worker_set_of
 from controller.api.rollout import Phase
 from controller.api.times import format_duration, to_seconds
 from controller.cli import kubectl
 from controller.cli.aborts import is_untried, latest_change
 from controller.cli.explain.report import JsonOutput
+from controller.cli.inferenceservices import ComponentService
 from controller.cli.kubectl import Access, Format
 from controller.cli.page import TextPage, print_json, say
 from controller.cli.snapshot import (
@@ -50,6 +52,8 @@ from controller.kube.objects import Json, ObjectMeta
 from controller.planning.adoption.templates import revision_in_spec
 from controller.planning.changes import FieldChange, changes, revision_changes, summary
 from controller.planning.kinds.leaderworkerset import annotations_on, spec_on
+from controller.planning.kinds.inferenceservice import SETTINGS, content
+from controller.planning.rollout.report import State
 from controller.planning.serving.revisions import accelerator_of, revision_name
 
 
@@ -128,6 +132,8 @@ async def _undo(
         else:
             await edit(client, workload, _template_patch(workload, chosen.content))
         return f"back to {chosen.name} ({summary(revision_changes(current, chosen.content))})"
+    if isinstance(workload, ComponentService):
+        return await _undo_component(client, workload, stored, to)
     spec = (await client.get(untyped(KFSERVICE), workload.metadata.key)).body["spec"]
     name = revision_name(workload.metadata, workload.spec.default)
     rollouts = rollouts_of(workload)
@@ -142,6 +148,27 @@ async def _undo(
     model = with_bounds_of(spec["default"], chosen.content.model)
     accelerator = _accelerator_patch(workload, chosen.content.accelerator)
     await edit(client, workload, [_put("/spec/default", model), *accelerator])
+    return f"back to {chosen.name}"
+
+
+async def _undo_component(
+    client: Client, service: ComponentService, stored: list[_StoredRevision], to: str | None
+) -> str:
+    """Its spec holds one model, so a canary goes by putting the rolled-out one back."""
+    current = revision_name(service.metadata, service.spec.canary or service.spec.default)
+    passed_down = service.status.state != State.REFUSED
+    chosen = _choose(service, stored, current if passed_down else "", to)
+    assert isinstance(chosen.content, StoredModel)
+    live = await client.get(untyped(INFERENCE_SERVICE), service.written.metadata.key)
+    component, source = live.body["spec"][service.component], chosen.content.source
+    if source == content(msgspec.to_builtins(service.written.spec.components[service.component])):
+        raise Failure(
+            f"{chosen.name} has the same spec as {reference_to(service)}, and differs in its "
+            "runtime or an annotation: change that back, or use `tidegate abort`"
+        )
+    kept = {key: component[key] for key in SETTINGS if key in component}
+    kept.pop("canaryTrafficPercent", None)
+    await edit(client, service, [_put(f"/spec/{service.component}", source | kept)])
     return f"back to {chosen.name}"
 
 
@@ -255,6 +282,8 @@ def _difference(before: Revision | StoredModel, after: Revision | StoredModel) -
     if isinstance(before, Revision) and isinstance(after, Revision):
         return revision_changes(before, after)
     assert isinstance(before, StoredModel) and isinstance(after, StoredModel)
+    if own := changes("", before.source, after.source):
+        return own
     found = changes("", before.model, with_bounds_of(before.model, after.model))
     return found + changes("accelerator", before.accelerator or None, after.accelerator or None)
 

@@ -25,7 +25,9 @@ class Format(StrEnum):
     json = "json"
 
 
-Name = Annotated[str, Argument(metavar="NAME", help="NAME, pcs/NAME, lws/NAME or kfservice/NAME.")]
+Name = Annotated[
+    str, Argument(metavar="NAME", help="NAME or KIND/NAME, as in pcs/llm or isvc/iris.")
+]
 Namespace = Annotated[str | None, Option("--namespace", "-n", help="Default: the context's.")]
 Context = Annotated[str | None, Option(help="The kubeconfig's context to use.")]
 Kubeconfig = Annotated[Path | None, Option(help="Default: $KUBECONFIG, else ~/.kube/config.")]

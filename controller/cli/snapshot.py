@@ -20,7 +20,7 @@ from controller.api.core.builtin import (
 )
 from controller.api.core.pod import POD, Pod, Trouble
 from controller.api.core.volume_claim import PERSISTENT_VOLUME, VOLUME_CLAIM
-from controller.api.crds import how_to_enable
+from controller.api.crds import OPTIONAL_CRDS, how_to_enable
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, PodCliqueSet
 from controller.api.grove.revision import Revision, restore
@@ -28,9 +28,17 @@ from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.api.grove.topology import TOPOLOGY_BINDING
 from controller.api.kfservice.service import KFSERVICE, KFService
 from controller.api.kfservice.status import Slot
-from controller.api.lws import identity, leaderworkerset
+from controller.api.kserve.hosts import inference_service_of
+from controller.api.kserve.service import INFERENCE_SERVICE
+from controller.api.lws import identity
 from controller.api.lws.leaderworkerset import LEADER_WORKER_SET, leader_worker_set_of, written_as
 from controller.api.rollout import Rollout
+from controller.cli.inferenceservices import (
+    ComponentService,
+    find_components,
+    latest_changed,
+    with_their_owners,
+)
 from controller.cli.leaderworkersets import find_as_set, with_their_specs
 from controller.cli.optional import is_enabled
 from controller.failure import Failure
@@ -57,11 +65,15 @@ _KINDS: dict[str, Resource[Any]] = {
     **dict.fromkeys(("pcs", "podcliqueset", "podcliquesets"), POD_CLIQUE_SET),
     **dict.fromkeys(("kfservice", "kfservices"), KFSERVICE),
     **dict.fromkeys(("lws", "leaderworkerset", "leaderworkersets"), LEADER_WORKER_SET),
+    **dict.fromkeys(("isvc", "inferenceservice", "inferenceservices"), INFERENCE_SERVICE),
 }
+_OPTIONAL = {crd.resource: crd for crd in OPTIONAL_CRDS}
 
 
 def written_object(workload: Workload) -> tuple[Resource[Any], ObjectMeta]:
     """What its user wrote, and so what a command names and annotates."""
+    if isinstance(workload, ComponentService):
+        return INFERENCE_SERVICE, workload.written.metadata
     if isinstance(workload, KFService):
         return KFSERVICE, workload.metadata
     return written_as(workload.metadata)
@@ -72,9 +84,18 @@ def reference(kind: str, name: str) -> str:
     return f"{next(short for short, each in _KINDS.items() if each.kind == kind)}/{name}"
 
 
+def part_of(workload: Workload) -> str:
+    return workload.part if isinstance(workload, ComponentService) else ""
+
+
+def with_part(name: str, part: str) -> str:
+    """With a part, only our commands take it."""
+    return f"{name}/{part}" if part else name
+
+
 def reference_to(workload: Workload) -> str:
     resource, metadata = written_object(workload)
-    return reference(resource.kind, metadata.name)
+    return with_part(reference(resource.kind, metadata.name), part_of(workload))
 
 
 def serving_owner(workload: Workload) -> str:
@@ -120,43 +141,63 @@ async def get_or_none(client: Client, resource: Resource[T], key: Key) -> T | No
 
 
 async def find(client: Client, given: str) -> Workload:
-    kind, slash, name = given.rpartition("/")
+    """Of an InferenceService's components, the one that changed last."""
+    found = await find_all(client, given)
+    components = [each for each in found if isinstance(each, ComponentService)]
+    return latest_changed(components) if components else found[0]
+
+
+async def find_all(client: Client, given: str) -> Sequence[Workload]:
+    """One workload, unless it is an InferenceService and `given` names none of its components."""
+    kind, name, part = [*given.split("/", 2), ""][:3] if "/" in given else ("", given, "")
     resource = _KINDS.get(kind.lower().partition(".")[0])
-    if slash and resource is None:
-        raise Failure(f"{given}: the kind must be pcs, lws or kfservice")
+    if "/" in given and (resource is None or (part and resource is not INFERENCE_SERVICE)):
+        raise Failure(f"{given}: the kind must be pcs, lws, kfservice or isvc")
     resources: list[Resource[Any]] = [resource] if resource else [POD_CLIQUE_SET, KFSERVICE]
     key = Key(client.namespace, name)
-    found: list[Workload] = [x for each in resources if (x := await _get(client, each, key))]
-    if not (found or resource):
+    found = [x for each in resources if (x := await _get(client, each, key))]
+    for optional in () if found or resource else _OPTIONAL:
         with suppress(Forbidden):
-            found += filter(None, [await find_as_set(client, key)])
+            found += filter(None, [await _get(client, optional, key)])
     if len(found) > 1:
-        raise Failure(
-            f"two kinds have the name {name}: say {' or '.join(map(reference_to, found))}"
-        )
+        choices = " or ".join(reference(written_object(x[0])[0].kind, name) for x in found)
+        raise Failure(f"two kinds have the name {name}: say {choices}")
     if not found:
-        if resource is LEADER_WORKER_SET and not await is_enabled(client, leaderworkerset.CRD):
-            raise Failure(how_to_enable(leaderworkerset.CRD))
+        if resource in _OPTIONAL and not await is_enabled(client, _OPTIONAL[resource]):
+            raise Failure(how_to_enable(_OPTIONAL[resource]))
         await client.require(*resources)
         kinds = " or ".join(each.kind for each in resources)
         raise Failure(f"namespace {key.namespace} has no {kinds} named {name}")
-    return found[0]
+    named = [x for x in found[0] if not part or x.metadata.name == f"{name}-{part}"]
+    if not named:
+        raise Failure(f"isvc/{name} has no {part}")
+    return named
 
 
-async def _get(client: Client, resource: Resource[Any], key: Key) -> Workload | None:
+async def _get(client: Client, resource: Resource[Any], key: Key) -> Sequence[Workload]:
+    if resource is INFERENCE_SERVICE:
+        return await find_components(client, key)
     if resource is LEADER_WORKER_SET:
-        return await find_as_set(client, key)
+        return list(filter(None, [await find_as_set(client, key)]))
     found: Workload | None = await get_or_none(client, resource, key)
-    if found and (owner := leader_worker_set_of(found.metadata)):
-        return await find_as_set(client, owner.key) or found
-    return found
+    if found is None:
+        return []
+    if owner := leader_worker_set_of(found.metadata):
+        return [await find_as_set(client, owner.key) or found]
+    components: Sequence[Workload] = []
+    if name := inference_service_of(found.metadata):
+        with suppress(Forbidden):
+            components = await find_components(client, Key(key.namespace, name))
+    return [each for each in components if each.metadata.uid == found.metadata.uid] or [found]
 
 
 async def find_own(client: Client, given: str) -> Workload:
-    """For a change. A KFService would undo one made to its revision."""
+    """For a change. An owner would undo one made to its child."""
     workload = await find(client, given)
     if owner := serving_owner(workload):
         raise Failure(f"{given} is a revision of a KFService: use kfservice/{owner}")
+    if owner := inference_service_of(written_object(workload)[1]):
+        raise Failure(f"{given} is a component of an InferenceService: use isvc/{owner}")
     return workload
 
 
@@ -251,7 +292,10 @@ async def read_all(client: Client, namespace: str) -> tuple[list[Workload], Snap
         await client.require(POD_CLIQUE_SET, KFSERVICE)
         raise
     own = [each for each in sets if not serving_owner(each)]
-    workloads: list[Workload] = [*services, *await with_their_specs(client, namespace, own)]
+    workloads: list[Workload] = [
+        *await with_their_owners(client, namespace, services),
+        *await with_their_specs(client, namespace, own),
+    ]
     snapshot = await _read(client, namespace, labels.MANAGED_SELECTOR, sets, pods=labels.CLIQUE)
     return workloads, snapshot
 

@@ -22,7 +22,7 @@ from controller.cli.explain.nodes import add_room
 from controller.cli.explain.report import WorkloadReport
 from controller.cli.kubectl import Access, Format
 from controller.cli.page import TextPage, console, print_json, printable
-from controller.cli.snapshot import ROOM_NEEDS, find, read_all, read_one, read_room
+from controller.cli.snapshot import ROOM_NEEDS, find_all, read_all, read_one, read_room
 from controller.failure import Failure
 from controller.kube.client import Client
 from controller.kube.errors import Forbidden, Unavailable
@@ -44,16 +44,19 @@ class Query:
             workloads, snapshot = await read_all(
                 client, "" if self.everywhere else client.namespace
             )
+            snapshots = [snapshot] * len(workloads)
         else:
-            workloads = [await find(client, self.name)]
-            snapshot = await read_one(client, workloads[0])
+            workloads = list(await find_all(client, self.name))
+            snapshots = [await read_one(client, each) for each in workloads]
         nodes: Sequence[Node] = []
         with suppress(Forbidden):
             nodes = await client.list(NODE)
         now = self.read_at = time.time()
-        reports = [explain(each, snapshot, self.access, now, nodes) for each in workloads]
-        if self.name is not None and reports[0].lacks_room:
-            await _add_room(client, reports[0], snapshot.all_pods(workloads[0]))
+        reports = []
+        for workload, snapshot in zip(workloads, snapshots, strict=True):
+            reports.append(explain(workload, snapshot, self.access, now, nodes))
+            if self.name is not None and reports[-1].lacks_room:
+                await _add_room(client, reports[-1], snapshot.all_pods(workload))
         if warning := await controller_warning(client, now):
             for report in reports:
                 report.warnings.insert(0, warning)
@@ -62,7 +65,7 @@ class Query:
 
     def page(self, reports: list[WorkloadReport], namespace: str) -> TextPage:
         if self.name is not None:
-            return render.in_full(reports[0], self.read_at)
+            return render.in_full(reports, self.read_at)
         if reports:
             return render.in_brief(reports, self.read_at, namespaces=self.everywhere)
         page = TextPage()
@@ -71,7 +74,7 @@ class Query:
         return page
 
     def document(self, reports: list[WorkloadReport]) -> object:
-        return {"items": reports} if self.name is None else reports[0]
+        return {"items": reports} if self.name is None or len(reports) > 1 else reports[0]
 
 
 async def _add_room(client: Client, report: WorkloadReport, pods: Sequence[Pod]) -> None:

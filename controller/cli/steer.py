@@ -21,6 +21,7 @@ from controller.cli.aborts import (
     rollouts_for_spec,
     would_ignore_abort,
 )
+from controller.cli.inferenceservices import ComponentService
 from controller.cli.kubectl import Access
 from controller.cli.page import say
 from controller.cli.snapshot import (
@@ -153,8 +154,10 @@ def promote(
             return
         await promote_canary(client, workload, force=force)
         rest = "goes through the steps above its share" if workload.spec.rollout.steps else ""
+        is_component = isinstance(workload, ComponentService)
+        done = "canaryTrafficPercent is removed, and the canary" if is_component else ""
         say(
-            f"{target}: the canary is now spec.default, and "
+            f"{target}: {done or 'the canary is now spec.default, and'} "
             f"{rest or 'gets all traffic once it has enough ready replicas'}.",
             "It was aborted, so it waits until you retry it."
             if _canary_rollout(workload).abort
@@ -201,6 +204,10 @@ async def promote_canary(client: Client, service: KFService, *, force: bool = Fa
         _refuse_if_worse(service, "canary")
     if not force and not (status.canary and status.canary.name == canary and status.canary.ready):
         raise Failure(f"the canary of {target} is not ready; --force promotes it anyway")
+    if isinstance(service, ComponentService):
+        path = f"/spec/{service.component}/canaryTrafficPercent"
+        await edit(client, service, [{"op": "remove", "path": path}])
+        return
     spec = (await client.get(untyped(KFSERVICE), service.metadata.key)).body["spec"]
     promoted = with_bounds_of(spec["default"], spec.get("canary", {}))
     await edit(

@@ -43,7 +43,7 @@ def edited(manifest, path, value):
 
 
 async def problems(body):
-    return (await Planner(None, None).plan(ManifestObject("test", body))).problems
+    return (await Planner(None, None).plan(ManifestObject("test", body)))[0].problems
 
 
 FORMS = {

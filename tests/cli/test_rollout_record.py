@@ -198,7 +198,7 @@ def test_pause_names_who_waits_and_who_would(kind):
 def test_offline_plan_warns_of_containers_with_no_readiness_probe():
     def warnings(manifest):
         body = msgspec.json.decode(msgspec.json.encode(manifest))
-        plan = asyncio.run(Planner(None, None).plan(ManifestObject("test", body)))
+        [plan] = asyncio.run(Planner(None, None).plan(ManifestObject("test", body)))
         assert plan.exit_code == 0
         return " ".join(plan.warnings)
 

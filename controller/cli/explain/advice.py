@@ -23,7 +23,7 @@ from controller.cli.explain.services import report_service
 from controller.cli.explain.sets import report_set
 from controller.cli.explain.trials import after_step
 from controller.cli.kubectl import Access
-from controller.cli.snapshot import Snapshot, Workload, is_paused, reference, rollouts_of
+from controller.cli.snapshot import Snapshot, Workload, is_paused, reference, rollouts_of, with_part
 from controller.planning.diagnosis import GANG_INCOMPLETE, NOT_READY, UNSCHEDULABLE
 from controller.planning.serving.state import slot_budget
 
@@ -150,7 +150,7 @@ def _suggestions(
     flags, rollouts = access.flags(report.namespace), rollouts_of(workload)
 
     def ours(verb: str, purpose: str) -> Suggestion:
-        return Suggestion(f"tidegate {verb} {target} {flags}", purpose)
+        return Suggestion(f"tidegate {verb} {with_part(target, report.part)} {flags}", purpose)
 
     if report.owner:
         yield Suggestion(f"tidegate status kfservice/{report.owner} {flags}", "see its KFService")

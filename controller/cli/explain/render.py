@@ -17,18 +17,26 @@ from controller.cli.explain.report import (
 )
 from controller.cli.explain.trials import show_steps, show_trials
 from controller.cli.page import TextPage, plural
-from controller.cli.snapshot import reference
+from controller.cli.snapshot import reference, with_part
 from controller.planning.changes import summary
 
 _MOST_BLOCKERS = 2
 
 
-def in_full(report: WorkloadReport, now: float) -> TextPage:
+def in_full(reports: Sequence[WorkloadReport], now: float) -> TextPage:
     page = TextPage()
+    for report in reports:
+        page.blank()
+        _add_report(page, report, now)
+    return page
+
+
+def _add_report(page: TextPage, report: WorkloadReport, now: float) -> None:
     cause = report.cause
     reason = f" ({cause.reason})" if cause and cause.reason != report.state else ""
     style = "bold red" if report.exit_code else "bold green"
-    title = f"{report.kind} {report.namespace}/{report.name}: {report.state}{reason}"
+    name = with_part(report.name, report.part)
+    title = f"{report.kind} {report.namespace}/{name}: {report.state}{reason}"
     page.paragraph(title, style)
     page.blank()
     page.field("Warning", *report.warnings, style="yellow")
@@ -61,13 +69,12 @@ def in_full(report: WorkloadReport, now: float) -> TextPage:
     show_room(page, report)
     page.field("Next", report.next)
     _suggestions(page, report.suggestions)
-    return page
 
 
 def in_brief(reports: Sequence[WorkloadReport], now: float, *, namespaces: bool) -> TextPage:
     def name(report: WorkloadReport) -> str:
         prefix = f"{report.namespace} " if namespaces else ""
-        return prefix + reference(report.kind, report.name)
+        return prefix + with_part(reference(report.kind, report.name), report.part)
 
     page = TextPage()
     page.table(

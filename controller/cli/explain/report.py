@@ -183,6 +183,7 @@ class WorkloadReport(JsonOutput):
     kind: str
     namespace: str
     name: str
+    part: str = ""  # the component, for an InferenceService that has two
     state: ShownState = ShownState.PENDING
     serving: Serving = Serving.NO
     paused: bool = False

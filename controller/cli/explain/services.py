@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from controller.api import conditions
 from controller.api.grove.revision import Revision as Templates
-from controller.api.kfservice.service import KFSERVICE, KFService
+from controller.api.kfservice.service import KFService
 from controller.api.kfservice.status import AcceptedSpec, Move, ServiceStatus
 from controller.api.rollout import Clocks
 from controller.cli.explain.nodes import accelerators_of
@@ -18,7 +18,8 @@ from controller.cli.explain.report import (
     by_urgency,
 )
 from controller.cli.explain.trials import add_trials
-from controller.cli.snapshot import Snapshot
+from controller.cli.inferenceservices import ComponentService
+from controller.cli.snapshot import Snapshot, part_of, written_object
 from controller.planning.changes import revision_changes
 from controller.planning.diagnosis import NOT_READY, Cause
 from controller.planning.kinds.kfservice import stored_rollouts
@@ -30,8 +31,10 @@ _Observed = Mapping[str, ObservedRevision]
 
 
 def report_service(service: KFService, snapshot: Snapshot, now: float) -> WorkloadReport:
-    metadata, status = service.metadata, service.status
-    report = WorkloadReport(KFSERVICE.kind, metadata.namespace, metadata.name, url=status.url)
+    (resource, written), status = written_object(service), service.status
+    report = WorkloadReport(resource.kind, *written.key, part_of(service), url=status.url)
+    if isinstance(service, ComponentService):
+        report.warnings += [f"{each}." for each in service.written.status.ignored]
     intent = status.accepted
     if intent is None:
         return report

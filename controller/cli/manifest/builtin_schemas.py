@@ -14,6 +14,15 @@ EMBEDDED = {
     "workerTemplate.spec": "V1PodSpec",
     "volumeClaimTemplates.spec": "V1PersistentVolumeClaimSpec",
     "container": "V1Container",
+    "containers": "partial V1Container",
+    "initContainers": "V1Container",
+    "overrides": "partial V1Container",
+    "pod": "partial V1PodSpec",
+    "env": "V1EnvVar",
+    "envFrom": "V1EnvFromSource",
+    "ports": "V1ContainerPort",
+    "volumeMounts": "V1VolumeMount",
+    **dict.fromkeys(("livenessProbe", "readinessProbe", "startupProbe"), "V1Probe"),
     "resources": "V1ResourceRequirements",
     "tolerations": "V1Toleration",
     "affinity": "V1Affinity",
@@ -30,6 +39,8 @@ _REQUIRED = {"V1PodSpec": ["containers"], "V1Container": ["image"]}
 
 @cache
 def builtin_schema(model_name: str) -> Json:
+    if model_name.startswith("partial "):  # it is merged over another, which may have the rest
+        return builtin_schema(model_name.removeprefix("partial ")) | {"required": []}
     model = getattr(models, model_name)
     properties = {}
     for attribute, kind in model.openapi_types.items():

@@ -12,7 +12,7 @@ from controller.api.grove.revision import Revision
 from controller.api.kfservice.service import KFService
 from controller.cli.page import plural
 from controller.cli.plan.outcome import Action, Fit, ObjectPlan
-from controller.cli.snapshot import Snapshot, Workload, rollouts_of, written_object
+from controller.cli.snapshot import Snapshot, Workload, part_of, rollouts_of, written_object
 from controller.failure import Failure
 from controller.planning.placement.capacity import is_ours
 from controller.planning.rollout.lifecycle import Steering
@@ -48,7 +48,7 @@ def plan_drain(
     plans = []
     for workload, pods in affected:
         resource, written = written_object(workload)
-        plan = ObjectPlan("the cluster", resource.kind, *written.key)
+        plan = ObjectPlan("the cluster", resource.kind, *written.key, part_of(workload))
         if _moves(workload):
             _move(plan, workload, snapshot, draining, ledger, now)
         else:

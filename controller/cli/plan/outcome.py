@@ -36,6 +36,7 @@ class ObjectPlan(JsonOutput):
     kind: str
     namespace: str
     name: str
+    part: str = ""  # the component, for an InferenceService that has two
     action: Action = Action.VALID
     problems: list[str] = []
     from_revision: str = ""

@@ -1,19 +1,22 @@
 """Takes each object of a manifest from its schema check to its plan."""
 
 import time
+from collections.abc import Sequence
 from difflib import get_close_matches
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import yaml
 
-from controller.api.crds import how_to_enable
+from controller.api.crds import COMPANION_CRDS, OPTIONAL_CRDS, how_to_enable
 from controller.api.grove import podcliqueset
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice import service as kfservice
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFService
-from controller.api.lws import leaderworkerset
+from controller.api.kserve.runtime import ServingRuntime
+from controller.api.kserve.service import InferenceService
 from controller.api.lws.leaderworkerset import LeaderWorkerSet
 from controller.api.lws.validation import problems as lws_problems
 from controller.api.schema import Crd
@@ -22,6 +25,7 @@ from controller.cli.leaderworkersets import find_as_set
 from controller.cli.manifest import schema
 from controller.cli.manifest.documents import ManifestObject
 from controller.cli.optional import is_enabled
+from controller.cli.plan.inferenceservices import plan_components
 from controller.cli.plan.outcome import ObjectPlan
 from controller.cli.plan.services import check_service, plan_service_change
 from controller.cli.plan.sets import as_leader_worker_set, check_set, plan_set_change
@@ -33,7 +37,10 @@ from controller.local.control_plane import manifests_folder
 from controller.planning.kinds.leaderworkerset import set_for
 from controller.planning.simulation.ledger import ClusterState
 
-_CRDS = {crd.resource.kind: crd for crd in (podcliqueset.CRD, kfservice.CRD, leaderworkerset.CRD)}
+_CRDS = {
+    crd.resource.kind: crd
+    for crd in (podcliqueset.CRD, kfservice.CRD, *OPTIONAL_CRDS, *COMPANION_CRDS)
+}
 _CHILD_KINDS = ("PodClique", "PodCliqueScalingGroup")
 
 
@@ -44,45 +51,63 @@ class Planner:
         self._client, self._namespace = client, namespace
         self._capacity: ClusterState | None = None
         self._capacity_note = ""
+        self._runtimes: list[ServingRuntime] = []  # those that it has planned
 
-    async def plan(self, document: ManifestObject) -> ObjectPlan | None:
-        """None for another kind of object."""
+    async def plan(self, document: ManifestObject) -> list[ObjectPlan]:
+        """Empty for another kind of object, and two for an InferenceService with a transformer."""
         body = document.body
         metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
         default = self._client.namespace if self._client else self._namespace or ""
         key = Key(str(metadata.get("namespace") or default), str(metadata.get("name", "")))
+        crd = _CRDS.get(str(body.get("kind")))
+        if crd and not crd.resource.namespaced:
+            key = Key("", key.name)
         plan = ObjectPlan(document.source, str(body.get("kind", "Object")), *key)
-        crd = _CRDS.get(plan.kind)
         if problem := _identity_problem(body):
             plan.refuse(problem)
         elif crd is None:
-            return None
-        elif self._namespace and key.namespace != self._namespace:
+            return []
+        elif self._namespace and key.namespace not in ("", self._namespace):
             plan.refuse(f"metadata.namespace: it is not {self._namespace}, which -n asks for")
-        else:
-            await self._judge(plan, crd, body, key)
-        return plan
+        elif (read := await self._read(plan, crd, body, key)) is not None:
+            return await self._judge(plan, *read)
+        return [plan]
 
-    async def _judge(self, plan: ObjectPlan, crd: Crd, body: Json, key: Key) -> None:
+    async def _read(
+        self, plan: ObjectPlan, crd: Crd, body: Json, key: Key
+    ) -> tuple[Any, Any] | None:
+        """The object as written and as it is in the cluster, unless its schema refuses it."""
         filled, faults = schema.check(crd, body, None)
         live = None
         if self._client and crd.optional_in and not await is_enabled(self._client, crd):
-            return plan.refuse(f"kind: {how_to_enable(crd)}", *faults)
-        if self._client and not faults:
+            faults.insert(0, f"kind: {how_to_enable(crd)}")
+        if self._client and not faults and crd not in COMPANION_CRDS:
             await self._client.require(crd.resource)
             if stored := await get_or_none(self._client, untyped(crd.resource), key):
                 filled, faults = schema.check(crd, _keeping_scale(body, stored.body), stored.body)
                 live = crd.resource.decode(msgspec.json.encode(stored.body))
         if faults:
-            return plan.refuse(*faults)
+            plan.refuse(*faults)
+            return None
         keys = {part: filled["metadata"].get(part, {}) for part in ("labels", "annotations")}
-        filled["metadata"] = key._asdict() | keys
-        written = crd.resource.decode(msgspec.json.encode(filled))
-        if isinstance(written, LeaderWorkerSet):
+        namespace = key.namespace or ("default" if crd.resource.namespaced else "")
+        filled["metadata"] = {"namespace": namespace, "name": key.name} | keys
+        return crd.resource.decode(msgspec.json.encode(filled)), live
+
+    async def _judge(self, plan: ObjectPlan, written: Any, live: Any) -> list[ObjectPlan]:
+        if isinstance(written, InferenceService):
+            known = self._runtimes
+            return await plan_components(
+                self._client, plan, written, live, known, self._judge_workload
+            )
+        if isinstance(written, ServingRuntime):
+            self._runtimes.append(written)
+            plan.notes.append("A change rolls out to every InferenceService that uses it.")
+        elif isinstance(written, LeaderWorkerSet):
             await self._judge_as_set(plan, written, live)
         else:
             await self._judge_workload(plan, written, live)
-        return None
+        return [plan]
 
     async def _judge_as_set(
         self, plan: ObjectPlan, written: LeaderWorkerSet, live: LeaderWorkerSet | None
@@ -146,6 +171,12 @@ class Planner:
     def _shipped_catalog(self) -> Catalog:
         text = (manifests_folder() / "base" / "runtimes.yaml").read_text()
         return msgspec.convert(yaml.safe_load(text), Catalog)
+
+
+def runtimes_first(documents: Sequence[ManifestObject]) -> list[ManifestObject]:
+    """An InferenceService may use one that comes later in the files."""
+    kinds = [crd.resource.kind for crd in COMPANION_CRDS]
+    return sorted(documents, key=lambda each: each.body.get("kind") not in kinds)
 
 
 def _identity_problem(body: Json) -> str:

@@ -23,7 +23,7 @@ _HEADLINES = {
 
 
 def add_plan(page: TextPage, plan: ObjectPlan, number: str = "") -> None:
-    name = "/".join(filter(None, (plan.namespace, plan.name or "(no name)")))
+    name = "/".join(filter(None, (plan.namespace, plan.name or "(no name)", plan.part)))
     headline = _HEADLINES[plan.action]
     if plan.exit_code and not plan.problems:
         what = "it" if plan.fit and not plan.fit.fits else "its rollback"

@@ -35,7 +35,7 @@ _FINALIZERS = frozenset(
     f"grove.io/{each.kind.lower()}.grove.io" for each in (POD_CLIQUE_SET, POD_CLIQUE, SCALING_GROUP)
 )
 _GROUP_VARIABLES = "GROVE_PCSG_"  # Grove adds them to the pod spec of a group's PodClique
-_UNSUPPORTED = ("topology_constraint", "resource_sharing", "resource_claim_templates")
+_UNSUPPORTED = ("resource_sharing", "resource_claim_templates")
 
 
 def has_finalizer(metadata: ObjectMeta) -> bool:
