@@ -256,8 +256,9 @@ def _entries(workload: Workload, snapshot: Snapshot) -> list[HistoryEntry]:
         running = [pod.metadata.labels.get(labels.REVISION, "") for pod in pods]
     rollout = rollouts_of(workload)["default"]
     on_probation = rollout.phase is Phase.PROBATION
+    only_has_canary = isinstance(workload, ComponentService) and workload.spec.canary
     roles = {
-        "in spec": rollout.target,
+        "in spec": "" if only_has_canary else rollout.target,
         "completed": rollout.completed,
         "aborted": workload.status.aborted_revision,
         "on probation": rollout.target if on_probation else "",

@@ -107,9 +107,9 @@ def as_components(
 
 
 def latest_changed(components: Sequence[ComponentService]) -> ComponentService:
-    """The one that a command means if it names none: under way, else aborted, else the newest."""
+    """The one that a command means if it names none: under way, else in trouble, else newest."""
 
-    def claim(each: ComponentService) -> tuple[bool, bool, bool, float]:
+    def claim(each: ComponentService) -> tuple[bool, bool, bool, bool, float]:
         rollouts = stored_rollouts(each.status)
         step = rollouts["default"].step
         under_way = (not x.abort and (x.moving or slot == "canary") for slot, x in rollouts.items())
@@ -117,6 +117,7 @@ def latest_changed(components: Sequence[ComponentService]) -> ComponentService:
         return (
             step is not None and step.waits_for is StepWait.PROMOTION,
             any(under_way),
+            each.status.state == State.REFUSED,
             any(x.abort for x in rollouts.values()),
             max((to_seconds(x.started_at) for x in updates), default=0.0),
         )
@@ -137,8 +138,11 @@ def _as_component(written: InferenceService, name: str, live: KFService | None) 
     is_entry = name == list(written.spec.components)[-1]
     status = replace(live.status, url=said.url if is_entry else own.url if own else "")
     stalled = find(status.conditions, STALLED)
-    if said.state == State.REFUSED:  # in the user's terms, and the KFService may not know of it
-        stalled, status = find(said.conditions, STALLED), replace(status, state=said.state)
+    # The owner's is in the user's terms, and the KFService may know nothing of it.
+    refusal = find(said.conditions, STALLED) if said.state == State.REFUSED else None
+    elsewhere = tuple(f"spec.{each}." for each in written.spec.components if each != name)
+    if refusal and not refusal.message.startswith(elsewhere):
+        stalled, status = refusal, replace(status, state=said.state)
     others = (each for each in status.conditions if each.type != STALLED)
     status = replace(status, conditions=(*filter(None, [stalled]), *others))
     if is_entry and (ingress := find(said.conditions, INGRESS_READY)) and ingress.status == "False":

@@ -41,3 +41,5 @@ data:
   resource.customizations.health.serving.kubeflow.org_KFService: *check
   # Leave this out where another operator serves the kind, as it reports no Ready condition.
   resource.customizations.health.leaderworkerset.x-k8s.io_LeaderWorkerSet: *check
+  # Leave this out where KServe serves the kind, as Argo CD has a check for its status.
+  resource.customizations.health.serving.kserve.io_InferenceService: *check
