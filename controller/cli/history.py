@@ -51,8 +51,8 @@ from controller.kube.client import Client, untyped
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.adoption.templates import revision_in_spec
 from controller.planning.changes import FieldChange, changes, revision_changes, summary
-from controller.planning.kinds.leaderworkerset import annotations_on, spec_on
 from controller.planning.kinds.inferenceservice import SETTINGS, content
+from controller.planning.kinds.leaderworkerset import annotations_on, spec_on
 from controller.planning.rollout.report import State
 from controller.planning.serving.revisions import accelerator_of, revision_name
 

@@ -76,8 +76,8 @@ REFUSALS = {
     "adopted before the spec was edited": lambda x: pod(x)["metadata"]["labels"].update(
         {"tidegate.io/unit-hash": "earlier"}
     ),
-    "cliques[0].topologyConstraint: Tidegate does not": lambda x: front(x).update(
-        topologyConstraint={"packDomain": "rack"}
+    "cliques[0].resourceSharing: pods that share": lambda x: front(x).update(
+        resourceSharing=[{"name": "gpus", "scope": "AllReplicas"}]
     ),
     "PodClique llm-0-front is being deleted": lambda x: x[2]["metadata"].update(
         deletionTimestamp="2026-01-01T00:00:00Z"

@@ -8,13 +8,13 @@ import msgspec
 from controller.api import labels, names
 from controller.api.core.builtin import AUTOSCALER, SERVICE
 from controller.api.core.pod import POD
+from controller.api.grove.fixed_fields import parts
 from controller.api.grove.podclique import POD_CLIQUE, PodClique
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetSpec
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.revision import PodTemplate
 from controller.api.grove.scalinggroup import SCALING_GROUP, ScalingGroup
-from controller.api.grove.template import CliqueTemplate, GroupTemplate, Template
-from controller.api.grove.validation import TEMPLATE
+from controller.api.grove.template import Template
 from controller.kube.objects import Json, ObjectMeta, Resource
 from controller.planning.adoption.found import (
     Change,
@@ -35,7 +35,6 @@ _FINALIZERS = frozenset(
     f"grove.io/{each.kind.lower()}.grove.io" for each in (POD_CLIQUE_SET, POD_CLIQUE, SCALING_GROUP)
 )
 _GROUP_VARIABLES = "GROVE_PCSG_"  # Grove adds them to the pod spec of a group's PodClique
-_UNSUPPORTED = ("resource_sharing", "resource_claim_templates")
 
 
 def has_finalizer(metadata: ObjectMeta) -> bool:
@@ -69,7 +68,7 @@ class GroveSet:
         pods = owned_by((each.metadata for each in self._cliques), found[POD])
         result = Handover([each for each in pods if not each.metadata.terminating])
         result.services = owned_by([owner], found[SERVICE])
-        result.problems += _unsupported(self._spec.template)
+        result.problems += _shared_devices(self._spec.template)
         cliques = {each.metadata.uid: each for each in self._cliques}
         marks: dict[str, set[str]] = {}
         for pod in result.pods:
@@ -150,15 +149,8 @@ def _template_of(clique: Whole) -> PodTemplate:
     return PodTemplate(pod_spec, clique.metadata.labels, clique.metadata.annotations)
 
 
-def _unsupported(template: Template) -> Iterator[str]:
-    """Our CRD refuses these in a new set, but an object that is already stored keeps them."""
-    parts: list[tuple[str, Template | CliqueTemplate | GroupTemplate]] = [(TEMPLATE, template)]
-    parts += [(f"{TEMPLATE}.cliques[{at}]", each) for at, each in enumerate(template.cliques)]
-    parts += [
-        (f"{TEMPLATE}.podCliqueScalingGroups[{at}]", each)
-        for at, each in enumerate(template.pod_clique_scaling_groups)
-    ]
-    for path, part in parts:
-        for field in msgspec.structs.fields(part):
-            if field.name in _UNSUPPORTED and getattr(part, field.name) is not None:
-                yield f"{path}.{field.encode_name}: Tidegate does not implement this field"
+def _shared_devices(template: Template) -> Iterator[str]:
+    """Grove owns the claims that such pods run on, and nothing here takes those over."""
+    for path, part in parts(template):
+        if part.resource_sharing:
+            yield f"{path}.resourceSharing: pods that share devices can't be adopted"
