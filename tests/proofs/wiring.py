@@ -13,10 +13,12 @@ from controller.api import labels
 from controller.api.core import builtin
 from controller.api.core.disruption_budget import DISRUPTION_BUDGET
 from controller.api.core.pod import POD
+from controller.api.grove import sharing
 from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
+from controller.api.grove.topology import TOPOLOGY_BINDING
 from controller.api.times import to_datetime
 from controller.kube.errors import Forbidden, NotFound
 from controller.reconcilers import cluster as real
@@ -38,7 +40,8 @@ def _nothing(*_, **__):
 class Cache:
     """An informer with no lag. `Fleet` does the waking."""
 
-    subscribe = staticmethod(_nothing)
+    subscribe = on_installed = staticmethod(_nothing)
+    installed = True
 
     def __init__(self, cluster, resource):
         self._cluster, self.resource = cluster, resource
@@ -49,6 +52,9 @@ class Cache:
     def all(self):
         return self._cluster.all(self.resource.kind).values()
 
+    def add_index(self, keys):
+        return SimpleNamespace(get=lambda key: [each for each in self.all() if key in keys(each)])
+
 
 class PodCache(Cache):
     def get(self, key):
@@ -58,9 +64,6 @@ class PodCache(Cache):
     def all(self):
         both = self._cluster.pods, self._cluster.terminating
         return [live.pod for pods in both for live in pods.values()]
-
-    def add_index(self, keys):
-        return SimpleNamespace(get=lambda key: [pod for pod in self.all() if key in keys(pod)])
 
 
 class Caches(real.Cluster):
@@ -76,6 +79,10 @@ class Caches(real.Cluster):
         self.revisions = self.informer(builtin.CONTROLLER_REVISION)
         self.priority_classes = self.informer(builtin.PRIORITY_CLASS)
         self.disruption_budgets = self.informer(DISRUPTION_BUDGET)
+        self.nodes, self.bindings = self.informer(builtin.NODE), self.informer(TOPOLOGY_BINDING)
+        self.resource_claims = self.informer(sharing.RESOURCE_CLAIM)
+        self.claim_templates = self.informer(sharing.RESOURCE_CLAIM_TEMPLATE)
+        self.compute_domains = self.informer(sharing.COMPUTE_DOMAIN)
         self.schedulers, self.child_refusals = {}, ChildRefusals()
         self.update_metrics, self.events = UpdateMetrics(), []
         self.recorder = SimpleNamespace(normal=self._event, warning=self._event, forget=_nothing)
@@ -104,7 +111,7 @@ class Caches(real.Cluster):
     def draining_nodes(self):
         return {name: self._cluster.node(name) for name in self._cluster.cordoned}
 
-    on_drain_marks = staticmethod(_nothing)
+    on_drain_marks = on_definition = staticmethod(_nothing)
 
     def budgets_in(self, namespace):
         return list(self.disruption_budgets.all())
