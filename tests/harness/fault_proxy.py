@@ -30,7 +30,15 @@ from controller.kube.credentials import load_credentials
 
 WRITES = "create update patch delete"
 _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
-_CLUSTER_SCOPED = ("nodes", "priorityclasses", "namespaces", "customresourcedefinitions")
+_CLUSTER_SCOPED = (
+    "nodes",
+    "priorityclasses",
+    "namespaces",
+    "customresourcedefinitions",
+    "persistentvolumes",
+    "clustertopologybindings",
+    "topologies",
+)
 _EXPIRED = {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"}
 
 
