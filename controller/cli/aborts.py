@@ -86,16 +86,24 @@ def describe_abort(name: str, rollouts: dict[Slot, Rollout], slot: Slot) -> list
     return lines
 
 
+def pending_abort(workload: Workload) -> str:
+    """The revision that its annotation names, until the controller has acted on that."""
+    requested = _unconsumed(workload).abort
+    rollouts = rollouts_for_spec(workload).values() if requested else ()
+    return next((x.target for x in rollouts if x.can_abort and x.target == requested), "")
+
+
+def aborted_revisions(workload: Workload) -> list[str]:
+    """What a retry would try again. It takes back a pending abort too."""
+    rollouts = rollouts_for_spec(workload) if _unconsumed(workload).abort else rollouts_of(workload)
+    pending = pending_abort(workload)
+    return [x.target for x in rollouts.values() if x.abort or (pending and x.target == pending)]
+
+
 def describe_retry(workload: Workload) -> str:
     """Fails if a retry would change nothing."""
     name, rollouts = reference_to(workload), rollouts_of(workload)
-    default, requested = rollouts["default"], _unconsumed(workload).abort
-    # An abort that the controller has yet to act on can be taken back too.
-    aborted = [
-        each.target
-        for each in (rollouts_for_spec(workload) if requested else rollouts).values()
-        if each.abort or (each.can_abort and each.target == requested)
-    ]
+    default, aborted = rollouts["default"], aborted_revisions(workload)
     if aborted and Hold.SCALED_TO_ZERO in default.holds:
         return f"{name}: {default.target} will be tried again once it has replicas."
     if aborted:

@@ -26,7 +26,7 @@ from controller.api.times import format_duration, to_seconds
 from controller.cli import kubectl
 from controller.cli.aborts import is_untried, latest_change
 from controller.cli.explain.report import JsonOutput
-from controller.cli.inferenceservices import ComponentService
+from controller.cli.inferenceservices import ComponentService, other_components
 from controller.cli.kubectl import Access, Format
 from controller.cli.page import TextPage, print_json, say
 from controller.cli.snapshot import (
@@ -42,6 +42,7 @@ from controller.cli.steer import (
     GIT_REMINDER,
     edit,
     edit_object,
+    left_alone,
     pause_reminder,
     with_bounds_of,
     without_canary,
@@ -88,6 +89,9 @@ def history(
             print_json({"items": entries})
         elif entries:
             _page(entries).show()
+            canary = rollouts_of(workload).get("canary")
+            if canary and all(each.revision != canary.target for each in entries):
+                say(f"The canary {canary.target} is listed once it is promoted.")
         else:
             say(f"{reference_to(workload)} has no stored revision yet.")
 
@@ -108,9 +112,11 @@ def undo(
     async def work(client: Client) -> None:
         workload = await find_own(client, name)
         stored = _stored(workload, await read_one(client, workload))
+        others = await other_components(client, workload)
         say(
             f"{reference_to(workload)}: {await _undo(client, workload, stored, to_revision)}.",
             pause_reminder(workload),
+            *left_alone(others, "undo"),
             GIT_REMINDER,
         )
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+import msgspec
 from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.conditions import STALLED, LastError, find
-from controller.api.core.builtin import CONTROLLER_REVISION
+from controller.api.core.builtin import CONTROLLER_REVISION, ControllerRevision
 from controller.api.crds import how_to_enable
 from controller.api.kfservice.history import stored_models
 from controller.api.kfservice.service import KFSERVICE, KFService, ModelSpec, ServiceSpec
@@ -21,10 +22,12 @@ from controller.cli.optional import is_enabled
 from controller.failure import Failure
 from controller.kube.client import Client
 from controller.kube.errors import Forbidden, NotFound
-from controller.kube.objects import Key, ObjectMeta
+from controller.kube.objects import HasMetadata, Key, ObjectMeta
+from controller.planning.changes import FieldChange, changes
 from controller.planning.kinds.inferenceservice import (
     InferenceInput,
     components_among,
+    content,
     service_name,
     steering,
     wanted_services,
@@ -32,6 +35,7 @@ from controller.planning.kinds.inferenceservice import (
 from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.kserve import annotations
 from controller.planning.rollout.report import State
+from controller.planning.serving.revisions import revision_name
 
 
 class ComponentService(KFService, frozen=True, kw_only=True):
@@ -44,6 +48,12 @@ class ComponentService(KFService, frozen=True, kw_only=True):
     def part(self) -> str:
         """What follows the InferenceService's name, where that alone could mean two."""
         return self.component if self.written.spec.transformer else ""
+
+    @property
+    def under_way(self) -> bool:
+        """A new revision is rolling out, or is a canary."""
+        rollouts = stored_rollouts(self.status).items()
+        return any(not x.abort and (x.moving or slot == "canary") for slot, x in rollouts)
 
 
 async def find_components(client: Client, key: Key) -> list[ComponentService]:
@@ -67,6 +77,14 @@ async def find_components(client: Client, key: Key) -> list[ComponentService]:
         replace(each, spec=specs.get(each.component, each.spec))
         for each in as_components(written, list(inputs.live.values()))
     ]
+
+
+async def other_components(client: Client, workload: HasMetadata) -> list[ComponentService]:
+    """Those that share its steering annotations, and have something to steer."""
+    if not (isinstance(workload, ComponentService) and workload.part):
+        return []
+    components = await find_components(client, workload.written.metadata.key)
+    return [x for x in components if x.component != workload.component and x.status.accepted]
 
 
 async def with_their_owners(
@@ -112,17 +130,29 @@ def latest_changed(components: Sequence[ComponentService]) -> ComponentService:
     def claim(each: ComponentService) -> tuple[bool, bool, bool, bool, float]:
         rollouts = stored_rollouts(each.status)
         step = rollouts["default"].step
-        under_way = (not x.abort and (x.moving or slot == "canary") for slot, x in rollouts.items())
         updates = (x for x in rollouts.values() if x.phase is not Phase.STABLE or x.previous)
         return (
             step is not None and step.waits_for is StepWait.PROMOTION,
-            any(under_way),
+            each.under_way,
             each.status.state == State.REFUSED,
             any(x.abort for x in rollouts.values()),
             max((to_seconds(x.started_at) for x in updates), default=0.0),
         )
 
     return max(components, key=claim)
+
+
+def written_changes(
+    service: ComponentService, records: Sequence[ControllerRevision], old: str, new: str
+) -> list[FieldChange]:
+    """In the fields that its user wrote. Empty if the change is a runtime's, or is not known."""
+    sources = {name: each.source for name, each in stored_models(records).items()}
+    written, canary = service.written, service.spec.canary
+    seen = written.status.observed_generation == written.metadata.generation
+    if canary and seen and written.status.state != State.REFUSED:  # a canary is not stored
+        component = msgspec.to_builtins(written.spec.components[service.component])
+        sources[revision_name(service.metadata, canary)] = content(component)
+    return changes("", sources[old], sources[new]) if sources.keys() >= {old, new} else []
 
 
 async def _read_live(client: Client, written: ObjectMeta) -> Sequence[KFService]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -15,17 +15,20 @@ from controller.api.kfservice.trial import Judgement
 from controller.api.rollout import Rollout, StepWait
 from controller.cli import kubectl
 from controller.cli.aborts import (
+    aborted_revisions,
     describe_abort,
     describe_retry,
     latest_change,
+    pending_abort,
     rollouts_for_spec,
     would_ignore_abort,
 )
-from controller.cli.inferenceservices import ComponentService
+from controller.cli.inferenceservices import ComponentService, other_components
 from controller.cli.kubectl import Access
 from controller.cli.page import say
 from controller.cli.snapshot import (
     Workload,
+    find_all,
     find_own,
     is_paused,
     reference,
@@ -56,7 +59,7 @@ def pause(
         workload = await find_own(client, name)
         await _annotate(client, workload, {labels.PAUSED: "true"})
         state = "was already" if is_paused(workload) else "is"
-        say(f"{reference_to(workload)} {state} paused. Updates wait until you resume it.")
+        say(f"{_whole(workload)} {state} paused. Updates wait until you resume it.")
         if warnings := await pause_warnings(client, workload):
             say(*warnings)
 
@@ -74,9 +77,7 @@ def resume(
     async def work(client: Client) -> None:
         workload = await find_own(client, name)
         await _annotate(client, workload, {labels.PAUSED: None})
-        say(
-            f"{reference_to(workload)} {'is resumed' if is_paused(workload) else 'was not paused'}."
-        )
+        say(f"{_whole(workload)} {'is resumed' if is_paused(workload) else 'was not paused'}.")
 
     Access(kubeconfig, context, namespace).run(work)
 
@@ -102,11 +103,13 @@ def abort(
         rollouts = rollouts_for_spec(workload)
         slot: Slot = "canary" if canary else "default" if default else latest_change(rollouts)
         outcome = describe_abort(reference_to(workload), rollouts, slot)
-        revision = rollouts[slot].target
+        revision, others = rollouts[slot].target, await other_components(client, workload)
+        for pending in filter(None, map(pending_abort, others)):  # the annotation holds one name
+            raise Failure(f"the controller has yet to act on the abort of {pending}; repeat later")
         await _until_abort_would_count(client, workload, revision)
         await _annotate(client, workload, {labels.ABORT: revision, labels.PAUSED: None})
         lifted = "The pause is lifted, as it would hold the rollback too."
-        say(*outcome, lifted if is_paused(workload) else "")
+        say(*outcome, lifted if is_paused(workload) else "", *left_alone(others, "abort"))
 
     Access(kubeconfig, context, namespace).run(work)
 
@@ -121,10 +124,18 @@ def retry(
 
     async def work(client: Client) -> None:
         workload = await find_own(client, name)
-        outcome = describe_retry(workload)
+        others = await other_components(client, workload)
+        retried = [each for each in (workload, *others) if aborted_revisions(each)] or [workload]
+        unnamed = [each for each in retried if each is not workload]
+        if unnamed and len(await find_all(client, name)) == 1:
+            raise Failure(
+                f"a retry applies to both components, and {reference_to(unnamed[0])} is aborted: "
+                f"retry {_whole(workload)}, or undo that one first"
+            )
+        outcome = [describe_retry(each) for each in retried]
         stamp = datetime.now(UTC).isoformat()
         await _annotate(client, workload, {labels.RETRY: stamp, labels.ABORT: None})
-        say(outcome, pause_reminder(workload))
+        say(*outcome, pause_reminder(workload))
 
     Access(kubeconfig, context, namespace).run(work)
 
@@ -149,8 +160,10 @@ def promote(
         target = reference_to(workload)
         if not isinstance(workload, KFService):
             raise Failure(f"{target} has no canary, as only a KFService can; `resume` ends a pause")
+        others = left_alone(await other_components(client, workload), "promote")
         if rollouts_for_spec(workload)["default"].stepping and not canary:
-            say(await promote_step(client, workload, force=force), pause_reminder(workload))
+            outcome = await promote_step(client, workload, force=force)
+            say(outcome, pause_reminder(workload), *others)
             return
         await promote_canary(client, workload, force=force)
         rest = "goes through the steps above its share" if workload.spec.rollout.steps else ""
@@ -163,6 +176,7 @@ def promote(
             if _canary_rollout(workload).abort
             else "",
             pause_reminder(workload),
+            *others,
             GIT_REMINDER,
         )
 
@@ -256,6 +270,21 @@ async def edit_object(
 
 def pause_reminder(workload: Workload) -> str:
     return "It is paused, so it waits until you resume it." if is_paused(workload) else ""
+
+
+def left_alone(others: Sequence[ComponentService], verb: str) -> list[str]:
+    return [
+        f"The {each.component}'s update is left as it is; for that, "
+        f"`tidegate {verb} {reference_to(each)}`."
+        for each in others
+        if each.under_way
+    ]
+
+
+def _whole(workload: Workload) -> str:
+    """A pause or a retry is for every component."""
+    resource, metadata = written_object(workload)
+    return reference(resource.kind, metadata.name)
 
 
 async def _annotate(client: Client, workload: Workload, values: Mapping[str, str | None]) -> None:

@@ -29,10 +29,11 @@ async def pause_warnings(client: Client, paused: Workload) -> list[str]:
 def describe_waiters(
     paused: Workload, workloads: Sequence[Workload], *, everywhere: bool
 ) -> list[str]:
-    waiting, moving = [], []
+    waiting, moving, owner = [], [], paused.metadata.controller
     for each in workloads:
         rollout = rollouts_of(each)["default"]
-        if each.metadata.uid == paused.metadata.uid or serving_owner(each):
+        paused_with_it = owner is not None and each.metadata.controller == owner
+        if each.metadata.uid == paused.metadata.uid or paused_with_it or serving_owner(each):
             continue
         name = f"{reference_to(each)} in {each.metadata.namespace}"
         if rollout.waiting_for == str(paused.metadata.key):

@@ -46,6 +46,26 @@ async def test_a_plan_counts_the_toleration_that_admission_adds(world, kind):
     await apply("model:v2")
 
 
+async def test_a_plan_refuses_an_invalid_pod_and_warns_of_one_that_admission_refuses(world):
+    await world.nodes.add()
+    cli = Cli(world)
+    server = {"name": "main", "image": "model:v1"}
+    mounting = server | {"volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}]}
+    for manifest, path in [
+        (
+            pcs("llm", [clique("a"), clique("b", pod={"containers": [mounting]})]),
+            "spec.template.cliques[1].spec.podSpec.containers[0]",
+        ),
+        (kfservice({"custom": {"container": mounting}}), "spec.default.custom.container"),
+    ]:
+        plan = await cli.plan(manifest, code=3)
+        assert plan["problems"] == [f'{path}.volumeMounts[0].name: Not found: "shm"']
+
+    plan = await cli.plan(kfservice({"custom": {"container": server}, "runtimeClassName": "none"}))
+    [warning] = plan["warnings"]
+    assert "refuses its pods today" in warning and 'RuntimeClass "none" not found' in warning
+
+
 async def test_the_room_kept_for_a_rollback_includes_what_admission_added(world):
     await world.start(nodes=0)
     await world.nodes.add(cpu="4")

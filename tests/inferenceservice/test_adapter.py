@@ -11,6 +11,7 @@ from controller.api import labels
 from controller.api.core.overlay import overlay
 from controller.api.kfservice.catalog import Catalog
 from controller.api.kfservice.history import StoredModel
+from controller.api.kfservice.knative import replica_bounds
 from controller.api.kfservice.routing import Routing
 from controller.api.kfservice.service import TARGET, KFService
 from controller.api.kfservice.status import ServiceStatus
@@ -30,6 +31,7 @@ CATALOG = msgspec.convert(
     yaml.safe_load((manifests_folder() / "base" / "runtimes.yaml").read_text()), Catalog
 )
 URI = "s3://models/iris"
+MIN_SCALE, MAX_SCALE = "autoscaling.knative.dev/min-scale", "autoscaling.knative.dev/max-scale"
 MODE = "serving.kserve.io/deploymentMode"
 
 
@@ -264,12 +266,18 @@ def test_an_entry_of_storage_config_reaches_the_download_by_reference(fields, ur
         ({"minReplicas": 0, "maxReplicas": 3, "scaleTarget": 5}, {TARGET: "2"}, (0, 3, "5")),
         ({"minReplicas": 2}, {MODE: "RawDeployment", TARGET: "2"}, (2, 2, "2")),
         ({"annotations": {TARGET: "7"}}, {TARGET: "2"}, (1, 0, "7")),
+        ({}, {MIN_SCALE: "0"}, (0, 0, "100")),
+        ({}, {MIN_SCALE: "many"}, (1, 0, "100")),
+        ({"minReplicas": 1}, {MIN_SCALE: "3"}, (1, 0, "100")),
+        ({"maxReplicas": 2}, {MIN_SCALE: "3"}, (2, 2, "100")),
+        ({}, {MODE: "Standard", MIN_SCALE: "2", MAX_SCALE: "5"}, (2, 5, "100")),
     ],
 )
 def test_bounds_and_targets_have_kserves_defaults(fields, annotations, expected):
     service = predictor(containers("m:v1", **fields), annotations=annotations)
     spec = service.spec.default
-    assert (spec.min_replicas, spec.max_replicas, service.metadata.annotations[TARGET]) == expected
+    keys = service.metadata.annotations
+    assert (*replica_bounds(keys, spec), keys[TARGET]) == expected
     assert revision(service) == revision(predictor(containers("m:v1")))
 
 

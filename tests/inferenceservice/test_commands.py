@@ -65,6 +65,7 @@ async def test_a_canary_and_steps_are_planned_steered_and_undone(world):
     async with service.load(clients=1) as load:
         await service.apply(canary)
         await service.settled()
+        assert "is listed once it is promoted" in await cli("history", "iris")
         assert "aborting the canary" in await cli("abort", "isvc/iris")
         await service.until("Ready", "False", "AbortRequested")
         assert labels.ABORT in service.object["metadata"]["annotations"]
@@ -121,6 +122,40 @@ async def test_a_canary_and_steps_are_planned_steered_and_undone(world):
     await Inference(world, "lost").until("Stalled", "True")
     said = await cli("status", "isvc/lost", code=4)
     assert "spec.predictor.model: no ServingRuntime" in said and "kubectl edit isvc/lost" in said
+
+
+async def test_a_command_says_what_it_does_to_each_of_two_components(world):
+    await world.start(routers=1)
+    service, cli = Inference(world), Cli(world)
+    await service.apply(containers("model:v1"), containers("front:v1"), rollout=STEPS)
+    await service.settled()
+    canary = containers("front:v2-never-ready", canaryTrafficPercent=10)
+    await service.apply(containers("model:v2"), canary, rollout=STEPS)
+    await service.until("PredictorReady", "Unknown", "Paused")
+    await world.until(
+        lambda: [x["status"]["phase"] for x in service.pods("transformer")] == ["Running"] * 2
+    )
+    await world.quiet()
+    reports = (await cli.json("status", "iris"))["items"]
+    assert [[change["path"] for change in each["changes"]] for each in reports] == [
+        ["containers[kserve-container].image"]
+    ] * 2
+
+    said = await cli("pause", "isvc/iris/predictor")
+    assert "isvc/iris is paused" in said and "iris-transformer" not in said
+    await world.controller.stop()
+    said = await cli("abort", "isvc/iris/predictor")
+    assert "aborting iris-predictor-" in said and "`tidegate abort isvc/iris/transformer`" in said
+    assert "yet to act on the abort" in await cli("abort", "isvc/iris/transformer", code=1)
+    await world.controller.start()
+    await service.until("PredictorReady", "False", "AbortRequested")
+    assert "left as it is" not in await cli("abort", "isvc/iris/transformer")
+    await service.until("TransformerReady", "False", "AbortRequested")
+
+    assert "isvc/iris/transformer is aborted" in await cli("retry", "isvc/iris/predictor", code=1)
+    assert labels.RETRY not in service.object["metadata"]["annotations"]
+    said = await cli("retry", "iris")
+    assert "trying iris-predictor-" in said and "trying iris-transformer-" in said
 
 
 async def test_analysis_aborts_a_bad_model_and_a_drain_loses_no_request(world):

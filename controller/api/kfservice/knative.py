@@ -18,11 +18,16 @@ _MOST_WARNINGS = 8
 
 def replica_bounds(annotations: Mapping[str, str], model: ModelSpec) -> tuple[int, int]:
     """The ModelSpec's own come first, and an annotation gives way where the two would cross."""
-    own_minimum = model.min_replicas
-    maximum = model.max_replicas or _count(annotations, _MAXIMUM)
+    own_minimum, (minimum, maximum) = model.min_replicas, annotated_bounds(annotations)
+    maximum = model.max_replicas or maximum
     if own_minimum is not None:
         return own_minimum, maximum and max(maximum, own_minimum)
-    return min(_count(annotations, _MINIMUM), maximum or MAX_REPLICAS), maximum
+    return min(minimum or 0, maximum or MAX_REPLICAS), maximum
+
+
+def annotated_bounds(annotations: Mapping[str, str]) -> tuple[int | None, int]:
+    """The minimum if one is given, and the maximum or 0."""
+    return _count(annotations, _MINIMUM), _count(annotations, _MAXIMUM) or 0
 
 
 def ignored_annotations(service: KFService) -> tuple[str, ...]:
@@ -44,9 +49,9 @@ def _ignored(service: KFService) -> Iterator[str]:
             yield f"{key} has no effect, as another bound overrides it"
 
 
-def _count(annotations: Mapping[str, str], keys: tuple[str, ...]) -> int:
+def _count(annotations: Mapping[str, str], keys: tuple[str, ...]) -> int | None:
     texts = (annotations.get(key, "") for key in keys)
-    return next((int(text) for text in texts if _is_count(text)), 0)
+    return next((int(text) for text in texts if _is_count(text)), None)
 
 
 def _is_count(text: str) -> bool:

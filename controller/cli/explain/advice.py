@@ -22,6 +22,7 @@ from controller.cli.explain.rollout import add_rollout
 from controller.cli.explain.services import report_service
 from controller.cli.explain.sets import report_set
 from controller.cli.explain.trials import after_step
+from controller.cli.inferenceservices import ComponentService, written_changes
 from controller.cli.kubectl import Access
 from controller.cli.snapshot import Snapshot, Workload, is_paused, reference, rollouts_of, with_part
 from controller.planning.diagnosis import GANG_INCOMPLETE, NOT_READY, UNSCHEDULABLE
@@ -29,6 +30,7 @@ from controller.planning.serving.state import slot_budget
 
 # Allows for a busy controller, and for this machine's clock being a little ahead.
 _LATE_SECONDS = 15
+_FOR_ALL_COMPONENTS = ("pause", "resume", "retry")
 
 
 def explain(
@@ -38,6 +40,10 @@ def explain(
         report = report_service(workload, snapshot, now)
     else:
         report = report_set(workload, snapshot, now)
+    if isinstance(workload, ComponentService) and report.changes:
+        records = snapshot.stored_revisions(workload.metadata)
+        own = written_changes(workload, records, report.from_revision, report.to_revision)
+        report.changes = own or report.changes
     report.paused = is_paused(workload)
     add_disruptions(report, workload, snapshot)
     add_rollout(report, workload)
@@ -150,7 +156,8 @@ def _suggestions(
     flags, rollouts = access.flags(report.namespace), rollouts_of(workload)
 
     def ours(verb: str, purpose: str) -> Suggestion:
-        return Suggestion(f"tidegate {verb} {with_part(target, report.part)} {flags}", purpose)
+        part = "" if verb in _FOR_ALL_COMPONENTS else report.part
+        return Suggestion(f"tidegate {verb} {with_part(target, part)} {flags}", purpose)
 
     if report.owner:
         yield Suggestion(f"tidegate status kfservice/{report.owner} {flags}", "see its KFService")

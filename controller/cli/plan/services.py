@@ -36,7 +36,7 @@ from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import Credentials
 from controller.planning.serving.plan import plan_service
-from controller.planning.serving.refusals import check_set
+from controller.planning.serving.refusals import blame, check_set
 from controller.planning.serving.revisions import (
     accelerator_of,
     intent_of,
@@ -98,17 +98,23 @@ async def plan_service_change(
         _compare(plan, written, live, inputs)
     pods = {name: snapshot.pods(each.metadata) for name, each in sets.items()}
     passed_down = {labels.INHERITED: encode_inherited(written.metadata)}
-    wanted = {revision_name(written.metadata, model) for model in written.spec.slots.values()}
-    admitted = {
-        name: await admitted_revision(
-            client if capacity and name in wanted else None,
-            plan,
-            ObjectMeta(name, plan.namespace, annotations=passed_down),
-            with_defaults(SetSpec(template), None),
-            pods.get(name, ()),
-        )
-        for name, template in templates.items()
-    }
+    slots = written.spec.slots
+    wanted = {revision_name(written.metadata, model): slot for slot, model in slots.items()}
+    admitted = {}
+    for name, template in templates.items():
+        try:
+            admitted[name] = await admitted_revision(
+                client if capacity and name in wanted else None,
+                plan,
+                ObjectMeta(name, plan.namespace, annotations=passed_down),
+                with_defaults(SetSpec(template), None),
+                pods.get(name, ()),
+            )
+        except InvalidField as error:
+            fault = blame(slots[wanted[name]], error.path, error.problem)
+            own = isinstance(fault, InvalidField)
+            plan.refuse(f"spec.{wanted[name]}.{fault}" if own else str(fault))
+            return
     resumed = dataclasses.replace(inputs, steering=inputs.steering._replace(paused=False))
     simulate(plan, partial(ServiceSimulation, resumed, templates, pods, admitted), capacity)
 

@@ -9,6 +9,7 @@ from controller.api import labels
 from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import Revision, accept, with_defaults
 from controller.api.grove.validation import problems
+from controller.api.kfservice.validation import InvalidField
 from controller.api.lws.leaderworkerset import LeaderWorkerSet
 from controller.cli.aborts import is_untried
 from controller.cli.plan.admission import admitted_revision
@@ -70,7 +71,11 @@ async def plan_set_change(
         annotations = with_steering(owner.annotations, live.metadata.annotations)
         owner = replace(live.metadata, annotations=annotations)
     pods = snapshot.pods(owner)
-    revision = await admitted_revision(client if capacity else None, plan, owner, spec, pods)
+    try:
+        revision = await admitted_revision(client if capacity else None, plan, owner, spec, pods)
+    except InvalidField as error:
+        plan.refuse(str(error))
+        return
     history = {name: as_running(each, pods) for name, each in snapshot.history(owner).items()}
     history[revision.hash] = revision
     status = live.status if live else SetStatus()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from controller.api.kfservice.knative import annotated_bounds
 from controller.api.kfservice.service import ACCELERATOR_ANNOTATIONS, TARGET
 from controller.api.kfservice.validation import InvalidField
 from controller.api.kserve.components import Component
@@ -34,9 +35,11 @@ def accelerator(annotations: Mapping[str, str]) -> str:
 
 def bounds(annotations: Mapping[str, str], component: Component) -> tuple[int, int]:
     """With no maxReplicas, KServe's Standard mode keeps the minimum and Knative has no limit."""
-    minimum = 1 if component.min_replicas is None else component.min_replicas
-    implied = max(1, minimum) if annotations.get(_MODE) in _STANDARD else 0
-    return minimum, component.max_replicas or implied
+    minimum, (least, most) = component.min_replicas, annotated_bounds(annotations)
+    if minimum is None:
+        minimum = 1 if least is None else min(least, component.max_replicas or most or least)
+    is_fixed = annotations.get(_MODE) in _STANDARD and not most
+    return minimum, component.max_replicas or (max(1, minimum) if is_fixed else 0)
 
 
 def target(annotations: Mapping[str, str], component: Component) -> str:

@@ -88,7 +88,7 @@ def follow_intent(rollout: Rollout, intent: Intent, now: float) -> Rollout:
     holds[Hold.REVISION_LOST] = rollout.stable in intent.lost
     rollout = _fold(rollout, _hold_changes(rollout, holds), now)
     if vetoed:
-        message = f"revision {intent.revision} was aborted with the {labels.ABORT} annotation"
+        message = f"the {labels.ABORT} annotation named {intent.revision}"
         veto = abort_now(AbortKind.VETOED, ABORT_REQUESTED, message, now, settings=intent.settings)
         rollout = transition(rollout, e.GivenUp(veto), now)
     return rollout
