@@ -28,6 +28,11 @@ def revision(set_name: str, revision_hash: str) -> str:
     return f"{set_name}-{revision_hash}"
 
 
+def revision_service(set_replica: str, revision_hash: str) -> str:
+    """This one is Tidegate's own."""
+    return f"{set_replica}-{revision_hash}"
+
+
 def pod(set_uid: str, clique: str, index: int, unit_hash: str, taken: Container[str]) -> str:
     """Looks generated, but a create that is sent twice asks for the same name and fails."""
     suffixes = (content_hash([set_uid, clique, index, unit_hash, salt], 5) for salt in count())

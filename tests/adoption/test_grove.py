@@ -53,7 +53,9 @@ async def test_a_set_is_adopted_with_no_restart_and_then_lives_as_our_own(world,
     await until_ready(world)
     await world.until(lambda: len(world.get("service", "llm-0")["spec"]["selector"]) == 4)
     await world.quiet()
-    assert uids(children(world)) == uids(before)
+    [added] = (each for each in children(world) if not uids([each]) <= uids(before))
+    assert label(added, "app.kubernetes.io/component") == "pcs-revision-service"
+    assert uids(children(world)) == uids([*before, added])
     assert not dns.gaps()
     assert {label(each, MANAGED_BY) for each in children(world)} == {"tidegate"}
     assert not any("finalizers" in x["metadata"] for x in world.list("pcs") + children(world))

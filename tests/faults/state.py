@@ -22,6 +22,7 @@ _INCIDENTAL = {
     *("tidegate.io/epoch", "tidegate.io/attempt", "tidegate.io/placed", "healthyEpoch"),
     *("tidegate.io/released-at", "tidegate.io/roster", "stamp", "pod", "node"),
 }
+_KEYED_BY = {"conditions": "type", "env": "name"}
 _INCIDENTAL_TEXT = re.compile(
     r"\d{4}-\d\d-\d\dT[\d:.]+Z|kube-api-access-\w{5}|\b\w{5} on node [\w-]+"
 )
@@ -65,7 +66,8 @@ def _flatten(path, node, general):
         if path.endswith(".podReferences"):
             node = sorted(node, key=lambda each: general(each["name"]))
         for position, value in enumerate(node):
-            key = value["type"] if path.endswith(".conditions") else position
+            field = _KEYED_BY.get(path.rpartition(".")[2])
+            key = value[field] if field else position
             yield from _flatten(f"{path}[{key}]", value, general)
     else:
         yield path, general(node)

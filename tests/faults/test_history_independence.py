@@ -13,6 +13,7 @@ from tests.sets.manifests import clique, group, pcs
 # These record the past on purpose.
 HISTORY = re.compile(
     r"controllerrevision/|[^:]*\.status\.(updateProgress|previousRevision|rollout\.previous)"
+    r"|pod/[^:]*\.env\[TIDEGATE_GANG_SIZE\]"
 )
 
 

@@ -109,6 +109,7 @@ async def test_children_have_groves_names_labels_and_environment(world):
             "grove.io/base-podgang": "a-0",
         }.items()
     )
+    revision = label(worker, "tidegate.io/revision")
     assert environment(worker) == {
         "GROVE_PCS_NAME": "a",
         "GROVE_PCS_INDEX": "0",
@@ -119,6 +120,11 @@ async def test_children_have_groves_names_labels_and_environment(world):
         "GROVE_PCSG_INDEX": "2",
         "GROVE_PCSG_POD_INDEX": "2",
         "GROVE_PCSG_TEMPLATE_NUM_PODS": "3",
+        "TIDEGATE_RANK": "2",
+        "TIDEGATE_GANG_SIZE": "3",
+        "TIDEGATE_LEADER_ADDRESS": f"a-0-g-2-l-0.a-0.{world.namespace}.svc.cluster.local",
+        "TIDEGATE_REVISION_SERVICE": f"a-0-{revision}.{world.namespace}.svc.cluster.local",
+        "TIDEGATE_REVISION_SELECTOR": f"revision.tidegate.io/{revision}=a-0",
         "MINE": "1",
     }
     counters = {"replicas": 3, "availableReplicas": 3, "scheduledReplicas": 3, "updatedReplicas": 3}

@@ -27,7 +27,7 @@ def records(world):
     """What cluster DNS answers: the hostname and pod of each ready endpoint."""
     return sorted(
         (endpoint["hostname"], endpoint["targetRef"]["uid"])
-        for each in world.list("endpointslices")
+        for each in world.list("endpointslices", {"kubernetes.io/service-name": "llm-0"})
         for endpoint in each.get("endpoints") or ()
         if endpoint["conditions"]["ready"]
     )

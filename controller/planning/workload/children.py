@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from controller.api import labels
+from controller.api import labels, names
 from controller.api.core.builtin import AUTOSCALER, SERVICE
 from controller.api.core.disruption_budget import DISRUPTION_BUDGET, BudgetSpec
 from controller.api.grove.podclique import POD_CLIQUE, PodCliqueSpec
@@ -25,6 +25,7 @@ from controller.planning.placement.levels import NO_TOPOLOGY, Topology
 from controller.planning.workload.batches import placed_marks
 from controller.planning.workload.components import ComponentPlan
 from controller.planning.workload.devices import Devices
+from controller.planning.workload.discovery import Discovery
 from controller.planning.workload.dns import headless_service
 from controller.planning.workload.evictions import budget_name, is_owned
 from controller.planning.workload.gang_scheduler import (
@@ -135,6 +136,15 @@ class ChildPlanner:
             self._scheduler_groups(self._scheduler, grouping)
         if self._devices:
             self._shared_devices(layout, self._devices)
+
+    def add_revision_services(self, layout: Layout, discovery: Discovery) -> None:
+        publish = self._spec.template.headless_service_config.publish_not_ready_addresses
+        for revision in discovery.selected:
+            name = names.revision_service(layout.name, revision)
+            own = common_labels(self._owner, "pcs-revision-service", name, layout.plan.view.index)
+            wanted = Wanted(own | {labels.REVISION: revision}).with_copied(self._inherited)
+            spec = discovery.service_spec(revision, publish_unready=publish)
+            self._differ.want_by_hash(SERVICE, name, wanted, spec, str(publish))
 
     def add_disruption_budget(self, spec: BudgetSpec | None) -> None:
         if spec is None:
@@ -391,8 +401,8 @@ class ChildPlanner:
             return found.value if found else -math.inf, name
 
         return {
-            gang: data.priority_class_name or max(names, key=rank, default="")
-            for gang, names in named.items()
+            gang: data.priority_class_name or max(classes, key=rank, default="")
+            for gang, classes in named.items()
         }
 
 

@@ -25,6 +25,7 @@ from controller.planning.workload.awaited import (
 from controller.planning.workload.batches import Batch, Batching
 from controller.planning.workload.children import ChildPlanner
 from controller.planning.workload.desired import Desired, desired_state
+from controller.planning.workload.discovery import plan_discovery
 from controller.planning.workload.drains import supervise_move
 from controller.planning.workload.evictions import (
     avoids_needlessly,
@@ -163,6 +164,8 @@ class _Finisher:
         )
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
             children.add_replica(layout, maker.order, batching.marks, maker.grouping, state)
+            if maker.discovery:
+                children.add_revision_services(layout, maker.discovery)
         children.add_disruption_budget(protection.budget)
         plan.children = children.finish()
         return plan
@@ -235,6 +238,7 @@ class _Finisher:
             else Grouping(),
             name_salt(inputs),
             self.desired.devices,
+            plan_discovery(layout, self.desired.revisions, inputs),
         )
 
     def _place(self, batching: Batching, maker: PodMaker) -> dict[PlannedUnit, Waiting]:

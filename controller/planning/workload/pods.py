@@ -14,6 +14,7 @@ from controller.api.core.selectors import NodeSelectorTerm
 from controller.kube.objects import Json, ObjectMeta
 from controller.planning.placement.claims import Pin
 from controller.planning.workload.devices import Devices
+from controller.planning.workload.discovery import Discovery
 from controller.planning.workload.gang_scheduler import GangScheduler, Grouping
 from controller.planning.workload.layout import Layout, PodSlot, slot_name
 from controller.planning.workload.metadata import (
@@ -25,6 +26,7 @@ from controller.planning.workload.metadata import (
     own_labels,
     theirs,
 )
+from controller.planning.workload.ranks import rank_variables
 from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.waiter import Waiter
 
@@ -53,6 +55,7 @@ class PodMaker:
     grouping: Grouping
     name_salt: str = ""
     devices: Devices | None = None
+    discovery: Discovery | None = None
 
     def new_pod(self, slot: PodSlot, *, gated: bool, prefer_node: str = "") -> Json:
         """All but the owner reference, as the PodClique may not exist yet."""
@@ -128,6 +131,8 @@ class PodMaker:
         return patch
 
     def _with_marks(self, slot: PodSlot, keys: Values, annotations: Values) -> Wanted:
+        if self.discovery:
+            keys = keys | self.discovery.labels_of(slot)
         if self.scheduler is None or slot in self.grouping.regrouped:
             return Wanted(keys, annotations)
         marks = self.scheduler.pod_marks(self.grouping.homes[slot.unit], slot.member.clique)
@@ -162,7 +167,8 @@ class PodMaker:
         }
 
     def _environment(self, slot: PodSlot) -> list[Json]:
-        service = f"{self.layout.name}.{self.owner.namespace}.svc.{self.settings.cluster_domain}"
+        dns_suffix = f"{self.owner.namespace}.svc.{self.settings.cluster_domain}"
+        service = f"{self.layout.name}.{dns_suffix}"
         variables = [
             {"name": "GROVE_PCS_NAME", "value": self.owner.name},
             {"name": "GROVE_PCS_INDEX", "value": str(self.layout.plan.view.index)},
@@ -178,6 +184,10 @@ class PodMaker:
                 _from_label("GROVE_PCSG_POD_INDEX", labels.GROUP_POD_INDEX),
                 {"name": "GROVE_PCSG_TEMPLATE_NUM_PODS", "value": str(size)},
             ]
+        if self.discovery and slot.unit.revision:
+            values = rank_variables(slot, self.layout, service)
+            values |= self.discovery.variables(slot.unit.revision.hash, dns_suffix)
+            variables += [{"name": name, "value": value} for name, value in values.items()]
         return variables
 
 
