@@ -49,6 +49,7 @@ INHERITED = "tidegate.io/inherited"  # JSON {"labels": {}, "annotations": {}} fo
 VACANT_REPLICAS = "tidegate.io/vacant-replicas"  # "1,4": set replica indices to skip
 VACANT_PODS = "tidegate.io/vacant-pods"  # "1,4": pod indices of standalone cliques to skip
 HOLD_EVICTIONS = "tidegate.io/hold-evictions"  # "true": the KFService moves replicas for a drain
+DRAIN_TIMEOUT = "tidegate.io/drain-timeout"  # its spec.routing.drainTimeout
 SERVE = "tidegate.io/serve"  # JSON {"clique", "port", "gang"}: where a revision takes requests
 
 # On the pod templates of a LeaderWorkerSet's set, and so on its pods. JSON of an `Identity`.

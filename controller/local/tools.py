@@ -16,6 +16,7 @@ from controller.failure import Failure
 class Package:
     name: str
     version: str
+    build: str = "*"  # a pattern, where a version has builds for several kinds of hardware
 
     @property
     def prefix(self) -> Path:
@@ -84,7 +85,7 @@ async def _install(package: Package) -> None:
     downloads = cache_directory() / "downloads"
     records = await rattler.solve(
         [os.environ.get("TIDEGATE_CONDA_CHANNEL", "conda-forge")],
-        [f"{package.name} =={package.version}"],
+        [f"{package.name} =={package.version} {package.build}"],
         gateway=rattler.Gateway(cache_dir=downloads / "repodata"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

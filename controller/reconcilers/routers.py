@@ -101,6 +101,7 @@ class _Router:
     report: Report | None = None  # the latest, while its stream is open
     revisions: dict[Key, RevisionReport] = field(default_factory=dict)
     routings: dict[Key, str] = field(default_factory=dict)
+    warmups: dict[Key, dict[str, str]] = field(default_factory=dict)
 
     def released(self, pod: Pod) -> bool:
         if self.report is None or pod.metadata.uid in self.report.busy_pods:
@@ -201,6 +202,14 @@ class Routers:
         uid = pod.metadata.uid
         return sum(each.report.busy_pods.get(uid, 0) for each in self._live() if each.report)
 
+    def warmups(self, service: Key) -> dict[str, str]:
+        """By pod UID, why its warm-up fails. One router's success, which is "", settles it."""
+        found: dict[str, str] = {}
+        for router in self._live():
+            for uid, problem in router.warmups.get(service, {}).items():
+                found[uid] = min(problem, found.get(uid, problem))
+        return found
+
     def busy_pods(self) -> Mapping[str, int]:
         """Pod UID to requests in flight, for the pods that have any."""
         total: Counter[str] = Counter()
@@ -267,7 +276,7 @@ class Routers:
             if was_reporting or refuses != router.refuses:
                 services = list(router.routings)
                 router.refuses, router.report = refuses, None
-                router.revisions, router.routings = {}, {}
+                router.revisions, router.routings, router.warmups = {}, {}, {}
                 self._liveness_changed(services)
             await asyncio.sleep(_RECONNECT_SECONDS)
 
@@ -290,6 +299,9 @@ class Routers:
         first = router.report is None
         router.report = report
         changed = self._take_load(router, report)
+        warmups = {Key(each.namespace, each.service): each.problems for each in report.warmups}
+        changed.update(key for key, each in warmups.items() if each != router.warmups.get(key))
+        router.warmups = warmups
         for sample in report.samples:
             self.samples.add(sample, router.address)
             changed.add(Key(sample.namespace, sample.service))

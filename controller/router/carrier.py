@@ -3,7 +3,9 @@
 import asyncio
 from abc import ABC, abstractmethod
 
+from controller.router.answers import Answer
 from controller.router.predictions import Reply
+from controller.router.prompts import Prompt
 from controller.router.table import Endpoint
 
 CONNECTION_BYTES = 16 << 10
@@ -17,6 +19,8 @@ class Carrier(ABC):
     grpc = False
     streamed = False  # the body is passed on as it comes, so it can be sent only once
     code = 0  # the pod's, once its response has begun and can no longer be replaced
+    prompt: Prompt | None = None  # if it asks an OpenAI service for tokens
+    answer: Answer | None = None  # what follows those
     _reply: asyncio.Future[Reply | None] | None = None
 
     @abstractmethod
@@ -26,6 +30,9 @@ class Carrier(ABC):
     @abstractmethod
     def footprint(self) -> int:
         """About the most memory that it takes while it waits."""
+
+    async def read_ahead(self) -> None:  # noqa: B027
+        """Runs while it is held, and does what it takes to notice that the client has left."""
 
     @abstractmethod
     async def send(self, endpoint: Endpoint, revision: str, *, reuse: bool, last: bool) -> None:
@@ -39,7 +46,9 @@ class Carrier(ABC):
     def repeatable(self) -> bool: ...
 
     @abstractmethod
-    async def send_copy(self, endpoint: Endpoint) -> tuple[int, Reply | None]:
+    async def send_copy(
+        self, endpoint: Endpoint, answer: Answer | None
+    ) -> tuple[int, Reply | None]:
         """The copy's status, and its reply if that can be compared."""
 
     def expect_copy(self) -> None:

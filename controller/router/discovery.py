@@ -70,11 +70,14 @@ class Discovery:
             key = self._stale.pop()
             if service := self._services.get(key):
                 routing = service.status.routing
-                found = {each.revision: self._backends(service, each) for each in routing.targets}
+                targets = (*routing.targets, *routing.warming)
+                found = {each.revision: self._backends(service, each) for each in targets}
                 self._table.set_service(key, service.metadata.uid, routing, found)
                 self._table.aliases.claim(service.metadata, routing)
+                self._table.catalog.claim(service.metadata, routing.models)
             else:
                 self._table.aliases.release(key)
+                self._table.catalog.release(key)
                 self._table.remove_service(key)
         return self._pods.resource_version
 

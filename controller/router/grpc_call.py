@@ -83,7 +83,7 @@ class Call(Carrier):
                 message = f"a pod of {revision} took the call and gave no valid answer"
                 raise Refusal(502, "NoResponse", message) from None
 
-    async def send_copy(self, endpoint: Endpoint) -> tuple[int, None]:
+    async def send_copy(self, endpoint: Endpoint, answer: object) -> tuple[int, None]:
         async def upload(pod: Stream) -> None:
             await pod.write(self._copy, end=True)
 

@@ -12,11 +12,12 @@ NOT_FOUND = 5
 UNIMPLEMENTED = 12
 INTERNAL = 13
 UNAVAILABLE = 14
+UNAUTHENTICATED = 16
 # By status, as google.rpc.Code has them. CANCELLED is the exception: from a pod whose caller is
 # still there, it is a failure.
 _HTTP = (200, 500, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401)
 _BY_STATUS = {b"%d" % status: code for status, code in enumerate(_HTTP)}
-_OF_REFUSAL = {404: NOT_FOUND, 501: UNIMPLEMENTED, 504: DEADLINE_EXCEEDED}
+_OF_REFUSAL = {401: UNAUTHENTICATED, 404: NOT_FOUND, 501: UNIMPLEMENTED, 504: DEADLINE_EXCEEDED}
 _UNIT_SECONDS = {b"n": 1e-9, b"u": 1e-6, b"m": 1e-3, b"S": 1.0, b"M": 60.0, b"H": 3600.0}
 _TIMEOUT = re.compile(rb"([0-9]{1,8})([numSMH])")
 _PRINTABLE = bytes(range(0x20, 0x7F)).replace(b"%", b"")

@@ -11,11 +11,23 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from controller.router.meter import LATENCY_BOUNDS
-from controller.router.table import Revision, Table
+from controller.router.meter import Histogram
+from controller.router.table import Revision, Service, Table
 
 _LABELS = ["namespace", "name", "revision"]
-_BOUNDS = [*(str(float(bound)) for bound in LATENCY_BOUNDS), "+Inf"]
+_UNMATCHED = (
+    *("BadHost", "BadRequest", "UnknownService"),
+    *("UnknownPath", "UnknownModel", "Unauthorized", "SpoolFull"),
+)
+
+
+def _add_histogram(family: HistogramMetricFamily, labels: list[str], values: Histogram) -> None:
+    bounds = [*(str(float(bound)) for bound in values.bounds), "+Inf"]
+    family.add_metric(labels, list(zip(bounds, accumulate(values.counts), strict=True)), values.sum)
+
+
+def _shown(service: Service) -> Iterator[Revision]:
+    return (each for each in service.revisions.values() if each.routed or each.meter.in_flight)
 
 
 class RouterMetrics(Collector):
@@ -63,18 +75,69 @@ class RouterMetrics(Collector):
                 errors.add_metric([*labels, reason], count)
             for outcome, count in meter.copies.items():
                 copies.add_metric([*labels, outcome], count)
-            buckets = list(zip(_BOUNDS, accumulate(meter.latency_counts), strict=True))
-            latency.add_metric(labels, buckets, meter.latency_sum)
+            _add_histogram(latency, labels, meter.latency)
             in_flight.add_metric(labels, meter.in_flight)
             held.add_metric(labels, meter.held)
             pods.add_metric(labels, len(revision.usable))
         yield from (requests, errors, latency, in_flight, held, pods, copies, self._unmatched())
+        yield from (*self._of_tokens(), self._cold_pods(), self._taken_models())
+
+    def _of_tokens(self) -> Iterator[Metric]:
+        first = HistogramMetricFamily(
+            "tidegate_router_time_to_first_token_seconds",
+            "Time to a stream's first text, time spent held included.",
+            labels=_LABELS,
+        )
+        between = HistogramMetricFamily(
+            "tidegate_router_time_between_tokens_seconds",
+            "Time between a stream's events that have text.",
+            labels=_LABELS,
+        )
+        tokens = CounterMetricFamily(
+            "tidegate_router_tokens",
+            "Tokens of finished requests. Those that were cached are among the prompt's.",
+            labels=[*_LABELS, "type"],
+        )
+        streams = CounterMetricFamily(
+            "tidegate_router_streams",
+            "Token streams that began with a 200, by how they ended.",
+            labels=[*_LABELS, "outcome"],
+        )
+        for key, service in self._table.services.items():
+            for revision in _shown(service) if service.routing.models else ():
+                labels, meter = [*key, revision.name], revision.meter.of_tokens
+                _add_histogram(first, labels, meter.first)
+                _add_histogram(between, labels, meter.between)
+                for family, counts in ((tokens, meter.tokens), (streams, meter.streams)):
+                    for label, count in counts.items():
+                        family.add_metric([*labels, label], count)
+        yield from (first, between, tokens, streams)
+
+    def _cold_pods(self) -> Metric:
+        family = GaugeMetricFamily(
+            "tidegate_router_cold_pods",
+            "Ready pods that have yet to answer their warm-up.",
+            labels=_LABELS,
+        )
+        for key, service in self._table.services.items():
+            for revision, count in service.cold_pods().items():
+                family.add_metric([*key, revision], count)
+        return family
+
+    def _taken_models(self) -> Metric:
+        family = GaugeMetricFamily(
+            "tidegate_router_taken_models",
+            "The service's model names that an older service has.",
+            labels=_LABELS[:2],
+        )
+        for key, service in self._table.services.items():
+            if models := service.routing.models:
+                family.add_metric(key, self._table.catalog.taken_from(key, models))
+        return family
 
     def _revisions(self) -> Iterator[tuple[list[str], Revision]]:
         for key, service in self._table.services.items():
-            for revision in service.revisions.values():
-                if revision.routed or revision.meter.in_flight:
-                    yield [*key, revision.name], revision
+            yield from (([*key, revision.name], revision) for revision in _shown(service))
             if service.unrouted.meter.codes or service.unrouted.meter.in_flight:
                 yield [*key, ""], service.unrouted
 
@@ -84,6 +147,6 @@ class RouterMetrics(Collector):
             "Requests refused before they were given to a service.",
             labels=["reason"],
         )
-        for reason in ("BadHost", "BadRequest", "UnknownService"):
+        for reason in _UNMATCHED:
             family.add_metric([reason], self._table.unmatched[reason])
         return family

@@ -1,13 +1,17 @@
 """Sends copies of requests to a new revision. No caller waits for one, or sees its reply."""
 
 import asyncio
+from functools import partial
+from time import monotonic
 
 from controller.api.kfservice.routing import Sample
 from controller.api.kfservice.trial import Counts
+from controller.router.answers import Answer
 from controller.router.carrier import Carrier
 from controller.router.predictions import Reply, agree
-from controller.router.table import Endpoint, Revision, Service, Table
-from controller.router.tally import CLIENT_LEFT, Observation, Tally
+from controller.router.table import Endpoint, Revision, Table
+from controller.router.tally import CLIENT_LEFT, Tally
+from controller.router.ticket import Ticket
 
 MAX_COPIES = 64  # in flight, for each service
 MAX_COPIES_IN_ALL = 512
@@ -19,8 +23,9 @@ class Mirror:
         self._table = table
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def copy(self, service: Service, tally: Tally, carrier: Carrier) -> Sample | None:
+    def copy(self, ticket: Ticket, tally: Tally) -> Sample | None:
         """Starts a copy if this request is to have one. Returns the label for the original."""
+        service, carrier = ticket.service, ticket.carrier
         revision = service.revisions.get(tally.comparison.new)
         if revision is None or not tally.wants_copy():
             return None
@@ -33,30 +38,27 @@ class Mirror:
         else:
             # Each copy has its own original, so a caller's many requests favour neither side.
             label = tally.label("")
-            self._start(service, tally, revision, carrier, label)
+            self._start(ticket, tally, revision, label)
             return label
         revision.meter.copies[dropped] += 1
         return None
 
     def _start(
-        self,
-        service: Service,
-        tally: Tally,
-        revision: Revision,
-        carrier: Carrier,
-        label: Sample | None,
+        self, ticket: Ticket, tally: Tally, revision: Revision, label: Sample | None
     ) -> None:
-        endpoint = revision.least_busy(self._table.busy, grpc=carrier.grpc)
+        service, carrier = ticket.service, ticket.carrier
+        endpoint = revision.choose_pod(self._table.busy, ticket.conversation, grpc=carrier.grpc)
         self._table.occupy(endpoint.uid)
         service.copies += 1
         carrier.expect_copy()
-        seen = Observation(tally.outbox, label, new=True) if label else None
+        answer = Answer(monotonic()) if carrier.prompt else None
+        seen = ticket.observation(tally, label, answer, new=True) if label else None
 
         async def run() -> None:
             if seen and endpoint.served > tally.comparison.warmup_requests:
-                seen.time(service.latency_limit(tally, new=True))
+                seen.time(partial(service.latency_limit, tally, True))
             try:
-                code, reply = await _send(endpoint, carrier)
+                code, reply = await _send(endpoint, carrier, answer)
             finally:
                 self._table.release(endpoint.uid)
             if code >= 400:  # if the original fails too, that must not count a moment later
@@ -69,7 +71,7 @@ class Mirror:
                 same = agree(original, reply, tally.comparison.tolerance)
                 if same is not None:
                     outcome = "Agreed" if same else "Differed"
-                    tally.outbox.add(label, Counts(compared=1, differed=int(not same)), Counts())
+                    tally.outbox.add(label, Counts(compared=1, differed=int(not same)), new=True)
             revision.meter.copies["Cut" if code == CLIENT_LEFT else outcome] += 1
 
         def ended(task: asyncio.Task[None]) -> None:
@@ -80,9 +82,11 @@ class Mirror:
         task.add_done_callback(ended)
 
 
-async def _send(endpoint: Endpoint, carrier: Carrier) -> tuple[int, Reply | None]:
+async def _send(
+    endpoint: Endpoint, carrier: Carrier, answer: Answer | None
+) -> tuple[int, Reply | None]:
     try:
         async with asyncio.timeout(COPY_SECONDS):
-            return await carrier.send_copy(endpoint)
+            return await carrier.send_copy(endpoint, answer)
     except TimeoutError:
         return 502, None

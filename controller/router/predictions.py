@@ -37,6 +37,8 @@ def _prediction(reply: Reply) -> Any:
         return document
     if "predictions" in document:
         return document["predictions"]
+    if "choices" in document:
+        return document["choices"]
     outputs = document.get("outputs")
     if isinstance(outputs, list) and all(isinstance(x, dict) and "data" in x for x in outputs):
         return [each["data"] for each in outputs]

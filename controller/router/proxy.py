@@ -9,8 +9,9 @@ from time import monotonic
 
 from aiohttp import web
 
-from controller.api.kfservice.routing import REVISION_HEADER, Sample
-from controller.router import grpc_status
+from controller.api.kfservice.routing import REVISION_HEADER
+from controller.kube.objects import ObjectMeta
+from controller.router import api_keys, base_url, grpc_status
 from controller.router.carrier import Carrier, NeverSent
 from controller.router.exchange import Exchange
 from controller.router.grpc_call import Call
@@ -19,8 +20,11 @@ from controller.router.hosts import BadHost
 from controller.router.http2 import Stream
 from controller.router.limits import Limits, Refusal
 from controller.router.mirror import Mirror
-from controller.router.table import Endpoint, Service, Table
-from controller.router.tally import CLIENT_LEFT, Observation, Tally
+from controller.router.prompts import BadPrompt, generates_tokens, read_prompt
+from controller.router.spool import Spool
+from controller.router.table import Service, Table
+from controller.router.tally import CLIENT_LEFT
+from controller.router.ticket import Ticket, TokenTicket
 from controller.router.upstream import Unreachable
 
 # Seconds for which a pod that took no connection is left out. Trying one that refuses costs
@@ -30,6 +34,7 @@ _SHUN_SILENT = 5.0
 # Once some pod is usable, a held request waits this part of its wait so far for one of its own.
 _SPREAD_SHARE = 0.25
 _SPREAD_SECONDS = (2.0, 30.0)  # at least, and at most
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class _Written(web.StreamResponse):
@@ -53,94 +58,13 @@ class _Written(web.StreamResponse):
 _WRITTEN = {keep_alive: _Written(keep_alive=keep_alive) for keep_alive in (False, True)}
 
 
-class _Ticket:
-    """A request's place in its service. It is always counted against exactly one revision."""
-
-    __slots__ = (
-        *("caller", "canary", "deadline", "grpc", "held", "observations"),
-        *("revision", "sent_at", "service", "target"),
-    )
-
-    def __init__(
-        self, service: Service, canary: bool, hint: str, caller: str, now: float, *, grpc: bool
-    ) -> None:
-        self.grpc = grpc
-        self.service = service
-        self.canary = canary
-        self.held = False
-        self.deadline: float | None = None
-        self.caller = caller
-        self.sent_at = 0.0  # set if it went to a warm pod at the first try
-        self.observations: list[tuple[Tally, Observation]] = []
-        self.target, self.revision = service.choose(canary, hint, caller, grpc=grpc)
-        self.revision.meter.change(1, now)
-        service.in_flight += 1
-
-    @property
-    def servable(self) -> bool:
-        return bool(self.target and self.revision.usable_for(grpc=self.grpc))
-
-    def choose_again(self) -> bool:
-        """Follows the present routing, and says whether that changed the revision."""
-        self.target, revision = self.service.choose(
-            self.canary, self.target, self.caller, grpc=self.grpc
-        )
-        if revision is self.revision:
-            return False
-        self.stop_timing()
-        self.observations = []  # chance did not choose this one
-        now = monotonic()
-        for meter, step in ((self.revision.meter, -1), (revision.meter, 1)):
-            meter.change(step, now)
-            meter.held += step * self.held
-        self.revision = revision
-        return True
-
-    def observe(self, tally: Tally, label: Sample | None) -> None:
-        if label:
-            new = self.target == tally.comparison.new
-            self.observations.append((tally, Observation(tally.outbox, label, new=new)))
-
-    def start_timing(self, endpoint: Endpoint, now: float) -> None:
-        self.sent_at = now
-        for tally, observation in self.observations:
-            if endpoint.served > tally.comparison.warmup_requests:
-                new = self.target == tally.comparison.new
-                observation.time(self.service.latency_limit(tally, new=new))
-
-    def stop_timing(self) -> None:
-        self.sent_at = 0.0
-        for _, observation in self.observations:
-            observation.stop_timing()
-
-    def shun(self, endpoint: Endpoint, seconds: float) -> None:
-        self.service.shun(self.revision, endpoint, seconds, grpc=self.grpc)
-
-    def set_held(self, held: bool) -> None:
-        step = held - self.held
-        self.held = held
-        self.service.held += step
-        self.revision.meter.held += step
-
-    def finish(self, code: int, started: float) -> None:
-        now = monotonic()
-        self.revision.meter.change(-1, now)
-        self.revision.meter.record(code, now - started)
-        self.service.in_flight -= 1
-        if self.sent_at and 200 <= code < 400:
-            self.revision.meter.recent.append(now - self.sent_at)
-        for _, observation in self.observations:
-            observation.finish(code)
-        if self.service.held:
-            self.service.wake_next()
-
-
 class Proxy:
     def __init__(self, table: Table, limits: Limits) -> None:
         self._table = table
         self._limits = limits
         self._mirror = Mirror(table)
         self._held_bytes = 0
+        self.spool = Spool(limits.spool_bytes)
         self.in_flight = 0
         self.closing = False  # ask each client to reconnect, which leads it to another router
 
@@ -148,8 +72,17 @@ class Proxy:
         self.in_flight += 1
         try:
             host, target = destination(request)
-            service, canary = self._find(host)
-            exchange = Exchange(request, host, target, self._limits)
+            try:
+                service, canary = self._find(host)
+            except Refusal:
+                # Host comes first, so that one service's public name leads to no other.
+                if not target.startswith(base_url.PREFIX):
+                    raise
+                return await self._handle_by_model(request, host, target)
+            exchange = Exchange(request, host, target, self._limits, self.spool)
+            if service.inspects:
+                generates = request.method == "POST" and generates_tokens(target)
+                return await self._handle_inspected(exchange, service, canary, generates=generates)
             await exchange.read_small_body()
         except Refusal as refusal:
             self._table.unmatched[refusal.reason] += 1
@@ -159,14 +92,77 @@ class Proxy:
         finally:
             self.in_flight -= 1
 
+    async def _handle_inspected(
+        self, exchange: Exchange, service: Service, canary: bool, *, generates: bool
+    ) -> web.StreamResponse:
+        try:
+            _require_key(exchange, service)  # before any of the body is read
+            if generates and service.routing.models:
+                with suppress(BadPrompt):  # which is for the model to refuse
+                    exchange.prompt = read_prompt(await exchange.read_whole_body())
+            else:
+                await exchange.read_small_body()
+        except Refusal as refusal:
+            _count_unrouted(service, refusal)
+            return self._refuse(refusal, openai=bool(service.routing.models))
+        else:
+            return await self._answer(exchange, service, canary)
+        finally:
+            exchange.end()
+
+    async def _handle_by_model(
+        self, request: web.BaseRequest, host: str, target: str
+    ) -> web.StreamResponse:
+        try:
+            path = base_url.parse_path(target)
+            models = self._models_for(request, path.namespace)
+            if request.method == "GET":
+                return web.json_response(base_url.describe_models(path, models))
+            if request.method != "POST":
+                raise base_url.only_posts()
+            exchange = Exchange(request, host, path.rest, self._limits, self.spool)
+            try:
+                return await self._answer(
+                    exchange, await self._find_by_model(exchange, path), False
+                )
+            finally:
+                exchange.end()
+        except Refusal as refusal:
+            self._table.unmatched[refusal.reason] += 1
+            return self._refuse(refusal, openai=True)
+
+    def _models_for(self, request: web.BaseRequest, namespace: str) -> dict[str, ObjectMeta]:
+        """Those that the caller may use. One who may use none is refused, with the body unread."""
+        holders, services = self._table.catalog.holders(namespace), self._table.services
+        key = api_keys.digest_of(request.headers.get("Authorization", ""))
+        models = {name: each for name, each in holders.items() if services[each.key].admits(key)}
+        if holders and not models:
+            raise api_keys.unauthorized()
+        return models
+
+    async def _find_by_model(self, exchange: Exchange, path: base_url.Path) -> Service:
+        generates = generates_tokens(path.rest)
+        try:
+            prompt = read_prompt(await exchange.read_whole_body(), generates=generates)
+        except BadPrompt as error:
+            raise Refusal(400, "BadRequest", str(error)) from None
+        if not prompt.model:
+            raise Refusal(400, "BadRequest", "the body must name a model")
+        holder = self._table.catalog.holders(path.namespace).get(prompt.model)
+        if holder is None:
+            raise base_url.unknown_model(path, prompt.model)
+        exchange.prompt = prompt if generates else None
+        return self._table.services[holder.key]
+
     async def _answer(
         self, exchange: Exchange, service: Service, canary: bool
     ) -> web.StreamResponse:
         try:
             await self._serve(exchange, service, canary)
         except Refusal as refusal:
-            # Closing with the body unfinished is the only way left to tell the client.
-            return _WRITTEN[False] if exchange.code else self._refuse(refusal)
+            if exchange.code:  # closing with the body unfinished is the only way left to say so
+                return _WRITTEN[False]
+            return self._refuse(refusal, openai=bool(service.routing.models))
         except ConnectionError:  # those of the pod have become refusals by now
             return _WRITTEN[False]
         return _WRITTEN[exchange.keep_alive]
@@ -205,10 +201,21 @@ class Proxy:
         return service, canary
 
     async def _serve(self, carrier: Carrier, service: Service, canary: bool) -> None:
+        if service.api_keys:  # every route ends here, before anything counts as demand
+            try:
+                _require_key(carrier, service)
+            except Refusal as refusal:
+                _count_unrouted(service, refusal)
+                raise
         started = monotonic()
         hint, sticky = carrier.header(REVISION_HEADER), service.routing.sticky_header
         caller = _digest(carrier.header(sticky)) if sticky else ""
-        ticket = _Ticket(service, canary, hint, caller, started, grpc=carrier.grpc)
+        if carrier.prompt:
+            ticket: Ticket = TokenTicket(
+                carrier.prompt, carrier, service, canary, hint, caller, started
+            )
+        else:
+            ticket = Ticket(carrier, service, canary, hint, caller, started)
         code = 0
         try:
             if service.in_flight > self._limits.max_in_flight:
@@ -216,7 +223,7 @@ class Proxy:
                 raise Refusal(503, "Overloaded", f"{service.key} has {limit} requests in flight")
             # A request that chose its revision, or fell back on it, is no fair sample.
             if service.tallies and not canary and hint != ticket.target == ticket.revision.name:
-                self._compare(carrier, ticket)
+                self._compare(ticket)
             forward = self._forward_in_time if service.routing.timeout_seconds else self._forward
             await forward(carrier, ticket, started)
         except Refusal as refusal:
@@ -227,15 +234,15 @@ class Proxy:
             carrier.end()
             ticket.finish(code or carrier.code or CLIENT_LEFT, started)
 
-    def _compare(self, carrier: Carrier, ticket: _Ticket) -> None:
+    def _compare(self, ticket: Ticket) -> None:
         for tally in ticket.service.tallies:
             comparison = tally.comparison
             if comparison.mirror and ticket.target == comparison.old:
-                ticket.observe(tally, self._mirror.copy(ticket.service, tally, carrier))
+                ticket.observe(tally, self._mirror.copy(ticket, tally))
             elif not comparison.mirror and ticket.target in (comparison.new, comparison.old):
                 ticket.observe(tally, tally.label(ticket.caller))
 
-    async def _forward_in_time(self, carrier: Carrier, ticket: _Ticket, started: float) -> None:
+    async def _forward_in_time(self, carrier: Carrier, ticket: Ticket, started: float) -> None:
         seconds = ticket.service.routing.timeout_seconds
         try:
             async with asyncio.timeout(seconds):
@@ -244,15 +251,15 @@ class Proxy:
             message = f"{ticket.service.key} did not answer within its timeout of {seconds}s"
             raise Refusal(504, "RequestTimeout", message) from None
 
-    async def _forward(self, carrier: Carrier, ticket: _Ticket, started: float) -> None:
+    async def _forward(self, carrier: Carrier, ticket: Ticket, started: float) -> None:
         table = self._table
         reuse = not carrier.streamed  # a stale connection must not cost the only copy of a body
         while True:
             if not ticket.servable:
-                await self._hold(ticket, carrier.footprint)
+                await self._hold(ticket)
             # No await lies between the choice and `occupy`, so no report can miss the request.
             revision = ticket.revision
-            endpoint = revision.least_busy(table.busy, grpc=ticket.grpc)
+            endpoint = ticket.choose_pod(table.busy)
             table.occupy(endpoint.uid)
             if ticket.deadline is None:  # it was neither held nor sent before
                 ticket.start_timing(endpoint, started)
@@ -273,16 +280,19 @@ class Proxy:
                 raise self._timed_out(ticket)
             ticket.choose_again()
 
-    async def _hold(self, ticket: _Ticket, footprint: int) -> None:
-        service = ticket.service
+    async def _hold(self, ticket: Ticket) -> None:
+        service, carrier = ticket.service, ticket.carrier
         _require_address(ticket)
         limits = self._limits
-        crowded = self._held_bytes >= limits.held_bytes and service.held >= limits.assured_held
-        if crowded or service.held >= limits.max_held:
+        crowded = self._held_bytes >= limits.held_bytes or (carrier.streamed and self.spool.crowded)
+        if service.held >= (
+            min(limits.assured_held, limits.max_held) if crowded else limits.max_held
+        ):
             message = f"{service.key} has no ready pod, and {service.held} requests are waiting"
             raise Refusal(503, "QueueFull", message)
         ticket.set_held(True)
-        self._held_bytes += footprint
+        self._held_bytes += (footprint := carrier.footprint)
+        reading = asyncio.create_task(carrier.read_ahead()) if carrier.streamed else None
         if ticket.revision.meter.held == 1:
             self._table.announce()
         try:
@@ -296,15 +306,18 @@ class Proxy:
         finally:
             ticket.set_held(False)
             self._held_bytes -= footprint
+            if reading:
+                reading.cancel()
 
-    async def _until(self, ticket: _Ticket, ready: Callable[[], bool]) -> None:
+    async def _until(self, ticket: Ticket, ready: Callable[[], bool]) -> None:
         while not ready():
             await ticket.service.changed()
+            _require_key(ticket.carrier, ticket.service)  # it may have come before the keys did
             if ticket.choose_again():
                 self._table.announce()
             _require_address(ticket)
 
-    async def _spread(self, ticket: _Ticket, waited: float) -> None:
+    async def _spread(self, ticket: Ticket, waited: float) -> None:
         """Leaves the first pod to others, as more were started for the requests that were held."""
         (least, most), busy = _SPREAD_SECONDS, self._table.busy
         left = self._deadline(ticket) - asyncio.get_running_loop().time()
@@ -314,22 +327,26 @@ class Proxy:
                     ticket, lambda: not ticket.revision.is_crowded(busy, grpc=ticket.grpc)
                 )
 
-    def _deadline(self, ticket: _Ticket) -> float:
+    def _deadline(self, ticket: Ticket) -> float:
         if ticket.deadline is None:
-            ticket.deadline = asyncio.get_running_loop().time() + self._limits.hold_seconds
+            ticket.deadline = asyncio.get_running_loop().time() + self._hold_seconds(ticket)
         return ticket.deadline
 
-    def _timed_out(self, ticket: _Ticket) -> Refusal:
-        seconds = self._limits.hold_seconds
+    def _hold_seconds(self, ticket: Ticket) -> float:
+        return ticket.service.routing.hold_seconds or self._limits.hold_seconds
+
+    def _timed_out(self, ticket: Ticket) -> Refusal:
+        seconds = self._hold_seconds(ticket)
         message = f"no pod of {ticket.service.key} took the request within {seconds:g}s"
         return Refusal(504, "HoldTimeout", message)
 
-    def _refuse(self, refusal: Refusal) -> web.Response:
+    def _refuse(self, refusal: Refusal, *, openai: bool = False) -> web.Response:
+        body = base_url.error_body(refusal) if openai else {"error": str(refusal)}
         response = web.Response(
             status=refusal.code,
-            text=json.dumps({"error": str(refusal)}) + "\n",
+            text=json.dumps(body) + "\n",
             content_type="application/json",
-            headers={"Retry-After": "1"} if refusal.code == 503 else None,
+            headers=_ERROR_HEADERS.get(refusal.code),
         )
         if self.closing or refusal.reason == "BadRequest":
             response.force_close()
@@ -342,7 +359,17 @@ def _digest(value: str) -> str:
     return hashlib.blake2b(raw, digest_size=6).hexdigest() if raw else ""
 
 
-def _require_address(ticket: _Ticket) -> None:
+def _require_key(carrier: Carrier, service: Service) -> None:
+    if not service.admits(api_keys.digest_of(carrier.header("Authorization"))):
+        raise api_keys.unauthorized()
+
+
+def _count_unrouted(service: Service, refusal: Refusal) -> None:
+    service.unrouted.meter.codes[refusal.code] += 1
+    service.unrouted.meter.errors[refusal.reason] += 1
+
+
+def _require_address(ticket: Ticket) -> None:
     service = ticket.service
     if service.gone:
         raise Refusal(404, "UnknownService", f"KFService {service.key} was deleted")

@@ -15,6 +15,7 @@ from controller.api.kfservice.routing import (
     RevisionReport,
     RoutingReport,
     Sample,
+    WarmupReport,
 )
 from controller.kube.objects import Key
 from controller.router.meter import Meter
@@ -46,6 +47,11 @@ class _Reader:
             pods_version=pods_version,
             routings=self._routings(),
             samples=self._samples(),
+            warmups=tuple(
+                WarmupReport(*key, dict(each.warmer.problems))
+                for key, each in self._table.services.items()
+                if each.warmer.problems
+            ),
         )
 
     def _samples(self) -> tuple[Sample, ...]:

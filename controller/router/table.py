@@ -1,18 +1,25 @@
 """The routing table: services, their revisions, and the pods that may be sent requests."""
 
 import asyncio
+import random
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from controller.api.kfservice.routing import Routing
+from controller.api.times import parse_duration
+from controller.kube.admin import Address
 from controller.kube.objects import Key
+from controller.router.base_url import Catalog
 from controller.router.grpc_upstream import GrpcConnection
 from controller.router.hosts import Aliases
-from controller.router.meter import Meter
+from controller.router.meter import Measure, Meter
+from controller.router.picking import Candidate, pick, slow_start_weight
 from controller.router.split import ShuffledSplit, Split
 from controller.router.tally import Outbox, Tally
 from controller.router.upstream import Connection, Pool
+from controller.router.warmer import Warmer
 
 
 class Backend(NamedTuple):
@@ -39,6 +46,7 @@ class Endpoint:
         # Apart, so that a caller who speaks the wrong protocol takes no pod from the others.
         self.shunned = self.grpc_shunned = False
         self.served = 0  # requests that this router has given it
+        self.warm_since = 0.0  # when its slow start began, in epoch seconds
 
 
 class Revision:
@@ -51,6 +59,7 @@ class Revision:
         self.grpc_usable: list[Endpoint] = []
         self.lacks_grpc = False
         self.starting = 0
+        self._slow_start = self._slow_until = 0.0
         self._endpoints: dict[Backend, Endpoint] = {}
         self._broken = False
         self._turn = 0
@@ -69,16 +78,44 @@ class Revision:
         self._endpoints = {each: known.get(each) or Endpoint(each) for each in backends.usable}
         self._broken, self.starting = backends.failing, backends.starting
         self.lacks_grpc = backends.lacks_grpc
+        self._slow_until = 0.0
         self.list_usable()
+
+    def update_warm(self, backends: Backends, warmer: Warmer, slow_start: float) -> None:
+        warm = tuple(each for each in backends.usable if each.uid in warmer.warm_since)
+        cold = len(backends.usable) - len(warm)
+        failing = backends.failing or any(warmer.problems.get(x.uid) for x in backends.usable)
+        self.update(
+            backends._replace(usable=warm, failing=failing, starting=backends.starting + cold)
+        )
+        self._slow_start = slow_start
+        for each in self._endpoints.values():
+            each.warm_since = warmer.warm_since[each.uid]
+            self._slow_until = max(self._slow_until, each.warm_since + slow_start)
 
     def list_usable(self) -> None:
         self.usable = [each for each in self._endpoints.values() if not each.shunned]
         with_grpc = () if self.lacks_grpc else self._endpoints.values()
         self.grpc_usable = [each for each in with_grpc if not each.grpc_shunned]
 
-    def least_busy(self, busy: Mapping[str, int], *, grpc: bool) -> Endpoint:
+    def choose_pod(self, busy: Mapping[str, int], conversation: bytes, *, grpc: bool) -> Endpoint:
+        usable = self.grpc_usable if grpc else self.usable
+        if conversation or (self._slow_until and time.time() < self._slow_until):
+            chosen = usable[pick(conversation or random.randbytes(8), self._weighed(usable, busy))]
+        else:
+            chosen = self._least_busy(usable, busy)
+        chosen.served += 1
+        return chosen
+
+    def _weighed(self, usable: list[Endpoint], busy: Mapping[str, int]) -> list[Candidate]:
+        now, duration = time.time(), self._slow_start
+        return [
+            Candidate(x.uid, busy.get(x.uid, 0), slow_start_weight(now - x.warm_since, duration))
+            for x in usable
+        ]
+
+    def _least_busy(self, usable: list[Endpoint], busy: Mapping[str, int]) -> Endpoint:
         """Equally busy pods take turns."""
-        usable = self.usable_for(grpc=grpc)
         best, fewest = 0, -1
         for step in range(self._turn + 1, self._turn + 1 + len(usable)):
             index = step % len(usable)
@@ -88,7 +125,6 @@ class Revision:
                 if not requests:
                     break
         self._turn = best
-        usable[best].served += 1
         return usable[best]
 
     def is_crowded(self, busy: Mapping[str, int], *, grpc: bool) -> bool:
@@ -113,6 +149,11 @@ class Service:
         self.held = 0
         self.copies = 0  # mirrored requests in flight
         self.tallies: list[Tally] = []
+        self.api_keys: frozenset[str] = frozenset()
+        self.inspects = False  # it needs a request's key or body, and not only its Host
+        self.conversations: set[bytes] = set()  # those with a request open
+        self.warmer = Warmer(f"{key.name}.{key.namespace}", self._on_warmup)
+        self._backends: Mapping[str, Backends] = {}
         self._outbox = outbox
         self._split = Split({})
         self._waiters: dict[asyncio.Future[None], None] = {}  # in order of arrival
@@ -144,7 +185,12 @@ class Service:
     def update(self, routing: Routing, backends: Mapping[str, Backends]) -> None:
         if routing != self.routing:
             self.routing, self.digest = routing, routing.digest
+            self.api_keys = frozenset(routing.api_keys)
+            self.inspects = bool(routing.api_keys or routing.models)
             self._follow_weights(routing)
+        self._backends = backends
+        ready = (x for each in backends.values() for x in each.usable) if routing.warmup else ()
+        self.warmer.follow(routing, {x.uid: Address(x.host, x.port) for x in ready})
         targets = {target.revision: target for target in routing.targets}
         for name in targets.keys() - self.revisions.keys():
             self.revisions[name] = Revision(name)
@@ -152,9 +198,28 @@ class Service:
             target = targets.get(name)
             revision.routed = target is not None
             revision.fallback = target.fallback if target else ""
-            revision.update(backends.get(name, Backends()) if target else Backends())
+            found = backends.get(name, Backends()) if target else Backends()
+            if routing.warmup:
+                revision.update_warm(found, self.warmer, parse_duration(routing.warmup.slow_start))
+            else:
+                revision.update(found)
         self.forget_retired()
         self._wake()
+
+    def admits(self, key_digest: str) -> bool:
+        return not self.api_keys or key_digest in self.api_keys
+
+    def cold_pods(self) -> dict[str, int]:
+        """By revision, the ready pods that have yet to answer their warm-up."""
+        return {
+            name: sum(each.uid not in self.warmer.warm_since for each in backends.usable)
+            for name, backends in self._backends.items()
+            if self.routing.warmup
+        }
+
+    def _on_warmup(self) -> None:
+        self.update(self.routing, self._backends)
+        self._outbox.announce()
 
     def _follow_weights(self, routing: Routing) -> None:
         weights = {target.revision: target.weight for target in routing.targets}
@@ -169,9 +234,9 @@ class Service:
                 self.tallies.append(known.get(each.id) or Tally(self.key, each, self._outbox))
                 self.tallies[-1].follow(each, weights[each.new], weights[each.old])
 
-    def latency_limit(self, tally: Tally, *, new: bool) -> float | None:
+    def latency_limit(self, tally: Tally, new: bool, measure: Measure) -> float | None:
         old = self.revisions.get(tally.comparison.old)
-        return tally.limit(old.meter.recent, new=new) if old else None
+        return tally.limit(old.meter.recent[measure], measure, new=new) if old else None
 
     def forget_retired(self) -> None:
         for revision in list(self.revisions.values()):
@@ -214,6 +279,7 @@ class Table:
     def __init__(self) -> None:
         self.services: dict[Key, Service] = {}
         self.aliases = Aliases()
+        self.catalog = Catalog()
         # By pod UID, apart from the services: a request outlives the route that it took.
         self.busy: dict[str, int] = {}
         self.draining: dict[str, str] = {}

@@ -2334,6 +2334,89 @@ spec:
                     minimum: 0
                     maximum: 86400
                     description: 'The most that a request may take, waiting included. 0: no limit.'
+                  protocol:
+                    type: string
+                    enum:
+                    - HTTP
+                    - OpenAI
+                    description: With OpenAI, it is served at its namespace's base URL, and measured in
+                      tokens.
+                  models:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[!-~]+$
+                      maxLength: 256
+                    maxItems: 64
+                    description: The values of `model` that lead to it. Its own name by default.
+                  affinity:
+                    type: string
+                    enum:
+                    - LeastBusy
+                    - Prefix
+                    description: Prefix keeps a conversation on one pod. LeastBusy by default.
+                  warmup:
+                    type: object
+                    description: How a pod that has become ready is eased into traffic.
+                    properties:
+                      requests:
+                        type: array
+                        items:
+                          type: object
+                          description: A request that a new pod must answer with a 2xx.
+                          properties:
+                            path:
+                              type: string
+                              pattern: ^/[!-~]*$
+                              maxLength: 2048
+                              description: With any query.
+                            body:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: JSON to POST. Without it, the request is a GET.
+                          required:
+                          - path
+                        maxItems: 16
+                        description: Sent in order, before any caller's.
+                      slowStart:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: How long its share then takes to grow to the others'. 30s by default.
+                  apiKeys:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[0-9a-f]{64}$
+                      maxLength: 64
+                    minItems: 1
+                    maxItems: 256
+                    description: SHA-256 digests, in hex, of the bearer keys that callers need one of.
+                  holdTimeout:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: How long a request waits for a pod. The router's flag by default.
+                  drainTimeout:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: How long a pod's requests may delay its deletion. The controller's flag
+                      by default.
+                x-kubernetes-validations:
+                - rule: '!has(self.models) || self.?protocol.orValue('''') == ''OpenAI'''
+                  message: 'models needs protocol: OpenAI'
+                - rule: self.?affinity.orValue('') != 'Prefix' || self.?protocol.orValue('') == 'OpenAI'
+                  message: 'affinity: Prefix needs protocol: OpenAI'
             required:
             - default
             x-kubernetes-validations:
@@ -3374,6 +3457,111 @@ spec:
                     items:
                       type: string
                     description: Whole host names, in KServe's form, that it answers to.
+                  models:
+                    type: array
+                    items:
+                      type: string
+                    description: 'With protocol: OpenAI, the names that it claims.'
+                  affinity:
+                    type: string
+                    enum:
+                    - LeastBusy
+                    - Prefix
+                    description: As in spec.routing.
+                  apiKeys:
+                    type: array
+                    items:
+                      type: string
+                    description: The same.
+                  holdSeconds:
+                    type: number
+                    description: Its holdTimeout.
+                  warmup:
+                    type: object
+                    description: How a pod that has become ready is eased into traffic.
+                    properties:
+                      requests:
+                        type: array
+                        items:
+                          type: object
+                          description: A request that a new pod must answer with a 2xx.
+                          properties:
+                            path:
+                              type: string
+                              pattern: ^/[!-~]*$
+                              maxLength: 2048
+                              description: With any query.
+                            body:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: JSON to POST. Without it, the request is a GET.
+                          required:
+                          - path
+                        maxItems: 16
+                        description: Sent in order, before any caller's.
+                      slowStart:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: How long its share then takes to grow to the others'. 30s by default.
+                  warming:
+                    type: array
+                    items:
+                      type: object
+                      description: A revision that may be sent requests.
+                      properties:
+                        revision:
+                          type: string
+                          description: Name of the revision's PodCliqueSet.
+                        uid:
+                          type: string
+                          description: UID of that PodCliqueSet.
+                        weight:
+                          type: integer
+                          description: Its share of the shared address is this over the sum of weights.
+                        port:
+                          type: integer
+                          description: Port on which its pods serve.
+                        clique:
+                          type: string
+                          description: Name, in the set's template, of the clique whose pods serve.
+                        gang:
+                          type: boolean
+                          description: A pod takes requests only while its whole set replica is available.
+                        fallback:
+                          type: string
+                          description: Another target's revision. It takes this one's share and held requests
+                            while this one has no usable pod and is failing, not merely at zero or starting.
+                            Requests to the canary address never fall back.
+                      required:
+                      - revision
+                      - uid
+                      - weight
+                      - port
+                      - clique
+                    description: Revisions whose pods get only the warm-up.
+                  warmups:
+                    type: array
+                    items:
+                      type: object
+                      description: How a pod's warm-up went.
+                      properties:
+                        pod:
+                          type: string
+                          description: Its UID.
+                        problem:
+                          type: string
+                          description: Why it is not warm yet. Absent once it is.
+                        at:
+                          type: string
+                          format: date-time
+                          description: When its slow start began.
+                      required:
+                      - pod
+                    description: What the routers have reported, by pod.
               routingPendingSince:
                 type: string
                 format: date-time
@@ -3680,6 +3868,91 @@ spec:
                         minimum: 0
                         maximum: 86400
                         description: 'The most that a request may take, waiting included. 0: no limit.'
+                      protocol:
+                        type: string
+                        enum:
+                        - HTTP
+                        - OpenAI
+                        description: With OpenAI, it is served at its namespace's base URL, and measured
+                          in tokens.
+                      models:
+                        type: array
+                        items:
+                          type: string
+                          pattern: ^[!-~]+$
+                          maxLength: 256
+                        maxItems: 64
+                        description: The values of `model` that lead to it. Its own name by default.
+                      affinity:
+                        type: string
+                        enum:
+                        - LeastBusy
+                        - Prefix
+                        description: Prefix keeps a conversation on one pod. LeastBusy by default.
+                      warmup:
+                        type: object
+                        description: How a pod that has become ready is eased into traffic.
+                        properties:
+                          requests:
+                            type: array
+                            items:
+                              type: object
+                              description: A request that a new pod must answer with a 2xx.
+                              properties:
+                                path:
+                                  type: string
+                                  pattern: ^/[!-~]*$
+                                  maxLength: 2048
+                                  description: With any query.
+                                body:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  description: JSON to POST. Without it, the request is a GET.
+                              required:
+                              - path
+                            maxItems: 16
+                            description: Sent in order, before any caller's.
+                          slowStart:
+                            type: string
+                            pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                            maxLength: 32
+                            x-kubernetes-validations:
+                            - rule: self.matches('[1-9]')
+                              message: must be longer than zero
+                            description: How long its share then takes to grow to the others'. 30s by
+                              default.
+                      apiKeys:
+                        type: array
+                        items:
+                          type: string
+                          pattern: ^[0-9a-f]{64}$
+                          maxLength: 64
+                        minItems: 1
+                        maxItems: 256
+                        description: SHA-256 digests, in hex, of the bearer keys that callers need one
+                          of.
+                      holdTimeout:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: How long a request waits for a pod. The router's flag by default.
+                      drainTimeout:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: How long a pod's requests may delay its deletion. The controller's
+                          flag by default.
+                    x-kubernetes-validations:
+                    - rule: '!has(self.models) || self.?protocol.orValue('''') == ''OpenAI'''
+                      message: 'models needs protocol: OpenAI'
+                    - rule: self.?affinity.orValue('') != 'Prefix' || self.?protocol.orValue('') == 'OpenAI'
+                      message: 'affinity: Prefix needs protocol: OpenAI'
                   ignored:
                     type: array
                     items:
@@ -3759,13 +4032,34 @@ spec:
                           description: Good replies, less those of a warm-up or a cold start.
                         seconds:
                           type: number
-                          description: The time that these took in all.
+                          description: 'Their time in all: for a token stream, to its first.'
                         compared:
                           type: integer
                           description: Mirrored JSON replies that were compared.
                         differed:
                           type: integer
                           description: Those of them that differed.
+                        broken:
+                          type: integer
+                          description: Of the failed, token streams that broke after a 200.
+                        answers:
+                          type: integer
+                          description: Whole replies that were measured in tokens.
+                        empty:
+                          type: integer
+                          description: Those of them that had none.
+                        tokens:
+                          type: integer
+                          description: The tokens that they had in all.
+                        paced:
+                          type: integer
+                          description: Replies whose time between tokens was held against a limit.
+                        lagged:
+                          type: integer
+                          description: Those of them that passed it.
+                        paceSeconds:
+                          type: number
+                          description: The sum of each one's time between tokens.
                     old:
                       type: object
                       description: One revision's requests. With a sticky header, only each caller's first.
@@ -3790,13 +4084,34 @@ spec:
                           description: Good replies, less those of a warm-up or a cold start.
                         seconds:
                           type: number
-                          description: The time that these took in all.
+                          description: 'Their time in all: for a token stream, to its first.'
                         compared:
                           type: integer
                           description: Mirrored JSON replies that were compared.
                         differed:
                           type: integer
                           description: Those of them that differed.
+                        broken:
+                          type: integer
+                          description: Of the failed, token streams that broke after a 200.
+                        answers:
+                          type: integer
+                          description: Whole replies that were measured in tokens.
+                        empty:
+                          type: integer
+                          description: Those of them that had none.
+                        tokens:
+                          type: integer
+                          description: The tokens that they had in all.
+                        paced:
+                          type: integer
+                          description: Replies whose time between tokens was held against a limit.
+                        lagged:
+                          type: integer
+                          description: Those of them that passed it.
+                        paceSeconds:
+                          type: number
+                          description: The sum of each one's time between tokens.
                     tests:
                       type: array
                       items:
@@ -3807,7 +4122,9 @@ spec:
                             type: string
                             enum:
                             - differed
+                            - empty
                             - failed
+                            - lagged
                             - rejected
                             - slow
                             description: What it counts.

@@ -2751,6 +2751,103 @@ spec:
                     == int ? self.maxSurge == 0 : self.maxSurge == ''0%'')) && self.?onScheduleTimeout.orValue('''')
                     != ''ContinueWithoutSurge'' && self.?onReadyTimeout.orValue('''') != ''ContinueWithoutSurge'''
                   message: 'steps run both revisions at once, so they allow neither maxSurge: 0 nor ContinueWithoutSurge'
+              routing:
+                type: object
+                description: How Tidegate's routers treat each component's requests.
+                properties:
+                  stickyHeader:
+                    type: string
+                    pattern: ^[A-Za-z0-9!#$%&'*+.^_`|~-]+$
+                    maxLength: 128
+                    description: Requests with the same value in this header go to the same revision.
+                  timeoutSeconds:
+                    type: integer
+                    minimum: 0
+                    maximum: 86400
+                    description: 'The most that a request may take, waiting included. 0: no limit.'
+                  protocol:
+                    type: string
+                    enum:
+                    - HTTP
+                    - OpenAI
+                    description: With OpenAI, it is served at its namespace's base URL, and measured in
+                      tokens.
+                  models:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[!-~]+$
+                      maxLength: 256
+                    maxItems: 64
+                    description: The values of `model` that lead to it. Its own name by default.
+                  affinity:
+                    type: string
+                    enum:
+                    - LeastBusy
+                    - Prefix
+                    description: Prefix keeps a conversation on one pod. LeastBusy by default.
+                  warmup:
+                    type: object
+                    description: How a pod that has become ready is eased into traffic.
+                    properties:
+                      requests:
+                        type: array
+                        items:
+                          type: object
+                          description: A request that a new pod must answer with a 2xx.
+                          properties:
+                            path:
+                              type: string
+                              pattern: ^/[!-~]*$
+                              maxLength: 2048
+                              description: With any query.
+                            body:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              description: JSON to POST. Without it, the request is a GET.
+                          required:
+                          - path
+                        maxItems: 16
+                        description: Sent in order, before any caller's.
+                      slowStart:
+                        type: string
+                        pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                        maxLength: 32
+                        x-kubernetes-validations:
+                        - rule: self.matches('[1-9]')
+                          message: must be longer than zero
+                        description: How long its share then takes to grow to the others'. 30s by default.
+                  apiKeys:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[0-9a-f]{64}$
+                      maxLength: 64
+                    minItems: 1
+                    maxItems: 256
+                    description: SHA-256 digests, in hex, of the bearer keys that callers need one of.
+                  holdTimeout:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: How long a request waits for a pod. The router's flag by default.
+                  drainTimeout:
+                    type: string
+                    pattern: ^(([0-9]{1,6}(?:\.[0-9]{1,9})?)(ns|us|µs|ms|s|m|h)){1,6}$
+                    maxLength: 32
+                    x-kubernetes-validations:
+                    - rule: self.matches('[1-9]')
+                      message: must be longer than zero
+                    description: How long a pod's requests may delay its deletion. The controller's flag
+                      by default.
+                x-kubernetes-validations:
+                - rule: '!has(self.models) || self.?protocol.orValue('''') == ''OpenAI'''
+                  message: 'models needs protocol: OpenAI'
+                - rule: self.?affinity.orValue('') != 'Prefix' || self.?protocol.orValue('') == 'OpenAI'
+                  message: 'affinity: Prefix needs protocol: OpenAI'
               explainer:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -2776,6 +2873,11 @@ spec:
                 description: Not implemented. Setting it is refused.
             required:
             - predictor
+            x-kubernetes-validations:
+            - rule: '!has(self.transformer) || !has(self.routing) || self.routing.?protocol.orValue('''')
+                != ''OpenAI'' && !has(self.routing.warmup)'
+              message: 'a transformer and its predictor take different requests, so with a transformer
+                routing allows neither protocol: OpenAI nor warmup'
           status:
             type: object
             description: What is being served. Each component's KFService has the rollout in full.

@@ -337,3 +337,17 @@ def test_overlay_takes_values_of_any_type():
         for over in values:
             merged = overlay({"env": base, "args": base}, {"env": over, "args": over})
             assert type(merged["env"]) is type(merged["args"]) is type(over)
+
+
+def with_routing(routing, *components):
+    manifest = isvc(*components, namespace="team")
+    manifest["spec"]["routing"] = routing
+    wanted = wanted_services(InferenceInput(msgspec.convert(manifest, InferenceService)))
+    return [each.spec.routing for each in wanted.values()]
+
+
+def test_its_model_has_its_own_name_and_its_keys_guard_every_component():
+    [routing] = with_routing({"protocol": "OpenAI"}, containers("a:v1", timeout=9))
+    assert (routing.models, routing.timeout_seconds) == (("iris",), 9)
+    both = with_routing({"apiKeys": ["0" * 64]}, containers("a:v1"), containers("b:v1"))
+    assert [each.api_keys for each in both] == [("0" * 64,)] * 2

@@ -8,8 +8,6 @@ from controller.kube.objects import Model
 
 MAX_STEPS = 20
 MAX_QUERIES = 10
-MAX_TIMEOUT_SECONDS = 86_400
-HEADER_NAME = "^[A-Za-z0-9!#$%&'*+.^_`|~-]+$"
 
 
 class Step(Model, frozen=True):
@@ -126,24 +124,3 @@ class ServiceRollout(RollingUpdate, frozen=True):
         Duration | None,
         doc("How long the previous default stays warm, unless its room is needed."),
     ] = None
-
-
-class RoutingSpec(Model, frozen=True):
-    """How the routers treat its requests. Editing it makes no new revision."""
-
-    sticky_header: Annotated[
-        str,
-        doc(
-            "Requests with the same value in this header go to the same revision.",
-            pattern=HEADER_NAME,
-            maxLength=128,
-        ),
-    ] = ""
-    timeout_seconds: Annotated[
-        int,
-        doc(
-            "The most that a request may take, waiting included. 0: no limit.",
-            minimum=0,
-            maximum=MAX_TIMEOUT_SECONDS,
-        ),
-    ] = 0

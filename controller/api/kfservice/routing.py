@@ -5,11 +5,15 @@ The routers answer with a stream of `Report`s, which the controller pulls from t
 """
 
 import hashlib
+from collections.abc import Iterable
+from datetime import datetime
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
+from controller.api.kfservice.routing_spec import Affinity, Warmup
 from controller.api.kfservice.trial import Counts
 from controller.api.times import to_seconds
 from controller.kube.objects import Key, Model, ObjectMeta, Resource
@@ -70,6 +74,14 @@ class Comparison(Model, frozen=True):
     tolerance: Annotated[float, Meta(description="The same.")] = 0.001
 
 
+class WarmupResult(Model, frozen=True):
+    """How a pod's warm-up went."""
+
+    pod: Annotated[str, Meta(description="Its UID.")]
+    problem: Annotated[str, Meta(description="Why it is not warm yet. Absent once it is.")] = ""
+    at: Annotated[datetime | None, Meta(description="When its slow start began.")] = None
+
+
 class Routing(Model, frozen=True):
     """Where the routers send a KFService's requests.
 
@@ -93,17 +105,40 @@ class Routing(Model, frozen=True):
     hosts: Annotated[
         tuple[str, ...], Meta(description="Whole host names, in KServe's form, that it answers to.")
     ] = ()
+    models: Annotated[
+        tuple[str, ...], Meta(description="With protocol: OpenAI, the names that it claims.")
+    ] = ()
+    affinity: Annotated[Affinity, Meta(description="As in spec.routing.")] = "LeastBusy"
+    api_keys: Annotated[tuple[str, ...], Meta(description="The same.")] = ()
+    hold_seconds: Annotated[float, Meta(description="Its holdTimeout.")] = 0.0
+    warmup: Warmup | None = None
+    warming: Annotated[
+        tuple[Target, ...], Meta(description="Revisions whose pods get only the warm-up.")
+    ] = ()
+    warmups: Annotated[
+        tuple[WarmupResult, ...], Meta(description="What the routers have reported, by pod.")
+    ] = ()
 
     @property
     def digest(self) -> str:
-        """Of where requests go, and no more, so that a router of any version agrees."""
-        where = Routing(self.targets, self.canary, alias=self.alias, hosts=self.hosts)
+        """Of whose requests go where, and no more, so that a router of any version agrees.
+
+        One that is too old to check keys does not, and so they never show as being in force.
+        """
+        names = {"alias": self.alias, "hosts": self.hosts, "models": self.models}
+        where = replace(Routing(self.targets, self.canary, api_keys=self.api_keys), **names)
         return hashlib.blake2b(msgspec.json.encode(where), digest_size=8).hexdigest()
 
 
 def seniority(service: ObjectMeta) -> tuple[float, Key]:
-    """Of the KFServices that claim one alias or host, the lowest by this gets its requests."""
+    """Of the KFServices that claim one alias, host or model, the lowest by this gets its requests."""
     return to_seconds(service.creation_timestamp), service.key
+
+
+def model_holders(claims: Iterable[tuple[ObjectMeta, Iterable[str]]]) -> dict[str, ObjectMeta]:
+    """Which of a namespace's services gets the requests for each model."""
+    youngest_first = sorted(claims, key=lambda each: seniority(each[0]), reverse=True)
+    return {model: service for service, models in youngest_first for model in models}
 
 
 class _RoutedStatus(Model, frozen=True):
@@ -140,6 +175,12 @@ class RoutingReport(Model, frozen=True):
     digest: str = ""  # empty once the service is gone
 
 
+class WarmupReport(Model, frozen=True):
+    namespace: str
+    service: str
+    problems: dict[str, str]  # by pod UID; empty for one that is warm
+
+
 class Sample(Model, frozen=True):
     """What a comparison has counted since the previous report."""
 
@@ -161,3 +202,4 @@ class Report(Model, frozen=True):
     pods_version: int = 0  # the router has seen every change to a pod up to this resourceVersion
     routings: tuple[RoutingReport, ...] = ()  # all in a stream's first report, then the changes
     samples: tuple[Sample, ...] = ()
+    warmups: tuple[WarmupReport, ...] = ()  # those that status.routing does not have yet

@@ -5,7 +5,8 @@ from typing import Annotated, ClassVar
 import msgspec
 
 from controller.api.grove.template import DNS_LABEL, Count, Name, Template
-from controller.api.kfservice.rollout import RoutingSpec, ServiceRollout
+from controller.api.kfservice.rollout import ServiceRollout
+from controller.api.kfservice.routing_spec import RoutingSpec
 from controller.api.kfservice.status import ServiceStatus
 from controller.api.schema import UNSUPPORTED, Column, Crd, Rule, condition_column, doc
 from controller.kube.objects import Json, Model, ObjectMeta, Resource

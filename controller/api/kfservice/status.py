@@ -8,14 +8,16 @@ import msgspec
 from controller.api.conditions import Conditions, LastErrors, ObservedGeneration, StateName
 from controller.api.disruptions import Drains, Restarts
 from controller.api.failures import Failures
-from controller.api.kfservice.rollout import RoutingSpec, ServiceRollout
+from controller.api.kfservice.rollout import ServiceRollout
 from controller.api.kfservice.routing import Routing
+from controller.api.kfservice.routing_spec import RoutingSpec
 from controller.api.kfservice.trial import Trial
 from controller.api.rollout import Clocks, Rollout
 from controller.api.schema import doc
 from controller.kube.objects import Model
 
 CONTAINERS_HEALTHY = "ContainersHealthy"
+MODELS_ROUTED = "ModelsRouted"
 RESOURCES_PROVISIONED = "ResourcesProvisioned"
 
 Slot = Literal["default", "canary"]

@@ -1,10 +1,11 @@
 """What is known of a new revision's replies, beside the old one's over the same time."""
 
+import operator
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
-import msgspec
+from msgspec.structs import astuple
 
 from controller.api.schema import doc
 from controller.kube.objects import Model
@@ -25,23 +26,36 @@ class Counts(Model, frozen=True):
     timed: Annotated[int, doc("Those that were held against the latency limit.")] = 0
     slow: Annotated[int, doc("Those of them that passed it.")] = 0
     measured: Annotated[int, doc("Good replies, less those of a warm-up or a cold start.")] = 0
-    seconds: Annotated[float, doc("The time that these took in all.")] = 0.0
+    seconds: Annotated[float, doc("Their time in all: for a token stream, to its first.")] = 0.0
     compared: Annotated[int, doc("Mirrored JSON replies that were compared.")] = 0
     differed: Annotated[int, doc("Those of them that differed.")] = 0
+    broken: Annotated[int, doc("Of the failed, token streams that broke after a 200.")] = 0
+    answers: Annotated[int, doc("Whole replies that were measured in tokens.")] = 0
+    empty: Annotated[int, doc("Those of them that had none.")] = 0
+    tokens: Annotated[int, doc("The tokens that they had in all.")] = 0
+    paced: Annotated[int, doc("Replies whose time between tokens was held against a limit.")] = 0
+    lagged: Annotated[int, doc("Those of them that passed it.")] = 0
+    pace_seconds: Annotated[float, doc("The sum of each one's time between tokens.")] = 0.0
 
     def __add__(self, other: "Counts") -> "Counts":
-        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
-        return Counts(*(mine + theirs for mine, theirs in pairs))
+        return Counts(*map(operator.add, astuple(self), astuple(other)))
 
     @property
     def mean_seconds(self) -> float | None:
         return self.seconds / self.measured if self.measured else None
 
+    @property
+    def mean_pace(self) -> float | None:
+        return self.pace_seconds / self.paced if self.paced else None
+
+
+Metric = Literal["failed", "rejected", "slow", "differed", "lagged", "empty"]
+
 
 class Evidence(Model, frozen=True):
     """The running state of one sequential test."""
 
-    metric: Annotated[Literal["failed", "rejected", "slow", "differed"], doc("What it counts.")]
+    metric: Annotated[Metric, doc("What it counts.")]
     verdict: Annotated[Judgement, doc("Failed is final.")] = Judgement.PENDING
     harm: Annotated[tuple[float, ...], doc("Log evidence for each degree of harm.")] = ()
     stakes: Annotated[int, doc("The moments from which harm has been looked for.")] = 0

@@ -10,6 +10,7 @@ import msgspec
 from controller.api.core.demand import Resources
 from controller.api.core.quantity import parse_milli
 from controller.api.kfservice.ports import is_grpc_port
+from controller.api.kfservice.routing_spec import MAX_WARMUP_BYTES, RoutingSpec
 from controller.api.kfservice.service import TARGET, WINDOW, Framework, Gang, KFService, ModelSpec
 from controller.api.limits import MAX_PODS_PER_SET
 from controller.api.times import parse_duration
@@ -75,11 +76,19 @@ def validate(service: KFService) -> None:
     annotations = service.metadata.annotations
     _check_annotation(annotations, TARGET, _check_target)
     _check_annotation(annotations, WINDOW, _check_window)
+    check_routing(service.spec.routing)
     for slot, model in service.spec.slots.items():
         try:
             _check_model(model, has_target=TARGET in annotations)
         except InvalidField as error:
             raise error.under(f"spec.{slot}") from None
+
+
+def check_routing(routing: RoutingSpec) -> None:
+    bodies = [each.body for each in routing.warmup.requests] if routing.warmup else []
+    if len(msgspec.json.encode(bodies)) > MAX_WARMUP_BYTES:
+        problem = f"their bodies may have {MAX_WARMUP_BYTES} bytes together"
+        raise InvalidField("spec.routing.warmup.requests", problem)
 
 
 def check_inherited(encoded: str) -> None:

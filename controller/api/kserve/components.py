@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import field
 
 from controller.api.grove.template import Count
-from controller.api.kfservice.rollout import MAX_TIMEOUT_SECONDS
+from controller.api.kfservice.routing_spec import MAX_TIMEOUT_SECONDS
 from controller.api.kfservice.service import BOUNDS_CROSS
 from controller.api.schema import UNSUPPORTED, Rule, doc
 from controller.kube.objects import Json, Model

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar
 import msgspec
 
 from controller.api.kfservice.rollout import ServiceRollout
+from controller.api.kfservice.routing_spec import RoutingSpec
 from controller.api.kfservice.service import MAX_NAME
 from controller.api.kserve.components import Component, Predictor, Transformer
 from controller.api.kserve.status import InferenceStatus
@@ -21,12 +22,24 @@ _ROOM = {each: MAX_NAME - len(f"-{each}") for each in (PREDICTOR, TRANSFORMER)}
 class InferenceSpec(Model, frozen=True):
     """What to serve."""
 
+    RULES: ClassVar = [
+        Rule(
+            "!has(self.transformer) || !has(self.routing) || "
+            "self.routing.?protocol.orValue('') != 'OpenAI' && !has(self.routing.warmup)",
+            "a transformer and its predictor take different requests, so with a transformer "
+            "routing allows neither protocol: OpenAI nor warmup",
+        )
+    ]
+
     predictor: Predictor
     transformer: Transformer | None = None
     rollout: Annotated[
         ServiceRollout,
         doc("Tidegate's budget, deadlines, steps and analysis, for each component's revisions."),
     ] = ServiceRollout()
+    routing: Annotated[
+        RoutingSpec, doc("How Tidegate's routers treat each component's requests.")
+    ] = RoutingSpec()
     explainer: Annotated[Json | None, UNSUPPORTED] = None
     canary: Annotated[tuple[Json, ...] | None, UNSUPPORTED] = None
     tracing: Annotated[Json | None, UNSUPPORTED] = None

@@ -42,6 +42,11 @@ def _add_report(page: TextPage, report: WorkloadReport, now: float) -> None:
     page.field("Warning", *report.warnings, style="yellow")
     page.field("Serving", _serving(report))
     page.field("Address", report.url)
+    if report.models:
+        base_url = f"/namespaces/{report.namespace}/v1"
+        page.field("Models", f"{', '.join(report.models)}, at the router's {base_url}")
+    if report.api_keys:
+        page.field("Access", f"only with a bearer key ({report.api_keys} accepted)")
     page.field("Revision", _revisions(report, now), summary(report.changes))
     page.field("Probation", _probation(report, now))
     show_steps(page, report)

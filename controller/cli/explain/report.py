@@ -189,6 +189,8 @@ class WorkloadReport(JsonOutput):
     paused: bool = False
     owner: str = ""  # the KFService of which this set is a revision
     url: str = ""
+    models: list[str] = []  # its names at the namespace's OpenAI base URL
+    api_keys: int = 0  # how many it accepts
     from_revision: str = ""
     to_revision: str = ""
     started_at: datetime | None = None  # of the rollout under way

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from controller.api import conditions
 from controller.api.grove.revision import Revision as Templates
 from controller.api.kfservice.service import KFService
-from controller.api.kfservice.status import AcceptedSpec, Move, ServiceStatus
+from controller.api.kfservice.status import MODELS_ROUTED, AcceptedSpec, Move, ServiceStatus
 from controller.api.rollout import Clocks
 from controller.cli.explain.nodes import accelerators_of
 from controller.cli.explain.report import (
@@ -25,6 +25,7 @@ from controller.planning.diagnosis import NOT_READY, Cause
 from controller.planning.kinds.kfservice import stored_rollouts
 from controller.planning.serving.observed import ObservedRevision, Replica
 from controller.planning.serving.state import slot_budget
+from controller.planning.serving.warmup import with_cold_replicas
 
 _STARTING = Cause(NOT_READY, "it is starting", expected=True)
 _Observed = Mapping[str, ObservedRevision]
@@ -41,6 +42,9 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Worklo
 
     report.warnings += [f"{each}." for each in intent.ignored]
     observed = snapshot.served_revisions(service)
+    if status.routing.warmup:
+        observed = with_cold_replicas(observed, status.routing.warmups)
+    report.models, report.api_keys = list(status.routing.models), len(status.routing.api_keys)
     _name_revisions(report, status)
     sets = snapshot.sets_of(service)
     if report.from_revision in sets and report.to_revision in sets:
@@ -67,6 +71,9 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Worklo
     ready = conditions.find(status.conditions, conditions.READY)
     if ready and ready.reason == "ServiceConflict":
         report.warnings.append(ready.message)
+    models = conditions.find(status.conditions, MODELS_ROUTED)
+    if models and models.status == "False":
+        report.warnings.append(models.message)
     # A blue-green's aborted revision serves until the routers have the new split.
     still_routed = (each for each in report.traffic if each.percent)
     report.aborted_units = sum(

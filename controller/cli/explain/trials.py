@@ -7,7 +7,10 @@ from controller.api.times import format_duration
 from controller.cli.explain.report import CurrentStep, Warm, WorkloadReport, time_of_day
 from controller.cli.page import TextPage, plural
 from controller.planning.rollout.clocks import elapsed
-from controller.planning.serving.verdicts import format_latency, what_is_missing
+from controller.planning.serving.verdicts import format_latency, is_in_tokens, what_is_missing
+
+_OF_REPLIES = ("MEAN LATENCY",)
+_OF_TOKENS = ("FIRST TOKEN", "BETWEEN", "TOKENS", "BROKEN")
 
 
 def add_trials(report: WorkloadReport, status: ServiceStatus, now: float) -> None:
@@ -62,9 +65,10 @@ def show_steps(page: TextPage, report: WorkloadReport) -> None:
 def show_trials(page: TextPage, report: WorkloadReport) -> None:
     for trial in report.trials:
         if trial.new.requests or trial.old.requests:
+            row, more = (_token_row, _OF_TOKENS) if is_in_tokens(trial) else (_row, _OF_REPLIES)
             page.table(
-                ("REVISION", "REQUESTS", "5XX", "4XX", "MEAN LATENCY"),
-                [_row(trial.revision, trial.new), _row(trial.baseline, trial.old)],
+                ("REVISION", "REQUESTS", "5XX", "4XX", *more),
+                [row(trial.revision, trial.new), row(trial.baseline, trial.old)],
             )
             page.blank()
             if report.sticky_header and not trial.new.compared:
@@ -81,6 +85,13 @@ def _row(revision: str, counts: Counts) -> tuple[object, ...]:
     mean = counts.mean_seconds
     latency = "-" if mean is None else format_latency(mean)
     return revision, counts.requests, counts.failed, counts.rejected, latency
+
+
+def _token_row(revision: str, counts: Counts) -> tuple[object, ...]:
+    """Means for each reply, and the count of broken streams."""
+    pace = "-" if counts.mean_pace is None else format_latency(counts.mean_pace)
+    tokens = round(counts.tokens / counts.answers) if counts.answers else "-"
+    return *_row(revision, counts), pace, tokens, counts.broken
 
 
 def _verdict(trial: Trial, *, judged: bool) -> str:

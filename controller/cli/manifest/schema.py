@@ -15,7 +15,7 @@ from jsonschema import Draft4Validator, FormatChecker, ValidationError
 
 from controller.api.core.quantity import parse_milli
 from controller.api.grove.template import DNS_LABEL
-from controller.api.kfservice.rollout import HEADER_NAME
+from controller.api.kfservice.routing_spec import HEADER_NAME, KEY_DIGEST, MODEL_NAME, REQUEST_PATH
 from controller.api.schema import RULES_KEY, Crd
 from controller.api.times import DURATION_PATTERN
 from controller.cli.manifest.builtin_schemas import EMBEDDED, builtin_schema
@@ -33,6 +33,9 @@ _IN_WORDS = {  # types and patterns
     DNS_LABEL: "lower-case letters, digits and inner hyphens",
     _NAMESPACE: "a namespace's name",
     HEADER_NAME: "the name of an HTTP header",
+    KEY_DIGEST: "a SHA-256 digest, as 64 lower-case hex digits",
+    MODEL_NAME: "printable ASCII with no space",
+    REQUEST_PATH: "a path that begins with /, in printable ASCII with no space",
     DURATION_PATTERN: "a duration such as 90s, 10m or 1h30m",
 }
 _ANCHOR = re.compile(r"(\\.|\[(?:\\.|[^\]])*\])|\$")  # not a `$` that is escaped or in a class
@@ -128,7 +131,8 @@ def _problem(keyword: str, rule: Any, value: Any) -> str:
         return f"must be one of {', '.join(rule)}, not {given}"
     if keyword == "pattern":
         pattern = rule.replace(r"\Z", "$")
-        return f"must be {_IN_WORDS.get(pattern, f'like {pattern}')}, not {given}"
+        wanted = f"must be {_IN_WORDS.get(pattern, f'like {pattern}')}"
+        return wanted if pattern == KEY_DIGEST else f"{wanted}, not {given}"  # it may be a key
     if keyword.startswith("min") and value in ("", []):
         return "must not be empty"
     bound = {"min": "least", "max": "most"}.get(keyword[:3])

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.kfservice.history import StoredModel, source_of
-from controller.api.kfservice.rollout import RoutingSpec
 from controller.api.kfservice.service import TARGET, KFService, ModelSpec, ServiceSpec
-from controller.api.kfservice.validation import InvalidField
+from controller.api.kfservice.validation import InvalidField, check_routing
 from controller.api.kserve.components import Component
 from controller.api.kserve.runtime import ServingRuntime
 from controller.api.kserve.service import PREDICTOR, TRANSFORMER, InferenceService
@@ -69,6 +68,7 @@ def wanted_services(inputs: InferenceInput) -> dict[str, WantedService]:
     if annotations.is_stopped(service.metadata.annotations):
         return {}
     check_spec(service.spec)
+    check_routing(service.spec.routing)
     annotations.check(service.metadata.annotations)
     for name, component in service.spec.components.items():
         try:
@@ -111,7 +111,9 @@ def _wanted(inputs: InferenceInput, name: str, component: Component) -> WantedSe
     check_component(component)
     model, runtime = translate(metadata, component, inputs.runtimes)
     identity = ObjectMeta(service_name(metadata, name))
-    routing = RoutingSpec(timeout_seconds=component.timeout)
+    routing = inputs.service.spec.routing
+    timeout = component.timeout or routing.timeout_seconds
+    routing = replace(routing, timeout_seconds=timeout, models=routing.models_of(metadata.name))
     spec = ServiceSpec(model, rollout=inputs.service.spec.rollout, routing=routing)
     source = content(msgspec.to_builtins(component))
     percent = component.canary_traffic_percent

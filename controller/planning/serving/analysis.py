@@ -78,7 +78,7 @@ def open_trials(state: ServiceState) -> None:
                 state.completed,
                 state.moment,
                 state.moment,
-                tests=verdicts.new_tests(analysis, mirrored=mirrored),
+                tests=verdicts.new_tests(analysis, mirrored=mirrored, tokens=_in_tokens(state)),
                 queries=tuple(Reading(each.name) for each in analysis.queries),
             )
         elif trial and not identity:
@@ -141,6 +141,10 @@ def _outcomes(trials: Sequence[Trial]) -> list[tuple[str, Judgement]]:
     return [(each.id, each.verdict) for each in trials]
 
 
+def _in_tokens(state: ServiceState) -> bool:
+    return state.intent.routing.protocol == "OpenAI"
+
+
 def _identity(state: ServiceState, slot: Slot) -> str:
     """Empty if the slot has nothing on trial. What changes it starts the evidence afresh."""
     rollout = state.rollouts.get(slot)
@@ -153,4 +157,6 @@ def _identity(state: ServiceState, slot: Slot) -> str:
     stage = rollout.step and [rollout.step.index, rollout.step.clock is not None]
     settings = state.intent.rollout.analysis, slot == "default" and current_step(state)
     basis = [rollout.target, state.completed, rollout.started_at, stage, settings]
-    return content_hash(msgspec.to_builtins([*basis, state.intent.routing.sticky_header]))
+    routing = state.intent.routing
+    basis += [routing.sticky_header, *[routing.affinity] * _in_tokens(state)]
+    return content_hash(msgspec.to_builtins(basis))

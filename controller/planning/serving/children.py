@@ -82,7 +82,9 @@ def follow_settings(owner: PodCliqueSet, spec: AcceptedSpec, model: ModelSpec | 
     """Those that make no new revision. `model` is the revision's, while the spec has it."""
     key, present = labels.HOLD_EVICTIONS, owner.metadata.annotations
     wanted = {key: "true"} if spec.rollout.moves_for_drains else {}
-    operations = _edits("annotations", present, wanted, [key])
+    if spec.routing.drain_timeout:
+        wanted[labels.DRAIN_TIMEOUT] = spec.routing.drain_timeout
+    operations = _edits("annotations", present, wanted, [key, labels.DRAIN_TIMEOUT])
     if model and model.gang:
         live, written = owner.spec.template, model.gang.template
         if live.restart_policy != written.restart_policy:

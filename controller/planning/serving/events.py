@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from controller.api.conditions import EVICTIONS_HELD, STALLED, find
 from controller.api.failures import POD_FAILED, new_failures
-from controller.api.kfservice.status import RevisionStatus, ServiceStatus
+from controller.api.kfservice.status import MODELS_ROUTED, RevisionStatus, ServiceStatus
 from controller.api.kfservice.trial import Judgement
 from controller.api.rollout import StepWait
 from controller.planning.rollout.disruptions import Event, disruption_events
@@ -27,9 +27,7 @@ def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Even
     yield from _rollout_events(before, after)
     yield from _step_events(before, after)
     yield from disruption_events(before, after)
-    held, was = (find(each.conditions, EVICTIONS_HELD) for each in (after, before))
-    if held and held.status == "False" and not (was and was.status == "False"):
-        yield Event(held.reason, held.message, warning=True)
+    yield from _newly_false(before, after)
     for record in after.revisions:
         yield from _revision_events(before.revision(record.name), record)
     if (split := _split(after)) and split != _split(before):
@@ -55,6 +53,13 @@ def new_aborts(before: ServiceStatus, after: ServiceStatus) -> list[str]:
         for name, abort in aborts
         if abort and (abort.at, abort.reason) != known.get(name)
     ]
+
+
+def _newly_false(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:
+    for condition in (EVICTIONS_HELD, MODELS_ROUTED):
+        now, was = (find(each.conditions, condition) for each in (after, before))
+        if now and now.status == "False" and not (was and was.status == "False"):
+            yield Event(now.reason, now.message, warning=True)
 
 
 def _rollout_events(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:

@@ -33,8 +33,11 @@ def routes_of(status: ServiceStatus) -> Routes:
 
 
 def revisions_with_service(status: ServiceStatus, gangs: set[str]) -> set[str]:
-    """A Service is made early, so that it has endpoints by the time that a route could use it."""
-    fixed = {each.name for each in status.revisions if _is_fixed(each)}
+    """A Service is made early, so that it has endpoints by the time that a route could use it.
+
+    Under `apiKeys` none is, as it would be a way around them.
+    """
+    fixed = {x.name for x in status.revisions if _is_fixed(x) and not status.routing.api_keys}
     return (fixed - gangs) | {each.revision for each in status.direct_backends}
 
 
@@ -85,7 +88,7 @@ def _is_fixed(record: RevisionStatus) -> bool:
 
 def _may_skip_router(state: ServiceState, routing: Routing, view: GatewayView) -> Iterator[str]:
     """Only the router counts load, holds and times a request, and knows if a gang is whole."""
-    if analysis.needs_the_routers(state) or routing.timeout_seconds:
+    if analysis.needs_the_routers(state) or state.intent.routing.needs_the_routers:
         return
     members = state.default_members
     sized_as_one = members if any(state.records[name].shares_default for name in members) else []

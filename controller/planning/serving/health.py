@@ -14,7 +14,12 @@ from controller.api.conditions import (
     Finding,
     LastError,
 )
-from controller.api.kfservice.status import CONTAINERS_HEALTHY, RESOURCES_PROVISIONED, Move
+from controller.api.kfservice.status import (
+    CONTAINERS_HEALTHY,
+    MODELS_ROUTED,
+    RESOURCES_PROVISIONED,
+    Move,
+)
 from controller.api.rollout import Abort, Hold
 from controller.api.times import parse_duration
 from controller.planning.diagnosis import NOT_READY, Cause
@@ -72,6 +77,9 @@ def findings(
     found += [_availability(state, available=available), _containers(state), _resources(state)]
     if routes:
         found.append(routes)
+    if inputs.intent.routing.protocol == "OpenAI":
+        taken = _taken_models(state)
+        found.append(Finding(MODELS_ROUTED, not taken, *(taken or Cause("Routed", ""))[:2]))
     said = filter(None, (state.observed(each).evictions for each in state.active))
     if held := min(said, key=lambda each: each.status, default=None):
         found.append(Finding(held.type, held.status == "True", held.reason, held.message))
@@ -144,7 +152,16 @@ def _shortcoming(state: ServiceState) -> Cause | None:
         if not state.observed(name).uid:
             return Cause(NOT_READY, f"the PodCliqueSet {name} is missing")
     conflict = state.inputs.conflict
-    return Cause("ServiceConflict", conflict) if conflict else None
+    return Cause("ServiceConflict", conflict) if conflict else _taken_models(state)
+
+
+def _taken_models(state: ServiceState) -> Cause | None:
+    said = (
+        f"requests for the model {model} go to the older KFService {holder}, which claims it too"
+        for model, holder in sorted(state.inputs.taken_models.items())
+    )
+    message = "; ".join(said)
+    return Cause("ModelNameTaken", message) if message else None
 
 
 def _why_down(state: ServiceState, name: str) -> Cause:

@@ -29,6 +29,7 @@ from controller.planning.serving import (
     slots,
     traffic,
     warm,
+    warmup,
 )
 from controller.planning.serving.awaited import supervise_move
 from controller.planning.serving.needs import NOT_QUEUED, claim_room
@@ -48,7 +49,7 @@ class ServicePlan:
 
 
 def plan_service(inputs: ServicePlanInput, queue: Queue) -> ServicePlan:
-    inputs = canary_steps.with_steps_held(inputs)
+    inputs = warmup.with_warmups(canary_steps.with_steps_held(inputs))
     state = ServiceState(inputs, kfservice.stored_rollouts(inputs.previous))
     stored = state.rollouts["default"]
     records.follow_sets(state)

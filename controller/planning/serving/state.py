@@ -71,6 +71,9 @@ class ServicePlanInput:
     trials: Sequence[Trial] | None = None  # the last pass's, which status may lag behind
     samples: Sequence[Sample] = ()  # these two have come in since the last pass
     results: Sequence[QueryResult] = ()
+    # By pod UID, each warm-up's problem or "". None in a simulation, which has no routers.
+    warmups: Mapping[str, str] | None = None
+    taken_models: Mapping[str, str] = field(default_factory=dict)  # to the service that has each
 
 
 def slot_budget(spec: AcceptedSpec, replicas: int, *, without_surge: bool) -> Budget:

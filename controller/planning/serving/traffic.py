@@ -6,8 +6,8 @@ status goes on showing the earlier split, and every revision that either of them
 
 from controller.api.kfservice.routing import Routing, Target
 from controller.api.kfservice.status import SlotStatus
-from controller.api.times import to_seconds
-from controller.planning.serving import analysis, canary_steps
+from controller.api.times import parse_duration, to_seconds
+from controller.planning.serving import analysis, canary_steps, warmup
 from controller.planning.serving.state import ServiceState
 
 
@@ -37,24 +37,29 @@ def route(state: ServiceState) -> Routing:
     lead = _lead(state)
     targets = []
     for name in names:
-        revision, weight = state.observed(name), weights.get(name, 0)
+        weight = weights.get(name, 0)
         falls_back = weight and name != lead and lead in names
-        serving = revision.serving
-        fallback = lead if falls_back else ""
-        targets.append(
-            Target(name, revision.uid, weight, serving.port, serving.clique, serving.gang, fallback)
-        )
+        targets.append(_target(state, name, weight, lead if falls_back else ""))
         state.set(name, routed=True)
     # A canary whose set is still to be made is named too, so that its requests are held.
     compared = analysis.comparisons(state, canary_steps.mirror_percent(state))
+    spec = state.intent.routing
+    waiting = (x for x in state.records if x not in names and state.observed(x).replicas)
     routing = Routing(
         tuple(targets),
         canary,
         tuple(compared),
-        sticky_header=state.intent.routing.sticky_header,
-        timeout_seconds=state.intent.routing.timeout_seconds,
+        sticky_header=spec.sticky_header,
+        timeout_seconds=spec.timeout_seconds,
         alias=state.inputs.alias,
         hosts=state.inputs.hosts,
+        models=spec.models_of(state.inputs.key.name),
+        affinity=spec.affinity,
+        api_keys=spec.api_keys,
+        hold_seconds=parse_duration(spec.hold_timeout) if spec.hold_timeout else 0.0,
+        warmup=spec.warmup,
+        warming=tuple(_target(state, name) for name in waiting) if spec.warmup else (),
+        warmups=warmup.results(state.inputs),
     )
     if routing.digest != state.inputs.previous.routing.digest:
         state.routing_pending_since = state.routing_pending_since or state.moment
@@ -94,6 +99,12 @@ def is_serving(state: ServiceState, name: str) -> bool:
     move = state.moves.get("default")
     gave_way = move and (move.strategy == "HandOver" or move.yielded_replicas)
     return record.verified and not record.failing and not (gave_way and name in _sharing(state))
+
+
+def _target(state: ServiceState, name: str, weight: int = 0, fallback: str = "") -> Target:
+    revision = state.observed(name)
+    serving = revision.serving
+    return Target(name, revision.uid, weight, serving.port, serving.clique, serving.gang, fallback)
 
 
 def _weights(state: ServiceState) -> dict[str, int]:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from controller.api.kfservice.rollout import Analysis, Query
 from controller.api.kfservice.routing import Sample
-from controller.api.kfservice.trial import Counts, Evidence, Judgement, Reading, Trial
+from controller.api.kfservice.trial import Counts, Evidence, Judgement, Metric, Reading, Trial
 from controller.planning.serving import evidence
 
 FALSE_ALARMS = 0.01  # of a whole rollout
@@ -23,7 +23,7 @@ class QueryResult(NamedTuple):
 
 
 class _Metric(NamedTuple):
-    name: Literal["failed", "rejected", "slow", "differed"]
+    name: Metric
     among: str
     low_enough: float  # a rate below this passes, whatever the old revision's is
     verb: str
@@ -39,13 +39,21 @@ _METRICS = (
     _Metric("slow", "timed", 0.25, "were slow"),
 )
 _DIFFERED = _Metric("differed", "compared", 0.01, "mirrored predictions differed")
-_BY_NAME = {each.name: each for each in (*_METRICS, _DIFFERED)}
+_LAGGED = _Metric("lagged", "paced", 0.25, "were slow between tokens")
+_OF_TOKENS = (_LAGGED, _Metric("empty", "requests", 0.01, "had no token"))
+_BY_NAME = {each.name: each for each in (*_METRICS, _DIFFERED, *_OF_TOKENS)}
+_FEWEST_SHARES = 4  # into which a trial's false alarms are divided
+_RARE = 0.05  # of the requests
 
 
-def new_tests(analysis: Analysis, *, mirrored: bool) -> tuple[Evidence, ...]:
+def new_tests(analysis: Analysis, *, mirrored: bool, tokens: bool = False) -> tuple[Evidence, ...]:
     compares = mirrored and analysis.max_disagreement is not None
-    metrics = () if analysis.queries_only else (*_METRICS, *[_DIFFERED] * compares)
-    return tuple(Evidence(each.name) for each in metrics)
+    metrics = (*_METRICS, *_OF_TOKENS * tokens, *[_DIFFERED] * compares)
+    return () if analysis.queries_only else tuple(Evidence(each.name) for each in metrics)
+
+
+def is_in_tokens(trial: Trial) -> bool:
+    return any(each.metric == _LAGGED.name for each in trial.tests)
 
 
 def absorb(
@@ -56,7 +64,7 @@ def absorb(
     trials_in_rollout: int,
 ) -> Trial:
     """A failure is final, and its message keeps the figures of that moment."""
-    alpha = FALSE_ALARMS / len(_BY_NAME) / trials_in_rollout
+    alpha = FALSE_ALARMS / max(_FEWEST_SHARES, len(trial.tests)) / trials_in_rollout
     for sample in samples:
         if sample.id != trial.id:
             continue
@@ -88,7 +96,7 @@ def looks_worse(trial: Trial) -> bool:
 
 
 def what_is_missing(trial: Trial) -> str:
-    lacks = [_figures(trial, x) for x in trial.tests if x.verdict is Judgement.PENDING]
+    lacks = [_figures(trial, x) for x in _needed(trial) if x.verdict is Judgement.PENDING]
     if lacks and not trial.new.requests:
         lacks = [
             f"it takes requests to both {trial.revision} and {trial.baseline}, through a router"
@@ -136,9 +144,22 @@ def _read(before: Reading, result: QueryResult, query: Query) -> Reading:
 def _concluded(trial: Trial, analysis: Analysis) -> Trial:
     if message := "; ".join(_failures(trial, analysis.queries)):
         return replace(trial, verdict=Judgement.FAILED, message=message)
-    verdicts = {*(x.verdict for x in trial.tests), *(x.verdict for x in trial.queries)}
+    verdicts = {*(x.verdict for x in _needed(trial)), *(x.verdict for x in trial.queries)}
     passed = verdicts == {Judgement.PASSED}
     return replace(trial, verdict=Judgement.PASSED if passed else Judgement.PENDING)
+
+
+def _needed(trial: Trial) -> Iterator[Evidence]:
+    """Only streams have a first token, and embeddings have no tokens at all.
+
+    So once one test of speed has passed, the other is not waited for if it seldom applies.
+    """
+    of_speed = [each for each in trial.tests if each.metric in ("slow", _LAGGED.name)]
+    one_passed = any(each.verdict is Judgement.PASSED for each in of_speed)
+    for test in trial.tests:
+        applied = _BY_NAME[test.metric].of(trial.new)[1]
+        if not (one_passed and test in of_speed and applied < _RARE * trial.new.requests):
+            yield test
 
 
 def _failures(trial: Trial, queries: Sequence[Query]) -> Iterator[str]:
@@ -155,9 +176,15 @@ def _failures(trial: Trial, queries: Sequence[Query]) -> Iterator[str]:
 def _figures(trial: Trial, test: Evidence) -> str:
     metric = _BY_NAME[test.metric]
     text = "{} of {} ".format(*metric.of(trial.new)) + metric.verb
+    if metric.name == "slow" and is_in_tokens(trial):
+        text += " to begin"
     if metric is not _DIFFERED:
         text += ", against {} of {}".format(*metric.of(trial.old))
-    new, old = trial.new.mean_seconds, trial.old.mean_seconds
-    if metric.name == "slow" and new and old:
+    if metric.name == "failed" and trial.new.broken:
+        text += f" ({trial.new.broken} broke off after a 200)"
+    new, old = (
+        x.mean_pace if metric is _LAGGED else x.mean_seconds for x in (trial.new, trial.old)
+    )
+    if metric.name in ("slow", _LAGGED.name) and new and old:
         text += f" (a mean of {format_latency(new)}, against {format_latency(old)})"
     return text

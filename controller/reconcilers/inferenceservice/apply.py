@@ -9,7 +9,7 @@ from controller.api import labels
 from controller.api.core.builtin import SERVICE
 from controller.api.kfservice.service import KFService
 from controller.api.kserve.service import INFERENCE_SERVICE
-from controller.api.times import to_datetime
+from controller.api.times import parse_duration, to_datetime
 from controller.kube.errors import Foreign, NotFound
 from controller.kube.informer import Informer
 from controller.kube.objects import HasMetadata, Json, Key, ObjectMeta
@@ -55,7 +55,9 @@ class InferenceApplier:
         loads = (routers.load(Key(self._owner.namespace, each.name)) for each in status.revisions)
         routed = status.routing.alias or status.routing_pending_since
         busy = routed or any(each.in_flight for each in loads)
-        return not busy or now >= began + self._cluster.settings.drain_timeout
+        own = live.spec.routing.drain_timeout
+        timeout = parse_duration(own) if own else self._cluster.settings.drain_timeout
+        return not busy or now >= began + timeout
 
     async def delete(self, live: KFService) -> None:
         await self._writer.delete(self._services, live)

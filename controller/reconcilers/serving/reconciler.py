@@ -35,6 +35,7 @@ from controller.reconcilers.placement import PlacementReconciler
 from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, retry_delays
 from controller.reconcilers.serving.apply import ServiceApplier
 from controller.reconcilers.serving.history import remember_default
+from controller.reconcilers.serving.models import ModelClaims
 from controller.reconcilers.serving.observe import Observer
 from controller.reconcilers.serving.queries import Queries
 from controller.reconcilers.serving.validation import ServiceValidation, validate_spec
@@ -77,6 +78,7 @@ class ServiceReconciler:
         self.informers: list[Informer[Any]] = [self.services, self._catalogs]
         placement.on_verdict[KFSERVICE.kind] = self._controller.enqueue
         self._queries = Queries(cluster.settings.prometheus, self._controller.enqueue)
+        self._claims = ModelClaims(self.services, self._controller.enqueue)
         self.services.subscribe(self._on_service)
         self._catalogs.subscribe(self._on_catalog)
         cluster.on_drain_marks(self._enqueue_those_that_move)
@@ -247,6 +249,8 @@ class ServiceReconciler:
             trials=memory.trials,
             samples=cluster.routers.samples.take(metadata.key, compared),
             results=self._queries.take(metadata.key),
+            warmups=cluster.routers.warmups(metadata.key),
+            taken_models=self._claims.taken(metadata, intent.routing.models_of(metadata.name)),
         )
 
     async def _save(self, service: KFService, status: ServiceStatus, writer: Writer) -> None:

@@ -10,7 +10,7 @@ from controller.api import labels
 from controller.api.core.pod import Pod
 from controller.api.disruptions import OpenRequests, Restart
 from controller.api.kfservice.service import KFSERVICE
-from controller.api.times import to_datetime
+from controller.api.times import parse_duration, to_datetime
 from controller.kube.errors import NotFound
 from controller.kube.objects import ObjectMeta
 from controller.kube.writer import Writer, run_all
@@ -25,6 +25,9 @@ class RequestDrain:
     def __init__(self, cluster: Cluster, writer: Writer, owner: ObjectMeta) -> None:
         self._cluster, self._writer = cluster, writer
         self._routed = owner.controller is not None and owner.controller.kind == KFSERVICE.kind
+        self._timeout = cluster.settings.drain_timeout
+        with suppress(KeyError, ValueError):
+            self._timeout = parse_duration(owner.annotations[labels.DRAIN_TIMEOUT])
         self.restarts: Sequence[Restart] = ()
         self._waiting: dict[str, tuple[Pod, float]] = {}  # by UID, with when each is given up on
 
@@ -56,7 +59,7 @@ class RequestDrain:
             return True
         if not pod.draining:
             return False
-        timeout = self._cluster.settings.drain_timeout
+        timeout = self._timeout
         if is_ended(pod, self.restarts):
             timeout = min(timeout, DRAIN_SECONDS)
         gives_up_at = _began_at(pod) + timeout
