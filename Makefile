@@ -10,6 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 FRAMEWORKS := .venv/.frameworks
 CLIENTS := .venv/clients/.installed
+SGLANG := .venv/sglang/.installed
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 # docker, podman or buildah
@@ -18,7 +19,7 @@ REGISTRY ?=
 IMAGES := operator storage sklearn xgboost pytorch tensorflow
 image = $(if $(REGISTRY),$(REGISTRY)/)tidegate$(if $(filter operator,$1),,-$1):$(VERSION)
 
-.PHONY: install clients demo test test-all test-long test-node bench lint crds dashboards lock images push-images version
+.PHONY: install clients sglang demo test test-all test-long test-node bench lint crds dashboards lock images push-images version
 
 install: $(INSTALLED)
 
@@ -36,8 +37,11 @@ $(FRAMEWORKS): $(INSTALLED) requirements/frameworks.txt requirements/install_pyt
 
 clients: $(CLIENTS)
 
-# Apart from the rest, as they need an older protobuf and pandas than the model servers have.
-$(CLIENTS): requirements/clients.txt | $(INSTALLED)
+sglang: $(SGLANG)
+
+# Apart from the rest. The clients need an older protobuf and pandas than the model servers have,
+# and sglang-router is only a benchmark's baseline.
+$(CLIENTS) $(SGLANG): .venv/%/.installed: requirements/%.txt | $(INSTALLED)
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python -r $<
 	touch $@
@@ -60,7 +64,7 @@ test-long: $(INSTALLED)
 test-node: $(INSTALLED)
 	$(BIN)/pytest tests/node --timeout=3600 -v
 
-bench: $(INSTALLED)
+bench: $(INSTALLED) $(SGLANG)
 	$(BIN)/python -m benchmarks
 
 lint: $(INSTALLED)
@@ -91,4 +95,6 @@ lock: $(INSTALLED)
 		--extra sklearn --extra xgboost --extra storage --group dev pyproject.toml -o requirements/dev.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--group clients -o requirements/clients.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group sglang -o requirements/sglang.txt
 	$(BIN)/python requirements/lock_images.py

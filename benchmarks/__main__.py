@@ -4,7 +4,7 @@ import platform
 
 import uvloop
 
-from benchmarks import deadlines, fit, rollouts, scale, serving
+from benchmarks import deadlines, fit, llms, rollouts, router, scale, serving
 from benchmarks.results import HEADER
 
 BENCHMARKS = {
@@ -13,7 +13,10 @@ BENCHMARKS = {
     "deadlines": deadlines.deadlines,
     "scale": scale.scale,
     "fit": fit.fit,
-    "router": serving.router,
+    "router": router.router,
+    "many-services": router.many_services,
+    "streams": llms.streams,
+    "prefix": llms.prefix,
     "wake": serving.wake,
 }
 

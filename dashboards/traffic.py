@@ -11,7 +11,7 @@ _REQUESTS = "tidegate_router_requests_total"
 
 def dashboard() -> Dashboard:
     built = page("tidegate-traffic", "Serving traffic", names_from="tidegate_router_usable_pods")
-    for section in (_requests, _split, _trials, _load):
+    for section in (_requests, _tokens, _split, _trials, _load):
         section(built)
     return built
 
@@ -55,6 +55,53 @@ def _requests(built: Dashboard) -> None:
                     "tidegate_router_errors_total", SELECTED, f"{_BY_REVISION}, reason"
                 )
             },
+            unit="reqps",
+        ),
+    ):
+        built.with_panel(panel)
+
+
+def _tokens(built: Dashboard) -> None:
+    def percentiles(histogram: str) -> dict[str, str]:
+        return {
+            f"{_REVISION} p{percent}": quantile(percent / 100, histogram, SELECTED, _BY_REVISION)
+            for percent in (50, 99)
+        }
+
+    tokens = "tidegate_router_tokens_total"
+    cached, prompt = (
+        rate(tokens, f'{SELECTED}, type="{each}"', _BY_REVISION) for each in ("cached", "prompt")
+    )
+    streams = rate("tidegate_router_streams_total", SELECTED, f"{_BY_REVISION}, outcome")
+    built.with_row(Row("Tokens, with protocol: OpenAI"))
+    for panel in (
+        graph(
+            "Time to first token",
+            "From a stream's request to its first text, time held included.",
+            percentiles("tidegate_router_time_to_first_token_seconds"),
+            unit="s",
+        ),
+        graph(
+            "Time between tokens",
+            "Between a stream's events that have text.",
+            percentiles("tidegate_router_time_between_tokens_seconds"),
+            unit="s",
+        ),
+        graph(
+            "Tokens a second",
+            "Of finished requests. A stream's prompt counts only if it asks for usage.",
+            {_REVISION + " {{type}}": rate(tokens, SELECTED, f"{_BY_REVISION}, type")},
+        ),
+        graph(
+            "Share of prompt tokens found cached",
+            "By the engine's own count. affinity: Prefix raises it.",
+            {_REVISION: f"{cached} / ({prompt} > 0)"},
+            unit="percentunit",
+        ),
+        graph(
+            "Streams",
+            "Broken ones began with a 200 and then failed. The client left the abandoned ones.",
+            {_REVISION + " {{outcome}}": streams},
             unit="reqps",
         ),
     ):
@@ -145,8 +192,11 @@ def _load(built: Dashboard) -> None:
         ),
         graph(
             "Pods that take requests",
-            "Ready and not draining, by the router that counts fewest.",
-            {_REVISION: _gauge("min", "tidegate_router_usable_pods")},
+            "Ready and not draining, by the router that counts fewest. Cold ones await a warm-up.",
+            {
+                _REVISION: _gauge("min", "tidegate_router_usable_pods"),
+                f"{_REVISION} cold": _gauge("max", "tidegate_router_cold_pods"),
+            },
             steps=True,
         ),
     ):

@@ -95,12 +95,15 @@ class Echo:
         self, request: web.BaseRequest, events: int, interval: float
     ) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        chat = request.path.endswith("/v1/chat/completions")
         with suppress(ConnectionError):
             await response.prepare(request)
             for index in range(events):
                 await asyncio.sleep(interval if index else 0)
-                event = json.dumps({**self._identity, "event": index})
-                await response.write(f"data: {event}\n\n".encode())
+                event = {**self._identity, "event": index} | (_token(index) if chat else {})
+                await response.write(f"data: {json.dumps(event)}\n\n".encode())
+            if chat:
+                await response.write(b"data: [DONE]\n\n")
         return response
 
     async def _mirror(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -112,6 +115,11 @@ class Echo:
             elif message.type is WSMsgType.BINARY:
                 await socket.send_bytes(message.data)
         return socket
+
+
+def _token(index: int) -> Json:
+    usage = {"prompt_tokens": 1, "completion_tokens": index + 1}
+    return {"choices": [{"index": 0, "delta": {"content": f"{index} "}}], "usage": usage}
 
 
 async def _describe(request: web.BaseRequest) -> Json:

@@ -23,7 +23,7 @@ from controller.local.containers import (
 from controller.local.documents import EVENT, POD
 from controller.local.mounts import mount_failure
 from controller.local.pod_status import Exit, PodStatus, timestamp
-from controller.local.process_container import ProcessContainer, tidegate_arguments
+from controller.local.process_container import ProcessContainer, really_runs
 from controller.local.sandbox import Sandbox
 
 _RETRY_SECONDS = 0.25
@@ -142,7 +142,7 @@ class PodRunner:
     def _container(self, spec: Json, *, init: bool) -> Container:
         if init and spec["name"] == labels.STARTUP_WAITER:
             return StartupWaiter(self.pod, spec, init=True)
-        if not tidegate_arguments(spec):
+        if not really_runs(spec):
             return SimulatedContainer(self.pod, spec, init=init)
         if not self._sandbox:
             own = self._folder / "pods" / self.pod.address

@@ -1,12 +1,14 @@
-"""Containers that really run: Tidegate's own model server and download, on this interpreter."""
+"""Containers that really run: Tidegate's own model server and download, and llama.cpp's server."""
 
 import asyncio
 import os
 import signal
 from pathlib import Path, PurePosixPath
 
+from controller.failure import Failure
 from controller.kube.errors import KubeError
 from controller.kube.objects import Json
+from controller.local import tools
 from controller.local.children import TIDEGATE, Child
 from controller.local.containers import CannotStart, Container, LivePod
 from controller.local.pod_status import Exit
@@ -30,12 +32,22 @@ _FROM_HOST = [
 ]
 # In a pod these refer to its image. Here they would choose which of the host's code runs.
 _NOT_FROM_POD = ("PATH", "PYTHON", "LD_")
+_LLAMA_SERVER = "llama-server"
+
+
+def really_runs(container: Json) -> bool:
+    return bool(tidegate_arguments(container)) or _words(container)[0] == _LLAMA_SERVER
+
+
+def _words(container: Json) -> list[str]:
+    """The program's name, and its arguments."""
+    words: list[str] = [*(container.get("command") or [""]), *container.get("args", ())]
+    return [PurePosixPath(words[0]).name, *words[1:]]
 
 
 def tidegate_arguments(container: Json) -> list[str] | None:
-    """The arguments for `tidegate` that do this container's job, if it is one that really runs."""
-    words: list[str] = [*(container.get("command") or [""]), *container.get("args", ())]
-    program, arguments = PurePosixPath(words[0]).name, words[1:]
+    """The arguments for `tidegate` that do this container's job, if it can."""
+    program, *arguments = _words(container)
     if program == "tidegate" and arguments[:1] in (["serve"], ["download"]):
         return arguments
     if program == "tensorflow_model_server":
@@ -71,6 +83,11 @@ class ProcessContainer(Container):
             self._variables = await self._sandbox.variables(self.spec)
         except (KubeError, OSError) as error:
             raise CannotStart("CreateContainerConfigError", str(error)) from error
+        if _words(self.spec)[0] == _LLAMA_SERVER:
+            try:
+                await asyncio.to_thread(tools.fetch, tools.LLAMA_CPP)
+            except Failure as error:
+                raise CannotStart("ErrImagePull", str(error)) from error
 
     async def execute(self) -> Exit:
         if forced := self._forced_exit():
@@ -106,13 +123,16 @@ class ProcessContainer(Container):
         return None if self.runs_to_completion else self.pod.forced_exit
 
     def _command(self) -> list[str]:
+        program, *written = _words(self.spec)
         arguments = [
             to_host_paths(expand(each, self._variables), self._mounts)
-            for each in tidegate_arguments(self.spec) or ()
+            for each in tidegate_arguments(self.spec) or written
         ]
-        if (
-            arguments[0] == "serve"
-        ):  # the last --host wins, so no manifest opens a port to the network
+        # The last --host wins, so no manifest opens a port to the network.
+        if program == _LLAMA_SERVER:
+            server = tools.LLAMA_CPP.prefix / "bin" / program
+            return [str(server), *arguments, "--host", self.pod.address]
+        if arguments[0] == "serve":
             arguments.append(f"--host={self.pod.address}")
         return [*TIDEGATE, *arguments]
 

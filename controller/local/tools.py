@@ -30,6 +30,7 @@ class Package:
 ETCD = Package("etcd", "3.4.16")
 KUBERNETES_SERVER = Package("kubernetes-server", "1.34.3")
 KUBERNETES_CLIENT = Package("kubernetes-client", "1.34.3")
+LLAMA_CPP = Package("llama.cpp", "9222", "cpu_*")
 
 _COMPLETE = ".complete"
 

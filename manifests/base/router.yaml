@@ -62,12 +62,17 @@ spec:
           resources:
             requests: {cpu: 500m, memory: 256Mi}
             limits: {memory: 1Gi}
+          volumeMounts:
+            - {name: spool, mountPath: /tmp}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+      volumes:
+        # Large request bodies wait here, up to 4 GiB of them.
+        - {name: spool, emptyDir: {}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

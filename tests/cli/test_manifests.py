@@ -143,6 +143,7 @@ REFUSED = [
     (SERVICE, "spec.default.minReplicas", 5, "minReplicas must not exceed maxReplicas"),
     (SERVICE, "spec.default.sklearn", {"modelUri": "s3://b/m"}, "needs exactly one of"),
     (SERVICE, "spec.routing", {"stickyHeader": "X User"}, "must be the name of an HTTP header"),
+    (SERVICE, "spec.routing", {"affinity": "Prefix"}, "needs protocol: OpenAI"),
     (SERVICE, "spec.rollout", {"keepPrevious": 30}, "must be a duration such as 90s"),
     (SERVICE, "metadata.name", "m-canary", "nor end in -canary"),
 ]

@@ -3,12 +3,14 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from controller.api.conditions import Finding
+from controller.api.kfservice.routing_spec import RoutingSpec, Warmup
 from controller.kube.objects import Key
 from controller.planning.placement.capacity import Capacity
 from controller.planning.placement.queue import Queue
-from controller.planning.serving.gateway import PATIENCE_SECONDS, routes_of
+from controller.planning.serving.gateway import PATIENCE_SECONDS, revisions_with_service, routes_of
 from controller.planning.serving.gateway_routes import (
     ROUTES_ACCEPTED,
     GatewaySettings,
@@ -143,3 +145,22 @@ def test_no_sequence_of_edits_takes_the_last_pod_from_a_route_in_force(seed):
     assert world.condition(ROUTES_ACCEPTED) == ("True", "Accepted")
     assert not any(each.leaving for each in world.status.direct_backends)
     assert not world.status.rollouts
+
+
+@pytest.mark.parametrize(
+    "routing",
+    [
+        RoutingSpec(api_keys=("0" * 64,)),
+        RoutingSpec(protocol="OpenAI"),
+        RoutingSpec(warmup=Warmup()),
+        RoutingSpec(drain_timeout="1h"),
+    ],
+)
+def test_what_only_the_router_does_ends_a_direct_route_and_keys_are_waited_for(routing):
+    world = BehindGateway().apply("a", replicas=(2, 2)).run()
+    assert world.in_force.direct == {"a"}
+    world.intent, world.answers = replace(world.intent, routing=routing), False
+    assert world.run(10).condition("Ready")[0] == "False" or not routing.api_keys
+    world.answers = True
+    assert world.run().condition("Ready")[0] == "True" and not world.in_force.direct
+    assert revisions_with_service(world.status, set()) == (set() if routing.api_keys else {"a"})

@@ -315,6 +315,35 @@ tests:
         exp_samples:
           - {labels: '{alertname="TidegateRequestsFailing",name="llm",severity="critical"}', value: 1}
 
+  - name: two streams in a hundred break, a name is claimed twice, and a pod stays cold
+    interval: 1m
+    input_series:
+      - series: 'tidegate_controller_leading{instance="a"}'
+        values: 1x40
+      - series: 'tidegate_router_streams_total{namespace="ml",name="llm",revision="llm-1",outcome="Whole"}'
+        values: 0+98x40
+      - series: 'tidegate_router_streams_total{namespace="ml",name="llm",revision="llm-1",outcome="Broken"}'
+        values: 0+2x20 40x19
+      - series: 'tidegate_router_streams_total{namespace="ml",name="chat",revision="chat-1",outcome="Abandoned"}'
+        values: 0+50x40
+      - series: 'tidegate_router_taken_models{namespace="ml",name="llm"}'
+        values: 0x40
+      - series: 'tidegate_router_taken_models{namespace="ml",name="chat"}'
+        values: 1x20 0x19
+      - series: 'tidegate_router_cold_pods{namespace="ml",name="chat",revision="chat-1"}'
+        values: 1x40
+    promql_expr_test:
+      - {expr: *firing , eval_time: 9m, exp_samples: []}
+      - expr: *firing
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="TidegateStreamsBreaking",name="llm",severity="warning"}', value: 1}
+          - {labels: '{alertname="TidegateModelNameTaken",name="chat",severity="warning"}', value: 1}
+      - expr: *firing
+        eval_time: 31m
+        exp_samples:
+          - {labels: '{alertname="TidegateWarmupStuck",name="chat",severity="warning"}', value: 1}
+
   - name: a hand-over is quiet, and a standby that never leads is not
     interval: 1m
     input_series:

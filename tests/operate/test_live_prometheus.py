@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.harness.serving import Served, custom
+from tests.harness.serving import Served, custom, kfservice
 from tests.harness.world import open_world
 from tests.operate import shipped
 from tests.operate.prometheus import Prometheus, promtool
@@ -52,7 +52,8 @@ async def play(control_plane, seen):
         await world.until(lambda: len(prometheus.query("up == 1")) == 3, timeout=60)
         seen.began = time.time()
         async with asyncio.TaskGroup() as parts:
-            for part in (stick_then_finish, abort, lose_capacity, serve_a_canary, block, loop):
+            of_services = serve_a_canary, stream_tokens
+            for part in (stick_then_finish, abort, lose_capacity, block, loop, *of_services):
                 parts.create_task(part(world, seen))
         seen.ended = time.time()
 
@@ -121,6 +122,21 @@ async def loop(world, seen):
     world.nodes.override(lambda pod: pod["metadata"]["name"].startswith("looping"), "crash")
     await fires(world, seen, "TidegateRestartLoop", "looping")
     await scraped(world, seen, 'tidegate_group_restarts{name="looping"} offset 2s')
+
+
+async def stream_tokens(world, seen):
+    manifest = kfservice(custom("model:v1"), name="chat")
+    manifest["spec"]["routing"] = {"protocol": "OpenAI", "warmup": {}}
+    await world.apply(manifest)
+    await Served(world, "chat").settled()
+    url = f"{world.router.url}/namespaces/{world.namespace}/v1/chat/completions?stream=3"
+
+    async def counted():
+        async with world.http.post(url, json={"model": "chat", "stream": True}) as reply:
+            await reply.read()
+        return seen.prometheus.query("rate(tidegate_router_tokens_total[5s] offset 2s) > 0")
+
+    await world.until(counted, timeout=60)
 
 
 async def serve_a_canary(world, seen):

@@ -85,9 +85,7 @@ async def test_a_body_keeps_its_bytes_though_the_model_comes_last(rig, size, chu
         yield body[:50]
         yield body[50:]
 
-    assert await who(
-        rig, None, path=f"{CHAT}?a=1", data=pieces() if chunked else io.BytesIO(body)
-    )
+    assert await who(rig, None, path=f"{CHAT}?a=1", data=pieces() if chunked else io.BytesIO(body))
     assert engine.seen == [(f"{CHAT}?a=1", body)] and rig.proxy.spool.used == 0
 
 

@@ -131,7 +131,7 @@ class Routing(Model, frozen=True):
 
 
 def seniority(service: ObjectMeta) -> tuple[float, Key]:
-    """Of the KFServices that claim one alias, host or model, the lowest by this gets its requests."""
+    """Of the KFServices that claim one alias, host or model, the lowest by this gets it."""
     return to_seconds(service.creation_timestamp), service.key
 
 

@@ -214,6 +214,42 @@ spec:
               Revision "{{ $labels.revision }}" answers with 5xx, or the router does so for it.
             runbook: docs/runbook.md#tidegaterequestsfailing
 
+        - alert: TidegateStreamsBreaking
+          expr: |
+            sum by (namespace, name, revision) (rate(tidegate_router_streams_total{outcome="Broken"}[5m]))
+            / sum by (namespace, name, revision) (rate(tidegate_router_streams_total[5m]))
+            > 0.01
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value | humanizePercentage }} of token streams from {{ $labels.namespace }}/{{ $labels.name }} break off"
+            description: >-
+              Revision "{{ $labels.revision }}" begins them with a 200, so no gateway counts them as errors.
+            runbook: docs/runbook.md#tidegatestreamsbreaking
+
+        - alert: TidegateWarmupStuck
+          expr: min by (namespace, name, revision) (tidegate_router_cold_pods) > 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: "Pods of {{ $labels.namespace }}/{{ $labels.name }} are ready and have not answered their warm-up"
+            description: >-
+              They get no requests. `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names the pod and its reply.
+            runbook: docs/runbook.md#tidegatewarmupstuck
+
+        - alert: TidegateModelNameTaken
+          expr: max by (namespace, name) (tidegate_router_taken_models) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.namespace }}/{{ $labels.name }} claims a model name that another service has"
+            description: >-
+              `tidegate status {{ $labels.name }} -n {{ $labels.namespace }}` names both.
+            runbook: docs/runbook.md#tidegatemodelnametaken
+
     - name: tidegate-operator
       rules:
         - alert: TidegateNoLeader
