@@ -56,7 +56,7 @@ def test_the_crds_are_a_base_of_their_own_and_marked_against_pruning(plane):
     assert crds == [
         each for each in plane.manifests() if each["kind"] == "CustomResourceDefinition"
     ]
-    assert len(crds) == 5
+    assert len(crds) == 6
     for crd in crds:
         assert crd["metadata"]["annotations"] == {
             "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
