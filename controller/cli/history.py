@@ -7,17 +7,20 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 import typer
+from msgspec.structs import replace
 
 from controller.api import labels
 from controller.api.core.builtin import ControllerRevision
 from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.grove.revision import Revision
+from controller.api.kfservice.groups import counts_of, counts_that_suit
 from controller.api.kfservice.history import StoredModel
 from controller.api.kfservice.service import (
     ACCELERATOR,
     ACCELERATOR_ANNOTATIONS,
     KFSERVICE,
     KFService,
+    ModelSpec,
 )
 from controller.api.kserve.service import INFERENCE_SERVICE
 from controller.api.lws.leaderworkerset import LEADER_WORKER_SET, leader_worker_set_of
@@ -55,7 +58,12 @@ from controller.planning.changes import FieldChange, changes, revision_changes, 
 from controller.planning.kinds.inferenceservice import SETTINGS, content
 from controller.planning.kinds.leaderworkerset import annotations_on, spec_on
 from controller.planning.rollout.report import State
-from controller.planning.serving.revisions import accelerator_of, revision_name
+from controller.planning.serving.revisions import (
+    accelerator_of,
+    revision_name,
+    slot_revisions,
+    with_group_counts,
+)
 
 
 class HistoryEntry(JsonOutput):
@@ -141,7 +149,7 @@ async def _undo(
     if isinstance(workload, ComponentService):
         return await _undo_component(client, workload, stored, to)
     spec = (await client.get(untyped(KFSERVICE), workload.metadata.key)).body["spec"]
-    name = revision_name(workload.metadata, workload.spec.default)
+    name = slot_revisions(workload)["default"].revision
     rollouts = rollouts_of(workload)
     settled = name == rollouts["default"].completed
     # A default on probation that is newer than the canary is the change to take back.
@@ -151,10 +159,26 @@ async def _undo(
         return f"the canary is removed, and all traffic goes to {name}"
     chosen = _choose(workload, stored, name, to)
     assert isinstance(chosen.content, StoredModel)
-    model = with_bounds_of(spec["default"], chosen.content.model)
+    model = _scaled_like(spec["default"], chosen.content.model)
     accelerator = _accelerator_patch(workload, chosen.content.accelerator)
     await edit(client, workload, [_put("/spec/default", model), *accelerator])
-    return f"back to {chosen.name}"
+    edited = replace(workload.spec, default=msgspec.convert(model, ModelSpec))
+    runs_as = slot_revisions(replace(workload, spec=edited))["default"].revision
+    if accelerator or runs_as == chosen.name:
+        return f"back to {chosen.name}"
+    return f"back to the model of {chosen.name}, which runs as {runs_as}"
+
+
+def _scaled_like(today: Json, model: Json) -> Json:
+    """With today's bounds and group counts, unless the counts are all that tells the two apart."""
+    model = with_bounds_of(today, model)
+    current, earlier = (msgspec.convert(each, ModelSpec) for each in (today, model))
+    if not (current.gang and earlier.gang):
+        return model
+    counts = counts_that_suit(earlier.gang.template, counts_of(current.gang.template))
+    scaled = with_group_counts(earlier, counts)
+    same = revision_name(ObjectMeta(), scaled) == revision_name(ObjectMeta(), current)
+    return model if same else msgspec.json.decode(msgspec.json.encode(scaled), type=Json)
 
 
 async def _undo_component(
@@ -249,8 +273,20 @@ def _stored(workload: Workload, snapshot: Snapshot) -> list[_StoredRevision]:
     for record in snapshot.stored_revisions(workload.metadata):
         with suppress(msgspec.DecodeError):
             name = record.metadata.labels.get(labels.REVISION, "")
-            found.append(_StoredRevision(name, record, decode(record.encoded)))
+            kept = decode(record.encoded)
+            if isinstance(workload, KFService) and isinstance(kept, StoredModel):
+                kept = _as_last_scaled(workload, name, kept)
+            found.append(_StoredRevision(name, record, kept))
     return found
+
+
+def _as_last_scaled(service: KFService, name: str, stored: StoredModel) -> StoredModel:
+    """It was stored with the group counts that it began with."""
+    for each in service.status.group_counts:
+        if each.revision == name:
+            model = with_group_counts(msgspec.convert(stored.model, ModelSpec), each.replicas)
+            return replace(stored, model=msgspec.json.decode(msgspec.json.encode(model)))
+    return stored
 
 
 def _entries(workload: Workload, snapshot: Snapshot) -> list[HistoryEntry]:
@@ -291,7 +327,7 @@ def _difference(before: Revision | StoredModel, after: Revision | StoredModel) -
     assert isinstance(before, StoredModel) and isinstance(after, StoredModel)
     if own := changes("", before.source, after.source):
         return own
-    found = changes("", before.model, with_bounds_of(before.model, after.model))
+    found = changes("", before.model, _scaled_like(before.model, after.model))
     return found + changes("accelerator", before.accelerator or None, after.accelerator or None)
 
 

@@ -3365,6 +3365,34 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 description: All of them.
+              groupCounts:
+                type: array
+                items:
+                  type: object
+                  description: The counts of a revision's scaling groups, in each of its replicas.
+                  properties:
+                    revision:
+                      type: string
+                      description: The revision.
+                    replicas:
+                      type: object
+                      additionalProperties:
+                        type: integer
+                      description: 'By group: the count that it should have.'
+                    namedWith:
+                      type: object
+                      additionalProperties:
+                        type: integer
+                      description: 'By group: the count that went into the revision''s name.'
+                    scaling:
+                      type: boolean
+                      description: Whether an edit of the counts is yet to be carried out.
+                  required:
+                  - revision
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - revision
+                description: Also of the latest retired revisions.
               routing:
                 type: object
                 description: What the routers are told to do.
@@ -3958,6 +3986,31 @@ spec:
                     items:
                       type: string
                     description: The annotations that have no effect, and why.
+                  groupCounts:
+                    type: array
+                    items:
+                      type: object
+                      description: The counts of a revision's scaling groups, in each of its replicas.
+                      properties:
+                        revision:
+                          type: string
+                          description: The revision.
+                        replicas:
+                          type: object
+                          additionalProperties:
+                            type: integer
+                          description: 'By group: the count that it should have.'
+                        namedWith:
+                          type: object
+                          additionalProperties:
+                            type: integer
+                          description: 'By group: the count that went into the revision''s name.'
+                        scaling:
+                          type: boolean
+                          description: Whether an edit of the counts is yet to be carried out.
+                      required:
+                      - revision
+                    description: Of the slots that have groups.
                 required:
                 - default
               observedRetry:

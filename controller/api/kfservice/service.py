@@ -103,7 +103,7 @@ class Gang(Model, frozen=True):
 
 
 class ModelSpec(Model, frozen=True):
-    """A model and how it runs. Changing anything but the replica bounds makes a new revision."""
+    """A model and how it runs. An edit makes a new revision, unless it only scales."""
 
     RULES: ClassVar = [
         Rule(

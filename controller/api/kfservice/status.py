@@ -8,6 +8,7 @@ import msgspec
 from controller.api.conditions import Conditions, LastErrors, ObservedGeneration, StateName
 from controller.api.disruptions import Drains, Restarts
 from controller.api.failures import Failures
+from controller.api.kfservice.groups import GroupCounts
 from controller.api.kfservice.rollout import ServiceRollout
 from controller.api.kfservice.routing import Routing
 from controller.api.kfservice.routing_spec import RoutingSpec
@@ -59,6 +60,7 @@ class AcceptedSpec(Model, frozen=True):
     window_seconds: Annotated[float, doc("The autoscaler's stable window.")] = 60.0
     routing: RoutingSpec = RoutingSpec()
     ignored: Annotated[tuple[str, ...], doc("The annotations that have no effect, and why.")] = ()
+    group_counts: Annotated[tuple[GroupCounts, ...], doc("Of the slots that have groups.")] = ()
 
 
 class RevisionAbort(Model, frozen=True):
@@ -165,6 +167,9 @@ class ServiceStatus(Model, frozen=True):
     aborted_revision: Annotated[str, doc("Set while a revision in the spec is aborted.")] = ""
     rollouts: Annotated[tuple[Move, ...], doc("Those under way.", keyed_by="slot")] = ()
     revisions: Annotated[tuple[RevisionStatus, ...], doc("All of them.", keyed_by="name")] = ()
+    group_counts: Annotated[
+        tuple[GroupCounts, ...], doc("Also of the latest retired revisions.", keyed_by="revision")
+    ] = ()
     routing: Annotated[Routing, doc("What the routers are told to do.")] = Routing()
     routing_pending_since: Annotated[
         datetime | None, doc("Set until `routing` is known to be in force.")

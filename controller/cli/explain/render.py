@@ -7,6 +7,7 @@ from controller.cli.explain.disruptions import show_disruptions, show_room
 from controller.cli.explain.report import (
     Clock,
     Component,
+    Group,
     Serving,
     ShownState,
     Suggestion,
@@ -51,6 +52,7 @@ def _add_report(page: TextPage, report: WorkloadReport, now: float) -> None:
     page.field("Probation", _probation(report, now))
     show_steps(page, report)
     page.field("Traffic", *map(_share, report.traffic))
+    page.field("Groups", *_groups(report.groups))
     if report.components:
         page.blank()
         page.table(
@@ -158,6 +160,13 @@ def _share(traffic: Traffic) -> str:
     asked = traffic.requested_percent
     note = "" if asked == traffic.percent else f"; the spec asks for {asked}%"
     return f"{traffic.percent}% to {traffic.revision} ({traffic.role}{note})"
+
+
+def _groups(groups: Sequence[Group]) -> list[str]:
+    counts: dict[str, list[str]] = {}
+    for each in groups:
+        counts.setdefault(each.revision, []).append(f"{each.name} {each.ready}/{each.wanted}")
+    return [f"{', '.join(own)} ready in {revision}" for revision, own in counts.items()]
 
 
 def _surge(component: Component) -> str:

@@ -81,6 +81,15 @@ class Traffic(JsonOutput):
     ready_replicas: int
 
 
+class Group(JsonOutput):
+    """A scaling group of a KFService's revision, over all of that revision's replicas."""
+
+    revision: str
+    name: str
+    wanted: int
+    ready: int
+
+
 class Clock(JsonOutput):
     timeout: str  # the setting that limits it
     elapsed_seconds: int
@@ -197,6 +206,7 @@ class WorkloadReport(JsonOutput):
     changes: list[FieldChange] = []
     components: list[Component] = []
     traffic: list[Traffic] = []
+    groups: list[Group] = []
     blockers: list[WaitingUnit] = []  # the most urgent first
     abort: Problem | None = None
     abort_kind: AbortKind | None = None

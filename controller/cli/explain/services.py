@@ -11,6 +11,7 @@ from controller.cli.explain.nodes import accelerators_of
 from controller.cli.explain.report import (
     Clock,
     Component,
+    Group,
     Serving,
     Traffic,
     WaitingUnit,
@@ -23,6 +24,7 @@ from controller.cli.snapshot import Snapshot, part_of, written_object
 from controller.planning.changes import revision_changes
 from controller.planning.diagnosis import NOT_READY, Cause
 from controller.planning.kinds.kfservice import stored_rollouts
+from controller.planning.serving.groups import progress_of
 from controller.planning.serving.observed import ObservedRevision, Replica
 from controller.planning.serving.state import slot_budget
 from controller.planning.serving.warmup import with_cold_replicas
@@ -57,7 +59,9 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Worklo
         each.requested_percent = each.percent  # the step's line says what is asked
     report.serving = _serving(report, status)
     pods = [pod.metadata.name for each in sets.values() for pod in snapshot.pods(each.metadata)]
-    report.blockers = by_urgency(list(_blockers(status, intent, observed, now)))
+    report.blockers = list(_blockers(status, intent, observed, now))
+    _add_groups(report, status, intent, observed)
+    report.blockers = by_urgency(report.blockers)
     for blocker in report.blockers:
         blocker.pod = next((name for name in pods if name in blocker.message), "")
     stuck = {each.unit for each in report.blockers if each.stuck}
@@ -179,6 +183,22 @@ def _blockers(
                 yield WaitingUnit(unit, slot, cause.reason, cause.message, stuck, clock=clock)
             elif move and now < replica.counts_at(0):
                 yield WaitingUnit.restarted(unit, slot, replica.counts_at(0))
+
+
+def _add_groups(
+    report: WorkloadReport, status: ServiceStatus, intent: AcceptedSpec, observed: _Observed
+) -> None:
+    for counts in status.group_counts:
+        name = counts.revision
+        is_canary = intent.canary and intent.canary.revision == name != intent.default.revision
+        revision = observed.get(name, ObservedRevision())
+        for group, ready, wanted, cause in progress_of(revision, counts):
+            report.groups.append(Group(name, group, wanted, ready))
+            if cause and counts.scaling:
+                unit, slot = f"group {group} of {name}", "canary" if is_canary else "default"
+                report.blockers.append(
+                    WaitingUnit(unit, slot, cause.reason, cause.message, stuck=not cause.expected)
+                )
 
 
 def _unit_name(replica: Replica, revision: str) -> str:

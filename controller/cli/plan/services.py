@@ -1,6 +1,7 @@
 """The plan for a KFService."""
 
 import dataclasses
+from collections.abc import Iterator
 from functools import partial
 
 import msgspec
@@ -36,11 +37,12 @@ from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.children import encode_inherited, revision_set
 from controller.planning.serving.credentials import Credentials
 from controller.planning.serving.plan import plan_service
-from controller.planning.serving.refusals import blame, check_set
+from controller.planning.serving.refusals import blame, check_counts, check_set
 from controller.planning.serving.revisions import (
     accelerator_of,
     intent_of,
-    revision_name,
+    known_counts,
+    slot_revisions,
     without_restart_policies,
 )
 from controller.planning.serving.state import ServicePlanInput
@@ -58,12 +60,11 @@ def check_service(
         validate(written)
         check_inherited(encode_inherited(written.metadata))
         plan.warnings += [f"{each}." for each in ignored_annotations(written)]
-        for slot, model in written.spec.slots.items():
-            name = revision_name(written.metadata, model)
-            if name not in templates:
-                templates[name] = _template(written, slot, name, catalog)
+        revisions = _revisions(written, known)
+        for slot, name in revisions.items():
+            templates[name] = _template(written, slot, name, catalog, templates.get(name))
             warn_of_missing_probes(plan, templates[name], f"spec.{slot}: ")
-        plan.to_revision = revision_name(written.metadata, written.spec.default)
+        plan.to_revision = revisions["default"]
     except (InvalidField, CatalogError) as error:
         plan.refuse(str(error))
     return templates
@@ -85,21 +86,23 @@ async def plan_service_change(
         name: one_replica_of(each.spec.template, gang=observed[name].serving.gang)
         for name, each in sets.items()
     }
+    status = live.status if live else ServiceStatus()
+    written = replace(written, status=status)  # which says what it scales in place
     templates = check_service(plan, written, catalog, known)
     if plan.problems:
         return
     annotations = with_steering(
         written.metadata.annotations, live.metadata.annotations if live else {}
     )
-    status = live.status if live else ServiceStatus()
-    inputs = ServicePlanInput(intent_of(written), status, observed, now, Steering.of(annotations))
+    intent = intent_of(written, known)
+    inputs = ServicePlanInput(intent, status, observed, now, Steering.of(annotations))
     plan.action = Action.CREATE
     if live and status.accepted:
-        _compare(plan, written, live, inputs)
+        _compare(plan, written, live, inputs, known)
     pods = {name: snapshot.pods(each.metadata) for name, each in sets.items()}
     passed_down = {labels.INHERITED: encode_inherited(written.metadata)}
     slots = written.spec.slots
-    wanted = {revision_name(written.metadata, model): slot for slot, model in slots.items()}
+    wanted = {name: slot for slot, name in _revisions(written, known).items()}
     admitted = {}
     for name, template in templates.items():
         try:
@@ -119,9 +122,18 @@ async def plan_service_change(
     simulate(plan, partial(ServiceSimulation, resumed, templates, pods, admitted), capacity)
 
 
-def _template(service: KFService, slot: str, name: str, catalog: Catalog) -> Template:
+def _revisions(service: KFService, sets: dict[str, Template]) -> dict[str, str]:
+    return {slot: each.revision for slot, each in slot_revisions(service, sets).items()}
+
+
+def _template(
+    service: KFService, slot: str, name: str, catalog: Catalog, pinned: Template | None
+) -> Template:
     model = service.spec.slots[slot]
     try:
+        if pinned:
+            check_counts(model, name)
+            return pinned
         template = template_of(service.metadata, model, catalog, Credentials())
         check_set(model, revision_set(service.metadata, name, model, template))
     except InvalidField as error:
@@ -130,19 +142,22 @@ def _template(service: KFService, slot: str, name: str, catalog: Catalog) -> Tem
 
 
 def _compare(
-    plan: ObjectPlan, written: KFService, live: KFService, inputs: ServicePlanInput
+    plan: ObjectPlan,
+    written: KFService,
+    live: KFService,
+    inputs: ServicePlanInput,
+    sets: dict[str, Template],
 ) -> None:
     intent, status = inputs.intent, inputs.previous
-    named = {revision_name(live.metadata, model) for model in live.spec.slots.values()}
+    named, wanted = _revisions(live, sets), _revisions(written, sets)
     for slot, model in written.spec.slots.items():
-        old, name = live.spec.slots.get(slot), revision_name(written.metadata, model)
-        if name not in named:
+        old, name = live.spec.slots.get(slot), wanted[slot]
+        if name not in named.values():
             plan.restarting_changes += changes(
                 slot, _content(old or live.spec.default), _content(model)
             )
-        elif old is None or revision_name(live.metadata, old) != name:
-            earlier = revision_name(live.metadata, old) if old else None
-            plan.other_changes.append(FieldChange(slot, earlier, name))
+        elif named.get(slot) != name:
+            plan.other_changes.append(FieldChange(slot, named.get(slot), name))
         if old:
             plan.other_changes += [
                 each
@@ -150,19 +165,20 @@ def _compare(
                 if None not in (each.before, each.after)
             ]
     if live.spec.canary and not written.spec.canary:
-        canary = revision_name(live.metadata, live.spec.canary)
-        plan.other_changes.append(FieldChange("canary", canary, None))
+        plan.other_changes.append(FieldChange("canary", named["canary"], None))
     accelerators = (accelerator_of(each.metadata) or None for each in (live, written))
     plan.restarting_changes += changes("accelerator", *accelerators)
     plan.other_changes += changes("", _settings(live), _settings(written))
+    planned = plan_service(inputs, Queue(Capacity())).status
+    plan.other_changes += _scaled_groups(status, planned, wanted, sets)
 
+    after = stored_rollouts(planned)
     moves = status.completed_revision not in ("", intent.default.revision)
     plan.from_revision = status.completed_revision if moves else ""
-    if plan.restarting_changes or (moves and plan.other_changes):
+    if plan.restarting_changes or (moves and plan.other_changes and not after["default"].abort):
         plan.action = Action.UPDATE
     else:
         plan.action = Action.ADJUST if plan.other_changes else Action.NONE
-    after = stored_rollouts(plan_service(inputs, Queue(Capacity())).status)
     note_rollouts(plan, stored_rollouts(status).values(), after.values())
     if moves and after["default"].can_abort:
         plan.probation_seconds = probation_for(intent.rollout)
@@ -173,6 +189,18 @@ def _compare(
         plan.notes.append("With no mirror step, maxDisagreement has no predictions to judge.")
     if inputs.steering.paused:
         plan.notes.append("It is paused, so a rollout waits for `tidegate resume`.")
+
+
+def _scaled_groups(
+    before: ServiceStatus, after: ServiceStatus, slots: dict[str, str], sets: dict[str, Template]
+) -> Iterator[FieldChange]:
+    """Under its slot or, for an outgoing default, under its revision."""
+    earlier = known_counts(before, sets)
+    for each in after.group_counts:
+        owner = next((slot for slot in slots if slots[slot] == each.revision), each.revision)
+        for group, count in each.replicas.items():
+            if (was := earlier.get(each.revision, each).replicas[group]) != count:
+                yield FieldChange(f"{owner}.{group}.replicas", was, count)
 
 
 def _content(model: ModelSpec) -> ModelSpec:

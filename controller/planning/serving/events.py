@@ -30,6 +30,7 @@ def events_between(before: ServiceStatus, after: ServiceStatus) -> Iterator[Even
     yield from _newly_false(before, after)
     for record in after.revisions:
         yield from _revision_events(before.revision(record.name), record)
+    yield from _group_events(before, after)
     if (split := _split(after)) and split != _split(before):
         yield Event("TrafficShifted", split)
     known = {each.code for each in before.last_errors}
@@ -110,6 +111,15 @@ def _revision_events(before: RevisionStatus | None, after: RevisionStatus) -> It
         yield Event("RevisionRecovered", f"{name} is ready again")
     if after.replicas != before.replicas:
         yield Event("Scaled", f"{name} goes from {before.replicas} to {after.replicas} replicas")
+
+
+def _group_events(before: ServiceStatus, after: ServiceStatus) -> Iterator[Event]:
+    earlier = {each.revision: each.replicas for each in before.group_counts}
+    for each in after.group_counts:
+        for group, count in each.replicas.items():
+            if (was := earlier.get(each.revision, {}).get(group, count)) != count:
+                message = f"{group} of {each.revision} goes from {was} to {count} replicas"
+                yield Event("Scaled", message)
 
 
 def _split(status: ServiceStatus) -> str:

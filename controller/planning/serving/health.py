@@ -32,7 +32,7 @@ from controller.planning.rollout.report import (
     report,
     update_in_progress,
 )
-from controller.planning.serving import canary_steps, gateway, pacing
+from controller.planning.serving import canary_steps, gateway, groups, pacing
 from controller.planning.serving.observed import Replica
 from controller.planning.serving.state import ServiceState
 
@@ -90,11 +90,15 @@ def findings(
 
 def stuck(state: ServiceState) -> frozenset[tuple[str, str]]:
     """Each slot with a replica at fault, and why. One that is merely starting is not stuck."""
-    return frozenset(
-        ("canary" if name == state.canary else "default", replica.cause.reason)
+    causes = [(name, cause) for name, cause in groups.shortfalls(state) if not cause.expected]
+    causes += [
+        (name, replica.cause)
         for name, replica in _unready(state)
         if replica.cause
         and (replica.refused or not replica.cause.expected or _is_late(state, name, replica))
+    ]
+    return frozenset(
+        ("canary" if name == state.canary else "default", cause.reason) for name, cause in causes
     )
 
 
@@ -151,6 +155,8 @@ def _shortcoming(state: ServiceState) -> Cause | None:
             return _why_down(state, name)
         if not state.observed(name).uid:
             return Cause(NOT_READY, f"the PodCliqueSet {name} is missing")
+    for _, cause in groups.shortfalls(state):
+        return cause
     conflict = state.inputs.conflict
     return Cause("ServiceConflict", conflict) if conflict else _taken_models(state)
 

@@ -17,8 +17,8 @@ from controller.api.core.demand import Demand, SchedulingSpec, demand_of
 from controller.api.core.pod import Pod
 from controller.api.disruptions import Restart
 from controller.api.failures import PodFailure
-from controller.api.grove.podcliqueset import PodCliqueSet
-from controller.api.grove.template import CliqueTemplate, Template
+from controller.api.grove.podcliqueset import PodCliqueSet, Stuck
+from controller.api.grove.template import CliqueTemplate, GroupTemplate, Template
 from controller.api.kfservice.service import DEFAULT_PORT
 from controller.api.times import to_seconds
 from controller.kube.objects import Json, Model
@@ -118,6 +118,7 @@ class ObservedRevision:
     obstacle: Cause | None = None  # why its set can't be made
     failures: tuple[PodFailure, ...] = ()
     restarts: tuple[Restart, ...] = ()
+    stuck: tuple[Stuck, ...] = ()
     evictions: Condition | None = None  # its set's EvictionsHeld
     # By index: the draining nodes of replicas that have moved, and only finish their requests.
     moved: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
@@ -207,6 +208,7 @@ def observe_revision(
         load=load,
         failures=owner.status.failures,
         restarts=owner.status.restarts,
+        stuck=owner.status.stuck,
         evictions=find(owner.status.conditions, EVICTIONS_HELD),
         moved=moved,
     )
@@ -322,18 +324,24 @@ def _ready_since(template: Template, ready: list[Pod]) -> float:
 def _is_whole(template: Template, pods: Iterable[Pod]) -> bool:
     """Whether these pods of one set replica meet every minAvailable."""
     tally = Counter(place_in_gang(pod) for pod in pods)
+    groups = template.pod_clique_scaling_groups
+    if any(whole_copies(template, each, tally) < each.min_available for each in groups):
+        return False
+    standalone = (each for each in template.cliques if not template.group_of(each.name))
+    return all(tally[each.name, ""] >= _minimum(each) for each in standalone)
 
-    def meets(clique: CliqueTemplate, group: str = "", copy: str = "") -> bool:
-        minimum = clique.spec.min_available or max(1, clique.spec.replicas)
-        return tally[f"{group}-{copy}-{clique.name}" if group else clique.name, copy] >= minimum
 
-    copies = {copy for _, copy in tally if copy}
-    for group in template.pod_clique_scaling_groups:
-        members = [clique for clique in template.cliques if clique.name in group.clique_names]
-        whole = sum(all(meets(clique, group.name, copy) for clique in members) for copy in copies)
-        if whole < group.min_available:
-            return False
-    return all(meets(clique) for clique in template.cliques if not template.group_of(clique.name))
+def whole_copies(template: Template, group: GroupTemplate, tally: Counter[tuple[str, str]]) -> int:
+    """Of the group's replicas, how many meet their minAvailable. `tally` is by `place_in_gang`."""
+    members = [each for each in template.cliques if each.name in group.clique_names]
+    return sum(
+        all(tally[f"{group.name}-{copy}-{each.name}", copy] >= _minimum(each) for each in members)
+        for copy in {copy for _, copy in tally if copy}
+    )
+
+
+def _minimum(clique: CliqueTemplate) -> int:
+    return clique.spec.min_available or max(1, clique.spec.replicas)
 
 
 def place_in_gang(pod: Pod) -> tuple[str, str]:

@@ -23,6 +23,7 @@ from controller.planning.serving import (
     canary_steps,
     drains,
     gateway,
+    groups,
     health,
     probation,
     records,
@@ -57,6 +58,7 @@ def plan_service(inputs: ServicePlanInput, queue: Queue) -> ServicePlan:
     probation.watch_for_crashes(state)
     probation.return_from_probation(state, stored)
     records.follow_bounds(state)
+    groups.follow_counts(state)
     traffic.confirm_routing(state)
     if kfservice.requests(inputs).retry:
         records.remake_failed_sets(state)
@@ -132,6 +134,7 @@ def _status(state: ServiceState, routing: Routing) -> ServiceStatus:
         aborted_revision=next((each.target for each in state.rollouts.values() if each.abort), ""),
         rollouts=tuple(sorted(state.moves.values(), key=lambda each: each.slot != "default")),
         revisions=tuple(state.records.values()),
+        group_counts=tuple(state.group_counts.values()),
         routing=routing,
         routing_pending_since=state.routing_pending_since,
         direct_backends=state.direct_backends,

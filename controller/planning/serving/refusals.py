@@ -28,6 +28,13 @@ def check_set(model: ModelSpec, body: Json) -> None:
         raise blame(model, path, message)
 
 
+def check_counts(model: ModelSpec, name: str) -> None:
+    """For a revision that has its set. Only its groups' counts can have changed since."""
+    if model.gang and model.gang.template.pod_clique_scaling_groups:
+        spec = {"template": msgspec.to_builtins(model.gang.template)}
+        check_set(model, {"metadata": {"name": name}, "spec": spec})
+
+
 def blame(model: ModelSpec, path: str, problem: str) -> InvalidField | CatalogError:
     """`path` is in the revision's PodCliqueSet."""
     if model.gang:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from controller.api.conditions import LastError
 from controller.api.core.builtin import PriorityClass
 from controller.api.disruptions import Drain, Restart
+from controller.api.kfservice.groups import GroupCounts
 from controller.api.kfservice.routing import Sample
 from controller.api.kfservice.status import (
     AcceptedSpec,
@@ -98,6 +99,7 @@ class ServiceState:
         self.warm: dict[str, tuple[Replica, ...]] = {}  # those beyond a revision's count
         known = previous.trials if inputs.trials is None else inputs.trials
         self.trials: dict[Slot, Trial] = {each.slot: each for each in known}
+        self.group_counts: dict[str, GroupCounts] = {}  # by revision
         self.panics: dict[str, float] = {}
         self.wake_at: float | None = None
 

@@ -110,6 +110,10 @@ class Ledger:
         self._peak |= self._extra
         return placed
 
+    def anchor(self, scope: str, pod: Pod) -> None:
+        """New pods of the scope must join this one, which already runs."""
+        self._anchors.setdefault(scope, {})[pod.metadata.uid] = pod.node
+
     def release(self, pods: Iterable[Pod]) -> None:
         self._freed = []
         for pod in pods:

@@ -9,7 +9,7 @@ from controller.api.kfservice.service import KFSERVICE, ModelSpec
 from controller.kube.errors import Forbidden, Foreign, Invalid, NotFound
 from controller.kube.objects import Json, Key, ObjectMeta
 from controller.kube.writer import Writer
-from controller.planning.serving import children
+from controller.planning.serving import children, groups
 from controller.planning.serving.plan import ServicePlan
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.refusals import RefusedWrites
@@ -66,6 +66,7 @@ class ServiceApplier:
         for name, indices in plan.indices.items():
             if owner := sets.get(name):
                 edits = children.resize(owner, indices) + self._new_labels(owner.metadata)
+                edits += groups.rescale(owner, plan.status)
                 if edits := edits + children.follow_settings(owner, spec, models.get(name)):
                     with self._noting("PodCliqueSetUpdateFailed"), suppress(NotFound):
                         await self._writer.patch(informer, owner, edits, kind="json")

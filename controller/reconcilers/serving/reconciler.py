@@ -193,11 +193,12 @@ class ServiceReconciler:
             ObjectMeta(name=CATALOG_NAME, namespace=self._catalog_key.namespace)
         )
         aborted = {record.name for record in service.status.revisions if record.abort}
-        need_no_set = aborted | self._sets(metadata).keys()
+        sets = {name: each.spec.template for name, each in self._sets(metadata).items()}
+        need_no_set = aborted | sets.keys()
         version = catalog.metadata.resource_version
         basis = metadata.generation, metadata.labels, metadata.annotations, need_no_set, version
         if basis != memory.basis or now >= memory.validation_expires_at:
-            validation = await validate_spec(self._cluster, service, need_no_set, catalog)
+            validation = await validate_spec(self._cluster, service, sets, need_no_set, catalog)
             memory.basis, memory.validation = basis, validation
             lifetime = _MISSING_OBJECT_SECONDS if validation.obstacles else math.inf
             memory.validation_expires_at = now + lifetime

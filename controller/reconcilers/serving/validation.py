@@ -1,13 +1,14 @@
 """Decides whether a spec may become the intent, and builds the sets of its new revisions."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
 
 from controller.api.grove.podcliqueset import POD_CLIQUE_SET, SetSpec
 from controller.api.grove.revision import with_defaults
+from controller.api.grove.template import Template
 from controller.api.kfservice.catalog import Catalog, CatalogError
 from controller.api.kfservice.credentials import (
     SECRET_KEYS,
@@ -29,8 +30,8 @@ from controller.planning.serving.credentials import (
     secrets_to_read,
     storage_entry,
 )
-from controller.planning.serving.refusals import blame, check_set
-from controller.planning.serving.revisions import intent_of, revision_name
+from controller.planning.serving.refusals import blame, check_counts, check_set
+from controller.planning.serving.revisions import intent_of, slot_revisions
 from controller.planning.serving.templates import template_of
 from controller.planning.workload.trial import trial_pods
 from controller.reconcilers.cluster import Cluster
@@ -50,7 +51,11 @@ class ServiceValidation:
 
 
 async def validate_spec(
-    cluster: Cluster, service: KFService, need_no_set: Container[str], catalog: Catalog
+    cluster: Cluster,
+    service: KFService,
+    sets: Mapping[str, Template],
+    need_no_set: Container[str],
+    catalog: Catalog,
 ) -> ServiceValidation:
     """Revisions that have their set were checked when it was made, and cost no request."""
     try:
@@ -60,17 +65,18 @@ async def validate_spec(
         return ServiceValidation(None, str(error))
     bodies: dict[str, Json] = {}
     obstacles: dict[str, str] = {}
-    for slot, model in service.spec.slots.items():
-        name = revision_name(service.metadata, model)
-        if name in need_no_set or name in bodies:
-            continue
+    for slot, revision in slot_revisions(service, sets).items():
+        name, model = revision.revision, service.spec.slots[slot]
         try:
-            bodies[name] = await _build(cluster, service, name, model, catalog)
+            if name in need_no_set:
+                check_counts(model, name)
+            elif name not in bodies:
+                bodies[name] = await _build(cluster, service, name, model, catalog)
         except InvalidField as error:
             return ServiceValidation(None, str(error.under(f"spec.{slot}")))
         except (CatalogError, Missing, ApiError, Unavailable) as error:
             obstacles[name] = str(error)
-    return ServiceValidation(intent_of(service), bodies=bodies, obstacles=obstacles)
+    return ServiceValidation(intent_of(service, sets), bodies=bodies, obstacles=obstacles)
 
 
 async def _build(
