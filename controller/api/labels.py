@@ -34,6 +34,7 @@ SURGE = "tidegate.io/surge"
 REVISION = "tidegate.io/revision"  # the set's revision when the pod was made
 UNIT_HASH = "tidegate.io/unit-hash"  # the part of that revision that concerns the pod's component
 IN_DNS = "tidegate.io/in-dns"  # "true" until the pod terminates; its headless Service selects on it
+PEER_OF = "revision.tidegate.io/"  # + a revision, whose Service selects on it: the set replica
 PROTECTED = "tidegate.io/protected"  # on the pods that our PodDisruptionBudget selects
 
 # Annotations with which people steer a workload.

@@ -1,5 +1,6 @@
 # Disaggregated serving: a frontend, and prefill and decode groups that scale apart.
 # An update advances the two groups together, so old and new each have a partner to talk to.
+# Change all the images at once: each frontend then finds only the engines of its own revision.
 apiVersion: grove.io/v1alpha1
 kind: PodCliqueSet
 metadata:
@@ -28,6 +29,7 @@ spec:
             containers:
               - name: frontend
                 image: example.com/chat-frontend:v1
+                args: [--engines=$(TIDEGATE_REVISION_SERVICE)]
                 ports:
                   - containerPort: 8080
                 readinessProbe:

@@ -21,7 +21,6 @@ from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
 from controller.planning.workload.metadata import Values
 from controller.planning.workload.revisions import Revisions
 
-_PEER_OF = "revision.tidegate.io/"  # + a revision. The value is the set replica.
 _Part = tuple[str, str]  # a component, and a unit hash
 _Parts = Mapping[str, frozenset[_Part]]  # by revision
 
@@ -36,23 +35,23 @@ class Discovery:
     def labels_of(self, slot: PodSlot) -> Values:
         """Any other such label goes, or each update would leave one more on the pods that stay."""
         part, present = _part_of(slot.unit), slot.pod.metadata.labels if slot.pod else ()
-        keys: Values = {key: None for key in present if key.startswith(_PEER_OF)}
+        keys: Values = {key: None for key in present if key.startswith(labels.PEER_OF)}
         for revision, parts in self.selected.items():
             if part in parts:
-                keys[_PEER_OF + revision] = self.replica
+                keys[labels.PEER_OF + revision] = self.replica
         return keys
 
     def variables(self, revision: str, dns_suffix: str) -> dict[str, str]:
         service = names.revision_service(self.replica, revision)
         return {
             "TIDEGATE_REVISION_SERVICE": f"{service}.{dns_suffix}",
-            "TIDEGATE_REVISION_SELECTOR": f"{_PEER_OF}{revision}={self.replica}",
+            "TIDEGATE_REVISION_SELECTOR": f"{labels.PEER_OF}{revision}={self.replica}",
         }
 
     def service_spec(self, revision: str, *, publish_unready: bool) -> Json:
         return {
             "clusterIP": "None",
-            "selector": {_PEER_OF + revision: self.replica, labels.IN_DNS: "true"},
+            "selector": {labels.PEER_OF + revision: self.replica, labels.IN_DNS: "true"},
             "publishNotReadyAddresses": publish_unready,
         }
 
