@@ -47,8 +47,9 @@ from controller.planning.serving.revisions import (
 )
 from controller.planning.serving.state import ServicePlanInput
 from controller.planning.serving.templates import template_of
+from controller.planning.simulation.groups import ScalingSimulation
 from controller.planning.simulation.ledger import ClusterState
-from controller.planning.simulation.services import ServiceSimulation, one_replica_of
+from controller.planning.simulation.services import one_replica_of
 
 
 def check_service(
@@ -119,7 +120,7 @@ async def plan_service_change(
             plan.refuse(f"spec.{wanted[name]}.{fault}" if own else str(fault))
             return
     resumed = dataclasses.replace(inputs, steering=inputs.steering._replace(paused=False))
-    simulate(plan, partial(ServiceSimulation, resumed, templates, pods, admitted), capacity)
+    simulate(plan, partial(ScalingSimulation, resumed, templates, pods, admitted), capacity)
 
 
 def _revisions(service: KFService, sets: dict[str, Template]) -> dict[str, str]:

@@ -1,8 +1,7 @@
 """Simulates a KFService's rollout, and the way back, with the controller's planner."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -10,8 +9,7 @@ from controller.api import labels
 from controller.api.core.demand import Subject
 from controller.api.core.pod import Pod
 from controller.api.grove.revision import Revision as Templates
-from controller.api.grove.template import CliqueTemplate, GroupTemplate, Template
-from controller.api.kfservice.groups import with_counts
+from controller.api.grove.template import Template
 from controller.api.kfservice.status import ServiceStatus
 from controller.api.rollout import StepWait
 from controller.kube.objects import ObjectMeta
@@ -22,7 +20,6 @@ from controller.planning.placement.levels import resolve
 from controller.planning.placement.queue import Queue
 from controller.planning.rollout.lifecycle import Steering
 from controller.planning.serving.canary_steps import Promotion
-from controller.planning.serving.groups import group_of
 from controller.planning.serving.observed import ObservedRevision, Replica
 from controller.planning.serving.plan import ServicePlan, plan_service
 from controller.planning.serving.state import ServicePlanInput
@@ -33,13 +30,6 @@ from controller.planning.simulation.ledger import (
     rounds_for,
 )
 from controller.planning.workload.observed import index_label
-
-
-class _GroupReplica(NamedTuple):
-    revision: str
-    replica: int
-    group: GroupTemplate
-    copy: int
 
 
 class ServiceSimulation:
@@ -58,8 +48,7 @@ class ServiceSimulation:
         `admitted` has each one's pods as admission changes them.
         """
         self._admitted = admitted
-        self._ledger, self._templates = ledger, dict(templates)
-        self._to_add: list[_GroupReplica] = []  # to replicas that already run
+        self._ledger, self._templates = ledger, templates
         self._earlier = inputs.previous.accepted
         self._completed = inputs.previous.completed_revision
         self._revisions = dict(inputs.revisions)
@@ -81,11 +70,10 @@ class ServiceSimulation:
         for _ in range(rounds_for(len(self._pods))):
             before = self._inputs.previous, dict(self._revisions)
             plan = plan_service(self._inputs, Queue(Capacity()))
-            if actions := [*self._scale_groups(plan), *self._actions(plan)]:
+            if actions := list(self._actions(plan)):
                 result.steps.append(actions)
             serving.append(self._serving(plan))
-            refusals = self._carry_out(plan), self._add_group_replicas()
-            result.shortfall = next(filter(None, refusals), "")
+            result.shortfall = self._carry_out(plan)
             if before != (plan.status, self._revisions):
                 continue
             if stay := self._pass_step(plan.status):
@@ -163,57 +151,6 @@ class ServiceSimulation:
                 if count := len(which):
                     yield f"{verb} {count} {'replicas' if count > 1 else 'replica'} of {name}"
 
-    def _scale_groups(self, plan: ServicePlan) -> list[str]:
-        """Frees the room of group replicas that go, and notes those that come."""
-        actions = []
-        for counts in (x for x in plan.status.group_counts if x.revision in self._templates):
-            name, template = counts.revision, self._templates[counts.revision]
-            self._templates[name] = with_counts(template, counts.replicas)
-            running = [each for each in plan.indices.get(name, ()) if self._is_placed(name, each)]
-            for group in template.pod_clique_scaling_groups if running else ():
-                count = counts.replicas[group.name]
-                if count != group.replicas and not group.scale_config:
-                    for index in running:
-                        self._scale(_GroupReplica(name, index, group, count))
-                    where = f"each of {len(running)} replicas" if running[1:] else "1 replica"
-                    scaled = f"{group.name} from {group.replicas} to {count}"
-                    actions.append(f"scale {scaled} in {where} of {name}")
-        return actions
-
-    def _is_placed(self, name: str, index: int) -> bool:
-        replicas = self._revisions.get(name, ObservedRevision()).replicas
-        return any(each.placed for each in replicas if each.index == index)
-
-    def _scale(self, end: _GroupReplica) -> None:
-        """`end` is the first one that is not wanted."""
-        pods = self._pods.get((end.revision, end.replica), [])
-        own = [pod for pod in pods if group_of(pod) == end.group.name and pod.node]
-        copies = [index_label(pod.metadata, labels.GROUP_REPLICA) for pod in own]
-        extra = [pod for pod, copy in zip(own, copies, strict=True) if copy >= end.copy]
-        self._ledger.release(extra)
-        pods[:] = [pod for pod in pods if pod not in extra]
-        self._to_add += [end._replace(copy=copy) for copy in range(end.copy) if copy not in copies]
-
-    def _add_group_replicas(self) -> str:
-        """Each is placed whole. One that doesn't fit is tried again, as a rollout frees room."""
-        wanted, self._to_add, refusal = self._to_add, [], ""
-        for each in wanted:
-            name, index, group, copy = each
-            if not (running := self._pods.get((name, index))):
-                continue
-            template, replica = self._templates[name], self._ledger.new_name()
-            topology = resolve(template, self._ledger.bindings)
-            for scope in topology.scopes(replica, "", 0, ""):  # those of the whole replica
-                self._ledger.anchor(scope.name, max(running, key=lambda pod: pod.node))
-            members = (x for x in template.cliques if x.name in group.clique_names)
-            placed = self._ledger.place(self._pods_for(name, replica, [(x, copy) for x in members]))
-            if isinstance(placed, str):
-                refusal = refusal or f"{group.name} {copy} in replica {index} of {name}: {placed}"
-                self._to_add.append(each)
-            else:
-                running += placed
-        return refusal
-
     def _carry_out(self, plan: ServicePlan) -> str:
         for name, index in list(self._pods):
             if index not in plan.indices.get(name, ()):
@@ -261,21 +198,10 @@ class ServiceSimulation:
         )
 
     def _new_pods(self, name: str) -> dict[str, list[Pod]]:
-        template = self._templates[name]
-        copies = (
-            (clique, copy)
-            for clique in template.cliques
-            for group in [template.group_of(clique.name)]
-            for copy in range(group.replicas if group else 1)
-        )
-        return self._pods_for(name, self._ledger.new_name(), copies)
-
-    def _pods_for(
-        self, name: str, replica: str, copies: Iterable[tuple[CliqueTemplate, int]]
-    ) -> dict[str, list[Pod]]:
         template, groups = self._templates[name], dict[str, list[Pod]]()
-        revision, topology = self._admitted[name], resolve(template, self._ledger.bindings)
-        for clique, copy in copies:
+        revision, replica = self._admitted[name], self._ledger.new_name()
+        topology = resolve(template, self._ledger.bindings)
+        for clique in template.cliques:
             group, demand = template.group_of(clique.name), revision.pod_demand(clique.name)
             priority = self._ledger.priorities.get(
                 clique.spec.pod_spec.get("priorityClassName", "")
@@ -283,12 +209,14 @@ class ServiceSimulation:
             if priority:
                 preempts = priority.preemption_policy != "Never"
                 demand = demand._replace(priority=priority.value, preempts=preempts)
-            scopes = topology.scopes(replica, group.name if group else "", copy, clique.name)
-            own = demand._replace(subject=Subject(self._inputs.key.namespace, None, (*scopes,)))
-            pods = (
-                self._ledger.new_pod(own, ObjectMeta()) for _ in range(clique.spec.replicas or 1)
-            )
-            groups.setdefault(clique.name, []).extend(pods)
+            for copy in range(group.replicas if group else 1):
+                scopes = topology.scopes(replica, group.name if group else "", copy, clique.name)
+                own = demand._replace(subject=Subject(self._inputs.key.namespace, None, (*scopes,)))
+                pods = (
+                    self._ledger.new_pod(own, ObjectMeta())
+                    for _ in range(clique.spec.replicas or 1)
+                )
+                groups.setdefault(clique.name, []).extend(pods)
         return groups
 
 
