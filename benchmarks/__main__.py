@@ -4,11 +4,12 @@ import platform
 
 import uvloop
 
-from benchmarks import deadlines, fit, llms, rollouts, router, scale, serving
+from benchmarks import deadlines, fit, llms, loads, rollouts, router, scale, serving
 from benchmarks.results import HEADER
 
 BENCHMARKS = {
     "rollouts": rollouts.rollouts,
+    "loads": loads.loads,
     "large-set": rollouts.large_set,
     "deadlines": deadlines.deadlines,
     "scale": scale.scale,

@@ -73,6 +73,7 @@ RELEASED_AT = "tidegate.io/released-at"  # when our gate was lifted
 OTHER_GATE = "tidegate.io/other-gate"  # GATE_PRESENT, then when another controller's was seen gone
 GATE_PRESENT = "present"
 AVOIDS = "tidegate.io/avoids"  # draining nodes that the pod would tolerate, and is kept off
+PREFERS = "tidegate.io/prefers"  # the node that its predecessor left
 PINNED = "tidegate.io/pinned"  # the domains, and perhaps the node, to which the fit has tied it
 EARLIER_CRASH = "tidegate.io/earlier-crash"  # JSON: the crash for which its group was restarted
 IN_DNS_SINCE = "tidegate.io/in-dns-since"  # when IN_DNS was put on a pod that lacked it
@@ -86,6 +87,9 @@ COPIED_KEYS = "tidegate.io/copied-keys"  # which of the user's keys we wrote, so
 SPEC_HASH = "tidegate.io/spec-hash"
 TEMPLATE_REPLICAS = "tidegate.io/template-replicas"  # the template's count when last passed down
 BASE_REPLICAS = "tidegate.io/base-replicas"  # how many of a group's replicas the base gang holds
+INDICES = "tidegate.io/indices"  # "3,0-1": its units' indices by position, once a surge was kept
+RETIRED = "tidegate.io/retired"  # "2": the indices of the units that the latest kept ones replace
+LEFT_NODES = "tidegate.io/left-nodes"  # where a LeaderWorkerSet's last replaced pods ran, by index
 PLACED = "tidegate.io/placed"  # the epoch and attempts in which a gang was seen placed whole
 ROSTER = "tidegate.io/roster"  # JSON: a PodClique's pods whose failure restarts their replica
 UPDATE = "tidegate.io/update"  # the component's part in the set's update, for its status
@@ -94,7 +98,7 @@ UPDATE = "tidegate.io/update"  # the component's part in the set's update, for i
 POD_STATE = frozenset(
     {SURGE, DRAINING, MAY_START, STAND_IN_FOR, ATTEMPT, RELEASED_AT, COPIED_KEYS, GROUP, BASE_GANG}
     | {ENDPOINT_OF, EXPOSED, OTHER_GATE, REPRESENTATIVE, IN_DNS, IN_DNS_SINCE}
-    | {PROTECTED, AVOIDS, PINNED, EARLIER_CRASH}
+    | {PROTECTED, AVOIDS, PREFERS, PINNED, EARLIER_CRASH}
 )
 
 STARTUP_WAITER = "tidegate-wait"  # name of the init container that waits for MAY_START

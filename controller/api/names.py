@@ -21,6 +21,9 @@ def member(group: str, group_replica: int, clique: str) -> str:
 
 
 def scaled_gang(group: str, group_replica: int, base_replicas: int) -> str:
+    """Under `keepSurge`, a replica outside the base gang can have one of its first indices."""
+    if group_replica < base_replicas:
+        return f"{group}-{group_replica}-low"
     return f"{group}-{group_replica - base_replicas}"
 
 

@@ -101,6 +101,10 @@ class RollingUpdate(Model, frozen=True):
     def moves_for_drains(self) -> bool:
         return self.on_node_drain == "Surge"
 
+    @property
+    def default_surge(self) -> int:
+        return int(self.moves_for_drains)
+
 
 class SetRollingUpdate(RollingUpdate, frozen=True):
     """How far an update may go at once, where it stops, how long it may wait, and what then."""
@@ -113,3 +117,14 @@ class SetRollingUpdate(RollingUpdate, frozen=True):
             maximum=2**31 - 1,
         ),
     ] = 0
+    keep_surge: Annotated[
+        bool,
+        doc(
+            "A surge unit stays in place of an old one, which saves loading the model once more. "
+            "Indices then have gaps. An omitted maxSurge is then 1."
+        ),
+    ] = False
+
+    @property
+    def default_surge(self) -> int:
+        return int(self.moves_for_drains or self.keep_surge)

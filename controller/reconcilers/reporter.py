@@ -61,6 +61,9 @@ class Reporter(ABC, Generic[T]):
     def _on_clique(self, event: WatchEvent[PodClique]) -> None:
         if not isinstance(event, Updated) or event.old.spec != event.obj.spec:
             self._enqueue_for(event.obj)
+        if isinstance(event, Updated) and self.name_for(event.old) != self.name_for(event.obj):
+            self._enqueue_for(event.old)
+            self._enqueue_for(event.obj)
 
     def _enqueue_for(self, clique: PodClique) -> None:
         if name := self.name_for(clique):

@@ -518,6 +518,11 @@ spec:
                                       maximum: 2147483647
                                       description: Units below this index stay on their revision, and
                                         the update waits until it is 0.
+                                    keepSurge:
+                                      type: boolean
+                                      description: A surge unit stays in place of an old one, which saves
+                                        loading the model once more. Indices then have gaps. An omitted
+                                        maxSurge is then 1.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -526,8 +531,9 @@ spec:
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
                                   - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain
-                                      == ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
-                                      == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                                      == ''Surge'' || has(self.keepSurge) && self.keepSurge || !(has(self.maxUnavailable)
+                                      && (type(self.maxUnavailable) == int ? self.maxUnavailable == 0
+                                      : self.maxUnavailable == ''0%''))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
                                 topologyConstraint:
@@ -772,6 +778,11 @@ spec:
                                       maximum: 2147483647
                                       description: Units below this index stay on their revision, and
                                         the update waits until it is 0.
+                                    keepSurge:
+                                      type: boolean
+                                      description: A surge unit stays in place of an old one, which saves
+                                        loading the model once more. Indices then have gaps. An omitted
+                                        maxSurge is then 1.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -780,8 +791,9 @@ spec:
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
                                   - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain
-                                      == ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
-                                      == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                                      == ''Surge'' || has(self.keepSurge) && self.keepSurge || !(has(self.maxUnavailable)
+                                      && (type(self.maxUnavailable) == int ? self.maxUnavailable == 0
+                                      : self.maxUnavailable == ''0%''))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
                                 topologyConstraint:
@@ -1531,6 +1543,11 @@ spec:
                                       maximum: 2147483647
                                       description: Units below this index stay on their revision, and
                                         the update waits until it is 0.
+                                    keepSurge:
+                                      type: boolean
+                                      description: A surge unit stays in place of an old one, which saves
+                                        loading the model once more. Indices then have gaps. An omitted
+                                        maxSurge is then 1.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1539,8 +1556,9 @@ spec:
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
                                   - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain
-                                      == ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
-                                      == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                                      == ''Surge'' || has(self.keepSurge) && self.keepSurge || !(has(self.maxUnavailable)
+                                      && (type(self.maxUnavailable) == int ? self.maxUnavailable == 0
+                                      : self.maxUnavailable == ''0%''))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
                                 topologyConstraint:
@@ -1785,6 +1803,11 @@ spec:
                                       maximum: 2147483647
                                       description: Units below this index stay on their revision, and
                                         the update waits until it is 0.
+                                    keepSurge:
+                                      type: boolean
+                                      description: A surge unit stays in place of an old one, which saves
+                                        loading the model once more. Indices then have gaps. An omitted
+                                        maxSurge is then 1.
                                   x-kubernetes-validations:
                                   - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                                       == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) &&
@@ -1793,8 +1816,9 @@ spec:
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
                                   - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain
-                                      == ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
-                                      == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                                      == ''Surge'' || has(self.keepSurge) && self.keepSurge || !(has(self.maxUnavailable)
+                                      && (type(self.maxUnavailable) == int ? self.maxUnavailable == 0
+                                      : self.maxUnavailable == ''0%''))'
                                     message: maxSurge and maxUnavailable are both 0, so nothing could
                                       be replaced; set one to 1
                                 topologyConstraint:

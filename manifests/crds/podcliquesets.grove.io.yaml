@@ -267,6 +267,11 @@ spec:
                               maximum: 2147483647
                               description: Units below this index stay on their revision, and the update
                                 waits until it is 0.
+                            keepSurge:
+                              type: boolean
+                              description: A surge unit stays in place of an old one, which saves loading
+                                the model once more. Indices then have gaps. An omitted maxSurge is then
+                                1.
                           x-kubernetes-validations:
                           - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                               == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
@@ -274,8 +279,9 @@ spec:
                             message: maxSurge and maxUnavailable are both 0, so nothing could be replaced;
                               set one to 1
                           - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain ==
-                              ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable) ==
-                              int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                              ''Surge'' || has(self.keepSurge) && self.keepSurge || !(has(self.maxUnavailable)
+                              && (type(self.maxUnavailable) == int ? self.maxUnavailable == 0 : self.maxUnavailable
+                              == ''0%''))'
                             message: maxSurge and maxUnavailable are both 0, so nothing could be replaced;
                               set one to 1
                         topologyConstraint:
@@ -518,6 +524,11 @@ spec:
                               maximum: 2147483647
                               description: Units below this index stay on their revision, and the update
                                 waits until it is 0.
+                            keepSurge:
+                              type: boolean
+                              description: A surge unit stays in place of an old one, which saves loading
+                                the model once more. Indices then have gaps. An omitted maxSurge is then
+                                1.
                           x-kubernetes-validations:
                           - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge
                               == 0 : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
@@ -525,8 +536,9 @@ spec:
                             message: maxSurge and maxUnavailable are both 0, so nothing could be replaced;
                               set one to 1
                           - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain ==
-                              ''Surge'' || !(has(self.maxUnavailable) && (type(self.maxUnavailable) ==
-                              int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
+                              ''Surge'' || has(self.keepSurge) && self.keepSurge || !(has(self.maxUnavailable)
+                              && (type(self.maxUnavailable) == int ? self.maxUnavailable == 0 : self.maxUnavailable
+                              == ''0%''))'
                             message: maxSurge and maxUnavailable are both 0, so nothing could be replaced;
                               set one to 1
                         topologyConstraint:
@@ -800,7 +812,7 @@ spec:
                 description: Copies of the template.
               updateStrategy:
                 type: object
-                description: Who replaces outdated pods.
+                description: Who replaces outdated pods, and in how many replicas at once.
                 properties:
                   type:
                     type: string
@@ -809,6 +821,15 @@ spec:
                     - RollingRecreate
                     default: RollingRecreate
                     description: With OnDelete, a pod is updated only when it is deleted.
+                  maxConcurrentReplicas:
+                    type: integer
+                    minimum: 1
+                    maximum: 100
+                    description: Set replicas that update at once, each within its own budgets. 1 by default.
+                x-kubernetes-validations:
+                - rule: '!has(self.maxConcurrentReplicas) || self.maxConcurrentReplicas == 1 || self.type
+                    != ''OnDelete'''
+                  message: maxConcurrentReplicas is not allowed above 1 when updateStrategy.type is OnDelete
                 default: {}
             required:
             - template
@@ -1433,6 +1454,53 @@ spec:
                       - index
                       - clocks
                     description: The units it waits for.
+                  others:
+                    type: array
+                    items:
+                      type: object
+                      description: A set replica that is being updated.
+                      properties:
+                        replica:
+                          type: integer
+                          description: The set replica.
+                        components:
+                          type: array
+                          items:
+                            type: object
+                            description: What an update has settled about a component that it changes.
+                            properties:
+                              name:
+                                type: string
+                                description: A standalone clique or a scaling group.
+                              joinedAt:
+                                type: string
+                                format: date-time
+                                description: Its place in the queue for room.
+                              proven:
+                                type: boolean
+                                description: Whether a new unit has counted as ready.
+                              withoutSurge:
+                                type: boolean
+                                description: Whether ContinueWithoutSurge has applied.
+                              replacing:
+                                type: array
+                                items:
+                                  type: integer
+                                description: Units that get the new revision although none has counted
+                                  yet.
+                              surgeFailure:
+                                type: string
+                                description: The reason and message that ended its surge.
+                              hadRoom:
+                                type: integer
+                                description: The most of its units that were placed at once in this replica's
+                                  turn.
+                            required:
+                            - name
+                          description: The components it changes.
+                      required:
+                      - replica
+                    description: Further replicas, by maxConcurrentReplicas.
                 required:
                 - revision
                 - startedAt
@@ -1486,7 +1554,7 @@ spec:
                           description: When its turn began.
                       required:
                       - replicaIndex
-                    description: At most one entry.
+                    description: Those with a turn.
               stuck:
                 type: array
                 items:

@@ -377,6 +377,13 @@ spec:
                         maximum: 2147483647
                         description: Units below this index stay on their revision, and the update waits
                           until it is 0.
+                      keepSurge:
+                        type: boolean
+                        x-kubernetes-validations:
+                        - rule: '!self'
+                          message: not supported, as a LeaderWorkerSet's groups are numbered from 0 with
+                            no gap
+                        description: Setting it to true is refused.
                     x-kubernetes-validations:
                     - rule: '!((has(self.maxSurge) && (type(self.maxSurge) == int ? self.maxSurge == 0
                         : self.maxSurge == ''0%'')) && (has(self.maxUnavailable) && (type(self.maxUnavailable)
@@ -384,8 +391,8 @@ spec:
                       message: maxSurge and maxUnavailable are both 0, so nothing could be replaced; set
                         one to 1
                     - rule: 'has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain == ''Surge''
-                        || !(has(self.maxUnavailable) && (type(self.maxUnavailable) == int ? self.maxUnavailable
-                        == 0 : self.maxUnavailable == ''0%''))'
+                        || has(self.keepSurge) && self.keepSurge || !(has(self.maxUnavailable) && (type(self.maxUnavailable)
+                        == int ? self.maxUnavailable == 0 : self.maxUnavailable == ''0%''))'
                       message: maxSurge and maxUnavailable are both 0, so nothing could be replaced; set
                         one to 1
                     default: {}

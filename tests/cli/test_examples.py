@@ -16,6 +16,7 @@ from tests.sets.manifests import until_ready
         ("leader-worker", "llm"),
         ("prefill-decode", "chat"),
         ("surviving-gang", "sturdy"),
+        ("fewest-loads", "quick"),
     ],
 )
 async def test_an_example_runs_and_updates_on_the_default_local_cluster(world, file, name):

@@ -125,6 +125,17 @@ DISRUPTIONS = {
 }
 
 
+def kept_side_by_side(image):
+    manifest = one_group(image, replicas=1)
+    spec = manifest["spec"]
+    spec["template"]["podCliqueScalingGroups"][0]["rollingUpdate"]["keepSurge"] = True
+    spec |= {"replicas": 2, "updateStrategy": {"maxConcurrentReplicas": 2}}
+    return manifest
+
+
+FEWEST_LOADS = {"kept_surge": Scenario(kept_side_by_side(V1), kept_side_by_side(V2))}
+
+
 @dataclass(frozen=True)
 class Outcome:
     state: dict

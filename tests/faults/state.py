@@ -20,7 +20,8 @@ KINDS = (
 _INCIDENTAL = {
     *("uid", "resourceVersion", "generation", "observedGeneration", "nodeName"),
     *("tidegate.io/epoch", "tidegate.io/attempt", "tidegate.io/placed", "healthyEpoch"),
-    *("tidegate.io/released-at", "tidegate.io/roster", "stamp", "pod", "node"),
+    *("tidegate.io/released-at", "tidegate.io/roster", "tidegate.io/prefers"),
+    *("stamp", "pod", "node"),
 }
 _KEYED_BY = {"conditions": "type", "env": "name"}
 _INCIDENTAL_TEXT = re.compile(
@@ -65,6 +66,8 @@ def _flatten(path, node, general):
     elif isinstance(node, list):
         if path.endswith(".podReferences"):
             node = sorted(node, key=lambda each: general(each["name"]))
+        elif path.endswith("nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution"):
+            node = [each for each in node if each["weight"] > 1]  # not its predecessor's node
         for position, value in enumerate(node):
             field = _KEYED_BY.get(path.rpartition(".")[2])
             key = value[field] if field else position

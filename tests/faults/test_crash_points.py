@@ -10,6 +10,7 @@ import pytest
 from tests.faults.lanes import open_lanes, share_out
 from tests.faults.scenarios import (
     DISRUPTIONS,
+    FEWEST_LOADS,
     SCENARIOS,
     ends_as,
     prepare,
@@ -20,12 +21,13 @@ from tests.faults.scope import EVERYTHING, SEED, time_limit
 
 LANES = 16 if EVERYTHING else 3
 DOWNTIME = 1.1  # a clock that started afresh would then show it, even in whole seconds
+CASES = SCENARIOS | DISRUPTIONS | (FEWEST_LOADS if EVERYTHING else {})
 
 
 @time_limit
-@pytest.mark.parametrize("name", SCENARIOS | DISRUPTIONS)
+@pytest.mark.parametrize("name", CASES)
 async def test_a_new_controller_finishes_the_update_as_the_old_would_have(world, tmp_path, name):
-    scenario, crashed_at, beyond_the_end = (SCENARIOS | DISRUPTIONS)[name], [], []
+    scenario, crashed_at, beyond_the_end = CASES[name], [], []
 
     async def crash_after(k, lane):
         async with staged(lane, scenario):

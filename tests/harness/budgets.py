@@ -4,6 +4,7 @@ import itertools
 import re
 from typing import NamedTuple
 
+INDICES = "tidegate.io/indices"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 
 
@@ -27,8 +28,17 @@ def first_indices(count, vacant=""):
     return frozenset(itertools.islice(free, count))
 
 
-def budget(rolling_update, replicas, min_available, *, without_surge=False, vacant=""):
-    default = int(rolling_update.get("onNodeDrain") == "Surge")
+def in_order(order, count):
+    """The first indices by the annotation INDICES, such as `3,0-1`, and then the free ones."""
+    runs = [[int(end) for end in run.split("-")] for run in order.split(",") if run]
+    listed = [index for run in runs for index in range(run[0], run[-1] + 1)]
+    return (*listed, *(index for index in range(count) if index not in listed))[:count]
+
+
+def budget(rolling_update, replicas, min_available, *, without_surge=False, vacant="", order=""):
+    default = int(
+        rolling_update.get("onNodeDrain") == "Surge" or rolling_update.get("keepSurge", 0)
+    )
     surge = _amount(rolling_update.get("maxSurge", default), replicas, round_up=True)
     unavailable = _amount(rolling_update.get("maxUnavailable", 0), replicas, round_up=False)
     surging = surge > 0 and not without_surge
@@ -38,7 +48,8 @@ def budget(rolling_update, replicas, min_available, *, without_surge=False, vaca
     if not surging:
         floor = min(floor, replicas - 1)
     minimum = min(min_available, replicas)
-    return Budget(max(floor, 0), replicas + surge, minimum, first_indices(replicas, vacant))
+    wanted = frozenset(in_order(order, replicas)) if order else first_indices(replicas, vacant)
+    return Budget(max(floor, 0), replicas + surge, minimum, wanted)
 
 
 def termination_delay(template):

@@ -86,6 +86,10 @@ class ChildRecord:
         return self.obj["spec"]["replicas"]
 
     @property
+    def order(self):
+        return (self.obj and annotation(self.obj, budgets.INDICES)) or ""
+
+    @property
     def minimum(self):
         return min(self.obj["spec"].get("minAvailable", 1), self.count)
 
@@ -184,6 +188,7 @@ class Component:
                 entry.get("spec", entry).get("minAvailable") or resolved or count,
                 without_surge=self.set.without_surge(self.role),
                 vacant="" if self.is_group else annotation(obj, VACANT_PODS) or "",
+                order=child.order if child else "",
             )
             for obj, entry in entries
             for count in counts

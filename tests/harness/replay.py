@@ -84,15 +84,28 @@ class Replay:
         namespace = obj["metadata"]["namespace"]
         self._owners[obj["metadata"]["uid"]] = _owner(obj)
         record = self._children.setdefault((obj["kind"], namespace, name(obj)), ChildRecord())
+        before, order = record.obj, record.order
         rescaled = record.update(obj, self._now)
         if obj["kind"] == "PodClique":
+            if before and label(before, GANG) != label(obj, GANG):
+                self._gang_cliques[namespace, label(before, GANG)].pop(name(obj), None)
             cliques = self._gang_cliques[namespace, label(obj, GANG)]
             cliques[name(obj)] = record
             if self._change.gone:
                 del cliques[name(obj)]
         owner = self._sets.get(_owner(obj))
-        if rescaled and owner and name(obj) in owner.components:
-            self._note_wanted(owner.components[name(obj)])
+        component = owner.components.get(name(obj)) if owner else None
+        if component and record.order != order:
+            self._on_swap(component, order, record)
+        if component and (rescaled or record.order != order):
+            self._note_wanted(component)
+
+    def _on_swap(self, component, before, child):
+        """A unit that gives way to a kept one is no scale-in's, so the floor guards it."""
+        wanted = set(budgets.in_order(child.order, child.count))
+        for index in set(budgets.in_order(before, child.count)) - wanted:
+            for pod in component.units.get(index, ()):
+                pod.was_wanted = False
 
     def _note_wanted(self, component):
         for budget in component.budgets(self._recently):
@@ -113,6 +126,9 @@ class Replay:
                 self._on_create(pod)
         if not (pod := self._pods.get(uid)):
             return
+        if label(obj, GANG) != label(pod.obj, GANG):  # a kept surge replica joins the base gang
+            self._gang_pods[self._gang_of(pod)].discard(pod)
+            self._gang_pods[obj["metadata"]["namespace"], label(obj, GANG)].add(pod)
         pod.obj = obj
         if deleted or finished:
             del self._pods[uid]

@@ -184,6 +184,7 @@ def with_metadata(**metadata):
         (leader_worker_set(size=6, subGroupPolicy={"subGroupSize": 4}), "must divide size or"),
         (leader_worker_set(update={"maxUnavailable": 0}), "both 0"),
         (leader_worker_set(update={"partition": -1}), "partition"),
+        (leader_worker_set(update={"keepSurge": True}), "keepSurge: not supported"),
         (leader_worker_set(replicas=10_000, size=3), "spec.replicas: it would have 30000"),
         (leader_worker_set(volumeClaimTemplates=[CLAIM, CLAIM]), "2 have the name cache"),
         (leader_worker_set(workerTemplate=pod_template(imagee="x")), "workerTemplate.spec.cont"),

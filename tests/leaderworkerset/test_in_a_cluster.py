@@ -149,6 +149,17 @@ async def test_one_group_is_updated_through_a_surge_and_backs_out_of_a_bad_revis
     assert "aborted" in await Cli(world)("history", "lws/chat")
 
 
+async def test_a_group_returns_to_its_nodes_although_its_old_pods_are_gone_by_then(world):
+    def nodes(pods):
+        return {name: pod["spec"]["nodeName"] for name, pod in pods.items()}
+
+    await enable(world)
+    await world.start(nodes=2, gpus=8)
+    before = await roll_out(world, leader_worker_set(gpus=8))
+    await world.nodes.add(8, gpus=8)
+    assert nodes(await roll_out(world, leader_worker_set("model:v2", gpus=8))) == nodes(before)
+
+
 async def test_a_partition_holds_the_lower_groups_and_keeps_the_surge(world):
     def partitioned(image, partition):
         update = SURGE | {"partition": partition}

@@ -17,6 +17,7 @@ from controller.api.grove.podcliqueset import PodCliqueSet
 from controller.api.kfservice.service import KFService
 from controller.api.times import to_datetime
 from controller.kube.objects import ObjectMeta
+from tests.harness.budgets import INDICES, in_order
 from tests.proofs.witness import Witness
 from tests.proofs.workloads import annotations, spec_of
 from tests.sets.manifests import GPU
@@ -53,6 +54,7 @@ class Live(NamedTuple):
     pod: Pod
     was_cordoned: bool = False  # its unit has had a pod on a cordoned node
     lost_a_peer: str = ""  # a pod of its unit failed: "must" restart, or "may" if it was in flight
+    retired: bool = False  # a surge unit was kept in its unit's place
 
     @property
     def name(self):
@@ -121,6 +123,15 @@ class Cluster:
         self.put(kind, replace(stored, metadata=metadata, spec=spec))
         self.witnesses.setdefault(owner, Witness(owner, workload, workload))
         self.tell(owner, Witness.edited, self, workload)
+
+    def child(self, owner, replica, component):
+        kind = GROUP if component.grouped else CLIQUE
+        return self.all(kind).get(f"{owner}-{replica}-{component.name}")
+
+    def indices(self, owner, replica, component, count):
+        """Those of the component's first units, as its child lists them."""
+        child = self.child(owner, replica, component)
+        return in_order(child.metadata.annotations.get(INDICES, "") if child else "", count)
 
     def scale(self, owner, replica, component, count):
         """`/scale` on a set's PodClique or PodCliqueScalingGroup."""

@@ -186,6 +186,18 @@ def _check_stall(cluster, witness, reason):
         raise Violation(f"P5: {witness.owner} stalled where its policy is to abort")
 
 
+def _check_base_gang(cluster, witness, part):
+    """Whatever their indices, a group's first replicas are in it, and no others."""
+    if witness.workload.service or not (part.component.grouped and part.units):
+        return
+    child = cluster.child(witness.owner, part.replica, part.component)
+    size = int(child.metadata.annotations["tidegate.io/base-replicas"])
+    for position, index in enumerate(part.indices):
+        gangs = {x.pod.metadata.labels["grove.io/podgang"] for x in part.units.get(index, ())}
+        if any((each == f"{witness.owner}-{part.replica}") != (position < size) for each in gangs):
+            raise Violation(f"P3: replica {index} of {part.component.name} is in {gangs}")
+
+
 def _check_settled(cluster, witness, ending):
     workload, parts = witness.workload, witness.parts(cluster)
     allowed = witness.trusted - {workload.revision} if ending == "rolled back" else set()
@@ -193,6 +205,7 @@ def _check_settled(cluster, witness, ending):
     if not any(running <= revision for revision in allowed or {workload.revision}):
         raise Violation(f"P5: {witness.owner} is {ending}, but runs {sorted(running)}")
     for part in parts:
+        _check_base_gang(cluster, witness, part)
         wanted = [pods for index, pods in part.units.items() if part.is_wanted(index)]
         has_one = not part.wanted or any(
             counts(each, part.component, cluster.now) for each in wanted

@@ -14,6 +14,8 @@ from controller.api import labels
 from tests.proofs.cluster import BUDGET, CLIQUE, GANG, GROUP, REVISION, SERVICE, SET
 from tests.proofs.workloads import TICK
 
+_SIZING = (labels.TEMPLATE_REPLICAS, labels.INDICES, labels.RETIRED)
+
 
 def fingerprint(cluster):
     return _Printer(cluster).whole()
@@ -35,7 +37,7 @@ class _Printer:
     def whole(self):
         cluster = self.cluster
         sizes = frozenset(
-            (name, child.spec.replicas, child.metadata.annotations.get(labels.TEMPLATE_REPLICAS))
+            (name, child.spec.replicas, *map(child.metadata.annotations.get, _SIZING))
             for kind in (CLIQUE, GROUP)
             for name, child in cluster.all(kind).items()
             if labels.GROUP not in child.metadata.labels
@@ -84,6 +86,8 @@ class _Printer:
                 pod.node,
                 live.was_cordoned,
                 live.lost_a_peer,
+                live.retired,
+                pod.metadata.labels[labels.GANG],
                 labels.PROTECTED in pod.metadata.labels,
             ),
             pod.draining,
@@ -129,10 +133,10 @@ class _Printer:
         turn = update and (
             update.revision,
             update.creation,
-            update.replica,
             tuple(
-                (each.name, each.verified, each.replacing, each.had_room)
-                for each in update.components
+                (replica, each.name, each.verified, each.replacing, each.had_room)
+                for replica, components in update.turns.items()
+                for each in components.values()
             ),
             update.components and self.age(update.components[0].joined_at.timestamp()),
         )

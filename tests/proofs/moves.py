@@ -117,6 +117,20 @@ def surge(cluster, owner):
         yield from _edit(cluster, owner, label, workload.edit(each.name, **new))
 
 
+def keep(cluster, owner):
+    workload = cluster.workload(owner)
+    for each in () if workload.service else workload.components:
+        edited = workload.edit(each.name, keeps=not each.keeps)
+        yield from _edit(cluster, owner, f"keepSurge on or off for {each.name}", edited)
+
+
+def at_once(cluster, owner):
+    workload = cluster.workload(owner)
+    for count in () if workload.replicas < 2 else range(1, workload.replicas + 1):
+        edited = workload._replace(at_once=count)
+        yield from _edit(cluster, owner, f"maxConcurrentReplicas {count}", edited)
+
+
 def minimum(cluster, owner):
     workload = cluster.workload(owner)
     for each in () if workload.service else workload.components:
@@ -172,6 +186,7 @@ EDITS = (scale, zero, replicas, child_scale, revert, supersede, surge, minimum, 
 STEERING = (pause, abort, retry)
 ALL = (*WORLD, *EDITS, *STEERING)
 DRAINS = (cordon, evict)  # for workloads with `moves`
+SPEEDS = (keep, at_once)
 
 
 def each_of(pods, act):

@@ -30,11 +30,34 @@ def check_deletion(cluster, live):
     if not is_ready(pods, component) or _is_forfeit(witness, unit.replica) or live.lost_a_peer:
         return
     _check_floor(cluster, witness, part, unit)
-    must_move = component.moves and live.was_cordoned
-    if part.is_wanted(unit.index) and not (witness.evidence or must_move):
-        if live.version == component.version:
-            raise Violation(f"P10: {unit} is on the spec's revision, and nothing speaks against it")
-        _check_skew(witness, part, parts, unit)
+    if part.is_wanted(unit.index):
+        _check_replacement(witness, part, parts, live)
+
+
+def check_swap(cluster, witness, part, parts, old, new):
+    """The unit at `new` is kept in place of the one at `old`, whose deletion is checked too."""
+    component, successor = part.component, part.units.get(new)
+    if not component.keeps:
+        raise Violation(f"Keep: {component.name} changes its indices without keepSurge")
+    if not (successor and counts(successor, component, cluster.now, soak=False)):
+        raise Violation(f"P1: unit {new} of {component.name} is kept before it counts")
+    live, version = part.units[old][0], successor[0].version
+    if version != live.version and witness.workload.paused:
+        raise Violation(f"P9: {live.unit} is given up for another revision during a pause")
+    if version != live.version and witness.veto == "binding" and witness.is_new(version):
+        raise Violation(f"P9: {successor[0].unit} is kept, though a person aborted it")
+    if is_ready(part.units[old], component):
+        _check_replacement(witness, part, parts, live)
+
+
+def _check_replacement(witness, part, parts, live):
+    must_move = part.component.moves and live.was_cordoned
+    if not (witness.evidence or must_move):
+        if live.version == part.component.version:
+            raise Violation(
+                f"P10: {live.unit} is on the spec's revision, and nothing speaks against it"
+            )
+        _check_skew(witness, part, parts, live.unit)
 
 
 def check_drain(cluster, live):
@@ -69,6 +92,11 @@ def check_creation(cluster, live):
     extras = sum(not part.is_wanted(index) for index in {*part.units, unit.index})
     if not part.is_wanted(unit.index) and extras > component.surge:
         raise Violation(f"P2: creating {unit} makes {extras} extra, maxSurge {component.surge}")
+    if not part.is_wanted(unit.index):
+        child = cluster.child(unit.owner, unit.replica, component)
+        base = int(child.metadata.annotations.get("tidegate.io/base-replicas", 0))
+        if unit.index >= max(part.wanted, base) + component.surge:
+            raise Violation(f"P2: the index of {unit} is above the ceiling")
     if witness.is_new(live.version) and witness.established:
         if witness.veto == "binding":
             raise Violation(f"P9: {unit} is made on {live.image}, though a person aborted it")
@@ -116,7 +144,8 @@ def _check_floor(cluster, witness, part, unit):
         # A scale-in is the user's doing, and waits only where an update is under way.
         is_updating = len({each[0].version for each in part.units.values()}) > 1
         has_turn = witness.workload.replicas == 1 and not witness.workload.on_delete
-        if not (is_surge(pods) or (is_updating and has_turn and not witness.evidence)):
+        stands_in = is_surge(pods) or pods[0].retired
+        if not (stands_in or (is_updating and has_turn and not witness.evidence)):
             return
 
     def counting(pods):
@@ -154,7 +183,7 @@ def _check_skew(witness, part, parts, unit):
         if peer.replica != part.replica or peer is part or not peer.wanted:
             continue
         placed = sum(is_placed(pods, peer.component) for pods in peer.units.values())
-        lacks_room = placed < len({*range(peer.wanted), *peer.units})
+        lacks_room = placed < len({*peer.indices, *peer.units})
         if lacks_room or not witness.is_new(peer.component.version):
             continue
         if _begun(part) + 1 > int(Fraction(_begun(peer), peer.wanted) * part.wanted) + 1:

@@ -153,11 +153,44 @@ def restarts():
         yield scenario(moving, image="v1", spare=2, moves=(*failures, *m.DRAINS), disturbances=3)
 
 
+def kept():
+    """keepSurge, with any one disturbance, or with a few that bear on indices."""
+    anything = (*EVERYTHING, m.keep)
+    pod, gang = component(1, keeps=True), component(1, grouped=True, keeps=True)
+    for each in (pod, gang, pod._replace(replicas=2), component(2, BOTH, keeps=True)):
+        yield scenario(each, moves=anything, hurried=each is pod)
+    yield scenario(gang._replace(replicas=2), moves=anything, lingering=True)
+    yield scenario(component(3, (2, 0), keeps=True), spare=1, moves=anything)
+    yield scenario(pod._replace(replicas=2), image="bad", moves=anything)
+    yield scenario(a_set(pod._replace(name="a"), pod._replace(name="b")), moves=anything)
+    yield scenario(pod, pod, moves=(EARLY, m.pause, m.abort, m.lose))
+    for chosen in ((m.abort, m.crash), (m.scale, m.on_delete), (m.supersede, m.pause)):
+        yield scenario(pod, moves=(CUT, *chosen), disturbances=3, hurried=True)
+    for moving in (pod._replace(replicas=2, moves=True), gang._replace(moves=True, restarts=True)):
+        chosen = (*m.DRAINS, CUT, m.crash, m.lose)
+        yield scenario(moving, image="v1", spare=2, moves=chosen, disturbances=2)
+        yield scenario(moving, spare=2, moves=(*m.DRAINS, m.pause, m.abort), disturbances=2)
+
+
+def side_by_side():
+    """Set replicas that update at once, with room for all of their surge units or for one."""
+    anything = (*EVERYTHING, m.at_once)
+    for each, spare in product((component(1), component(1, keeps=True)), (1, 2)):
+        yield scenario(a_set(each, replicas=2, at_once=2), spare=spare, moves=anything)
+    pair = a_set(component(1, NO_SURGE), replicas=2, at_once=2)
+    yield scenario(pair, spare=0, image="bad", moves=anything)
+    three = a_set(component(1, keeps=True), replicas=3, at_once=2)
+    yield scenario(three, spare=2, moves=(EARLY, m.crash, m.abort, m.at_once))
+    both = a_set(component(1, name="a"), component(1, name="b", keeps=True), replicas=2, at_once=2)
+    yield scenario(both, spare=2, moves=(EARLY, m.at_once))
+
+
 FAMILIES = {
     each.__name__: each
     for group in (
         (racing, any_one, variations, several_parts, services),
         (rivals, cut_short, four, drains, restarts),
+        (kept, side_by_side),
     )
     for each in group
 }

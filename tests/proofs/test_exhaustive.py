@@ -8,7 +8,7 @@ from controller.planning.workload import components, evictions, layout, restarts
 from controller.reconcilers import refusals
 from controller.reconcilers.sets import apply, drain
 from tests.proofs import moves as m
-from tests.proofs.explorer import EARLY, explore
+from tests.proofs.explorer import CUT, EARLY, explore
 from tests.proofs.promises import Violation
 from tests.proofs.sabotage import sabotage
 from tests.proofs.space import (
@@ -31,6 +31,7 @@ def disturbed(*workloads, by, times=1, **more):
 
 
 RESTARTING = component(1, grouped=True, restarts=True)
+KEEPING = component(1, grouped=True, keeps=True)
 SLICE = {
     "a-set": (
         scenario(component(1)),
@@ -54,6 +55,18 @@ SLICE = {
     ),
     "a-restart": (
         disturbed(RESTARTING, by=(m.crash, m.lose, m.abort), times=2, lingering=True),
+        {"complete", "rolled back"},
+    ),
+    "a-kept-surge": (
+        disturbed(KEEPING, by=(CUT, m.crash, m.abort, m.scale, m.on_delete, m.keep), hurried=True),
+        {"complete", "rolled back", "on delete"},
+    ),
+    "a-kept-move": (
+        disturbed(KEEPING._replace(moves=True), by=(*m.DRAINS, CUT), times=2, image="v1"),
+        {"complete"},
+    ),
+    "two-at-once": (
+        disturbed(a_set(component(1), replicas=2, at_once=2), by=(EARLY, m.abort, m.at_once)),
         {"complete", "rolled back"},
     ),
     "four-steers": (
@@ -111,6 +124,16 @@ FAULTS = {
         (steps._Planner, "_add_surge", "self.budget.surge", "self.budget.surge + 1"),
         calm(component(2)),
         "P2",
+    ),
+    "keeps-a-surge-that-is-loading": (
+        (steps._Planner, "_can_swap", "self.successors[0].available", "True"),
+        calm(component(2, BOTH, keeps=True)),
+        "P1: unit 2 of main is kept",
+    ),
+    "leaves-a-kept-replica-out-of-the-base-gang": (
+        (layout, "_planned", "index not in owner.base", "index >= owner.base_replicas"),
+        calm(KEEPING),
+        "P3",
     ),
     "repairs-a-member-on-the-target": (
         (

@@ -146,8 +146,23 @@ class History(RuleBasedStateMachine):
         assert set(fleet.calm_down().values()) <= {"complete", "at zero"}
 
 
-def machine_for(sets):
-    class Machine(History):
+class FastHistory(History):
+    """With kept surge units, and set replicas that update at once."""
+
+    @rule(kind=st.sampled_from(moves.SPEEDS), whose=picks, which=picks)
+    def change_speed(self, kind, whose, which):
+        self.make_a_move(kind, whose, which)
+
+
+def fast(sets):
+    def hasten(each):
+        return each.edit(keeps=True)._replace(at_once=min(2, each.replicas))
+
+    return sets.map(lambda drawn: list(map(hasten, drawn)))
+
+
+def machine_for(sets, history=History):
+    class Machine(history):
         @initialize(sets=sets, spare=st.sampled_from([0, 2, 4, 8]), lingering=st.booleans())
         def start(self, sets, spare, lingering):
             self.start_an_update(sets, spare, lingering)
@@ -175,3 +190,8 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_any_history_keeps_the_promises(shape):
     run_machine(machine_for(SHAPES[shape]), examples=4, steps=20)
+
+
+@pytest.mark.parametrize("shape", ["set-replicas", "rival-sets", "startup-order"])
+def test_so_does_any_with_the_fewest_loads(shape):
+    run_machine(machine_for(fast(SHAPES[shape]), FastHistory), examples=3, steps=20)

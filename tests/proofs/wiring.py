@@ -168,6 +168,8 @@ class Writer:
         patched = _patched(resource, current, body) if kind == "json" else replace(current, **body)
         if _template_count(patched) != _template_count(current):
             self._forget_scale(current)
+        if _order(patched) != _order(current):
+            self._swap(resource.kind, patched)
         return self._done("update", resource, cluster.put(resource.kind, patched))
 
     async def update_status(self, informer, obj, status):
@@ -190,8 +192,21 @@ class Writer:
         elif live := cluster.pods.get(obj.metadata.name):
             promises.check_deletion(cluster, live)
             cluster.delete(live.name)
-            cluster.tell(live.unit.owner, Witness.removed, live)
+            cluster.tell(live.unit.owner, Witness.removed, cluster, live)
         self._done("delete", resource, obj)
+
+    def _swap(self, kind, child):
+        cluster = self._cluster
+        witness = cluster.witnesses[child.metadata.labels[labels.PART_OF]]
+        before = witness.parts(cluster)
+        cluster.put(kind, child)
+        for part, after in zip(before, witness.parts(cluster), strict=True):
+            for old, new in zip(part.indices, after.indices, strict=True):
+                if old != new:
+                    promises.check_swap(cluster, witness, part, before, old, new)
+                    for index, retired in ((old, True), (new, False)):
+                        pods = part.units[index]
+                        cluster.pods |= {x.name: x._replace(retired=retired) for x in pods}
 
     def _admit(self, write):
         if self.dead:
@@ -251,6 +266,10 @@ def _owner_uid(obj):
 
 def _template_count(obj):
     return obj.metadata.annotations.get(labels.TEMPLATE_REPLICAS)
+
+
+def _order(obj):
+    return obj.metadata.annotations.get(labels.INDICES)
 
 
 def _patched(resource, current, operations):

@@ -20,6 +20,7 @@ class Part(NamedTuple):
     component: Component
     wanted: int
     units: dict  # pods by index
+    indices: tuple = ()  # of a set's wanted units
 
     def new(self):
         """The units that are on the spec's version."""
@@ -27,7 +28,7 @@ class Part(NamedTuple):
         return [pods for pods in self.units.values() if pods[0].version == version]
 
     def is_wanted(self, index):
-        return isinstance(index, str) or index < self.wanted
+        return isinstance(index, str) or index in self.indices
 
 
 class Waited(NamedTuple):
@@ -100,7 +101,13 @@ class Witness(NamedTuple):
             if pods[0].image != workload.canary:
                 found.setdefault(unit[1:3], {})[unit.index] = pods
         return [
-            Part(replica, each, self.wanted(replica, each), found.get((replica, each.name), {}))
+            Part(
+                replica,
+                each,
+                wanted := self.wanted(replica, each),
+                found.get((replica, each.name), {}),
+                cluster.indices(self.owner, replica, each, wanted),
+            )
             for replica in range(workload.replicas)
             for each in workload.components
         ]
@@ -123,7 +130,8 @@ class Witness(NamedTuple):
             after = written
         if after.on_delete:  # which allows no rollingUpdate block
             defaults = {"surge": 0, "unavailable": 1, "min_ready": 0, "moves": False}
-            after = after.edit(**defaults)._replace(probation=DEFAULT_PROBATION)
+            after = after.edit(**defaults, keeps=False)
+            after = after._replace(probation=DEFAULT_PROBATION, at_once=1)
         self = self._replace(written=written, workload=after, stored=False)
         self = self.surprised(cluster)._with_bounds()
         if after.revision != before.revision:
@@ -159,11 +167,12 @@ class Witness(NamedTuple):
     def surprised(self, cluster):
         return self._replace(overtaken=True) if cluster.mid_run and self.workload.service else self
 
-    def removed(self, live):
+    def removed(self, cluster, live):
         """A clock ends when the controller drops a unit that the user doesn't ask for."""
-        unit = live.unit
-        wanted = self.wanted(unit.replica, self.workload.component(unit.component))
-        if isinstance(unit.index, str) or unit.index < wanted or not live.pod.node:
+        unit, component = live.unit, self.workload.component(live.unit.component)
+        count = self.wanted(unit.replica, component)
+        wanted = cluster.indices(self.owner, unit.replica, component, count)
+        if isinstance(unit.index, str) or unit.index in wanted or not live.pod.node:
             return self
         return self._replace(clocks=frozenset(x for x in self.clocks if x[0] != unit[1:]))
 
@@ -316,7 +325,7 @@ class Witness(NamedTuple):
     def _is_spare(self, cluster, pods):
         """Whether the unit takes room that its update will give back."""
         if not self.workload.service:
-            return is_surge(pods)
+            return is_surge(pods) or pods[0].retired
         (part,) = self.parts(cluster)
         placed = [each for each in part.units.values() if is_placed(each, part.component)]
         hands_over = part.component.surge is not None and part.component.surge < part.wanted

@@ -42,6 +42,7 @@ class Component(NamedTuple):
     progress_deadline: str | None = None
     moves: bool = False  # onNodeDrain: Surge
     restarts: bool = False  # RecreateGroupOnPodRestart
+    keeps: bool = False  # keepSurge
 
     @property
     def roles(self):
@@ -75,6 +76,7 @@ class Workload(NamedTuple):
     invalid: bool = False
     service: bool = False
     canary: str = ""  # an image
+    at_once: int = 1  # maxConcurrentReplicas
 
     @property
     def revision(self):
@@ -132,7 +134,7 @@ def _set(workload):
     for each in workload.components:
         counts = {"replicas": each.replicas, "minAvailable": each.min_available}
         if not workload.on_delete:
-            counts["update"] = _rolling_update(each, workload)
+            counts["update"] = _rolling_update(each, workload) | {"keepSurge": each.keeps}
         order = {"startsAfter": workload.component(each.after).roles} if each.after else {}
         own = order if each.grouped else order | counts
         cliques += [clique(role, each.image, gpus=each.gpus, **own) for role in each.roles]
@@ -153,6 +155,8 @@ def _set(workload):
         cliqueStartupType="CliqueStartupTypeExplicit",
         terminationDelay=f"{workload.termination_delay or 14_400}s",
     )
+    if not workload.on_delete:
+        manifest["spec"]["updateStrategy"] = {"maxConcurrentReplicas": workload.at_once}
     return manifest["spec"]
 
 

@@ -206,6 +206,26 @@ async def test_coscheduling_never_sees_a_pod_change_its_pod_group(world):
     await world.quiet()
 
 
+@pytest.mark.parametrize("scheduler", [KAI, COSCHEDULING])
+async def test_a_surge_that_will_be_kept_is_placed_through_a_pod_group_of_its_own(world, scheduler):
+    keep = {"group_update": {"keepSurge": True}}
+    stage, homes = await running_under(world, scheduler, **keep), set()
+
+    await world.apply(changing(stage.manifest(**keep), "w"))
+
+    for index in (2, 0):
+        surge = await world.until(lambda: len(stage.released()) == 4 and stage.released())
+        (own,) = set(map(stage.home, surge))
+        assert own.startswith(f"llm-0-g-new-{index}") and stage.demands()[own] == 3
+        homes.add(own)
+        await stage.bind(surge)
+    await stage.bind_until_ready()
+    expected = {"llm-0"} | ({"llm-0-g-0-low"} if scheduler == KAI else homes)
+    await world.until(lambda: set(map(stage.home, pods_of(world))) == expected)
+    await world.until(lambda: stage.demands()["llm-0"] == (5 if scheduler == KAI else 2))
+    await world.quiet()
+
+
 async def test_kai_is_given_no_reason_to_evict_a_gang_that_lost_pods(world):
     stage = await running_under(world, KAI)
 

@@ -41,6 +41,8 @@ REFUSED_AT_APPLY = [
     (f"{CLIQUE}.rollingUpdate", {"readyTimeout": "5 min"}, "rollingUpdate.readyTimeout"),
     (f"{CLIQUE}.rollingUpdate", {"scheduleTimeout": "0s"}, "longer than zero"),
     (f"{CLIQUE}.rollingUpdate", {"onReadyTimeout": "Panic"}, "rollingUpdate.onReadyTimeout"),
+    ("spec.updateStrategy", {"maxConcurrentReplicas": 0}, "maxConcurrentReplicas"),
+    ("spec.updateStrategy", {"maxConcurrentReplicas": 2, "type": "OnDelete"}, "not allowed above"),
     (f"{CLIQUE}.spec.minAvailable", 3, "minAvailable must not exceed replicas"),
     (f"{CLIQUE}.spec.replicas", 2_000_000_000, "spec.replicas"),
     (f"{CLIQUE}.spec.roleName", "other", "cannot be changed"),

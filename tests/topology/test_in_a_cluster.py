@@ -84,6 +84,17 @@ async def test_a_group_goes_to_the_one_rack_that_fits_and_stays_together(world):
     await world.until(lambda: "topologyConstraint: cannot be" in stalled(world)["message"])
 
 
+async def test_kept_surge_replicas_stay_in_the_sets_rack(world):
+    def whole(image):
+        update = {"keepSurge": True}
+        return gangs(image, replicas=2, of_group=None, update=update, topologyConstraint=IN_A_RACK)
+
+    await start(world, 4, 6, 8)
+    await roll_out(world, whole("model:v1"))
+    assert racks_of(world, await roll_out(world, whole("model:v2"))) == {"r1"}
+    assert racks_by(world, REPLICA, pods_of(world)).keys() == {"0", "2"}
+
+
 async def test_a_sets_rack_holds_through_scaling_a_restart_a_drain_an_update_and_its_rollback(
     world,
 ):

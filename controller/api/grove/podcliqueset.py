@@ -10,7 +10,7 @@ from controller.api.disruptions import Drains, OpenRequests, Restarts
 from controller.api.failures import Failures
 from controller.api.grove.progress import Progress, Surge, Tally
 from controller.api.grove.template import Count, Template
-from controller.api.limits import MAX_NAME_PARTS
+from controller.api.limits import MAX_CONCURRENT_REPLICAS, MAX_NAME_PARTS
 from controller.api.rollout import Abort, Rollout, TimedUnit
 from controller.api.schema import Column, Crd, Rule, condition_column, doc
 from controller.kube.objects import Json, Model, ObjectMeta, Resource
@@ -20,6 +20,7 @@ NAME_TOO_LONG = (
     f"the set's, group's and clique's names may have {MAX_NAME_PARTS} characters together, so "
     "that pod hostnames fit; shorten one"
 )
+NO_TURNS = "not allowed above 1 when updateStrategy.type is OnDelete"
 _Revision = Annotated[str, doc("A revision's hash.")]
 _Component = Annotated[str, doc("A standalone clique or a scaling group.")]
 _SetReplica = Annotated[int, doc("The set replica.")]
@@ -29,12 +30,28 @@ _Message = Annotated[str, doc("The cause, for people.")]
 
 
 class UpdateStrategy(Model, frozen=True):
-    """Who replaces outdated pods."""
+    """Who replaces outdated pods, and in how many replicas at once."""
+
+    RULES: ClassVar = [
+        Rule(
+            "!has(self.maxConcurrentReplicas) || self.maxConcurrentReplicas == 1 || "
+            "self.type != 'OnDelete'",
+            f"maxConcurrentReplicas is {NO_TURNS}",
+        )
+    ]
 
     type: Annotated[
         Literal["RollingRecreate", "OnDelete"],
         doc("With OnDelete, a pod is updated only when it is deleted.", default="RollingRecreate"),
     ] = "RollingRecreate"
+    max_concurrent_replicas: Annotated[
+        int,
+        doc(
+            "Set replicas that update at once, each within its own budgets. 1 by default.",
+            minimum=1,
+            maximum=MAX_CONCURRENT_REPLICAS,
+        ),
+    ] = 1
 
 
 class SetSpec(Model, frozen=True):
@@ -83,6 +100,13 @@ class ComponentUpdate(Model, frozen=True):
     ] = None
 
 
+class Turn(Model, frozen=True):
+    """A set replica that is being updated."""
+
+    replica: _SetReplica
+    components: Annotated[tuple[ComponentUpdate, ...], doc("The components it changes.")] = ()
+
+
 class Update(Model, frozen=True):
     """Whose turn it is in the creation, update or rollback under way."""
 
@@ -92,6 +116,13 @@ class Update(Model, frozen=True):
     replica: Annotated[int, doc("The set replica whose turn it is.")] = 0
     components: Annotated[tuple[ComponentUpdate, ...], doc("The components it changes.")] = ()
     timed: Annotated[tuple[TimedUnit, ...], doc("The units it waits for.")] = ()
+    others: Annotated[tuple[Turn, ...], doc("Further replicas, by maxConcurrentReplicas.")] = ()
+
+    @property
+    def turns(self) -> dict[int, dict[str, ComponentUpdate]]:
+        """By set replica, and then by component."""
+        turns = (Turn(self.replica, self.components), *self.others)
+        return {turn.replica: {each.name: each for each in turn.components} for turn in turns}
 
 
 class Stuck(Model, frozen=True):
@@ -132,7 +163,7 @@ class SetProgress(Progress, frozen=True):
     updated_units: Annotated[
         int, doc("While it runs, the most new units that were ready at once.")
     ] = 0
-    currently_updating: Annotated[tuple[UpdatingReplica, ...], doc("At most one entry.")] = ()
+    currently_updating: Annotated[tuple[UpdatingReplica, ...], doc("Those with a turn.")] = ()
 
 
 class SetStatus(Model, frozen=True):

@@ -35,7 +35,7 @@ UPDATE_BLOCK = doc(
     rules=[
         Rule(
             "has(self.maxSurge) || has(self.onNodeDrain) && self.onNodeDrain == 'Surge' || "
-            f"!{is_zero('self.maxUnavailable')}",
+            f"has(self.keepSurge) && self.keepSurge || !{is_zero('self.maxUnavailable')}",
             NO_BUDGET,
         )
     ],

@@ -12,7 +12,7 @@ from controller.api import labels
 from controller.api.core.demand import SchedulingSpec
 from controller.api.core.quantity import parse_milli
 from controller.api.grove import fixed_fields
-from controller.api.grove.podcliqueset import NAME_TOO_LONG, SetSpec
+from controller.api.grove.podcliqueset import NAME_TOO_LONG, NO_TURNS, SetSpec
 from controller.api.grove.template import DEFAULT_SCHEDULER, AutoScaling, CliqueTemplate, Template
 from controller.api.limits import MAX_NAME_PARTS, MAX_PODS_PER_SET
 from controller.api.lws.leaderworkerset import leader_worker_set_of
@@ -42,6 +42,8 @@ def _structure(metadata: ObjectMeta, spec: SetSpec, previous: SetSpec | None) ->
         group = template.group_of(clique.name)
         if len(metadata.name + (group.name if group else "") + clique.name) > MAX_NAME_PARTS:
             yield f"{path}.name: {NAME_TOO_LONG}"
+    if spec.on_delete and spec.update_strategy.max_concurrent_replicas > 1:
+        yield f"spec.updateStrategy.maxConcurrentReplicas: {NO_TURNS}"
     yield from _groups(spec)
     yield from _names(template)
     reorders = leader_worker_set_of(metadata) is not None  # its startupPolicy

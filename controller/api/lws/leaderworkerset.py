@@ -119,6 +119,9 @@ class GroupTemplate(Model, frozen=True):
     persistent_volume_claim_retention_policy: RetentionPolicy = RetentionPolicy()
 
 
+FIXED_ORDINALS = "not supported, as a LeaderWorkerSet's groups are numbered from 0 with no gap"
+
+
 class UpdateConfiguration(SetRollingUpdate, frozen=True):
     """A set's `rollingUpdate`, with LeaderWorkerSet's default for `maxUnavailable`."""
 
@@ -126,6 +129,9 @@ class UpdateConfiguration(SetRollingUpdate, frozen=True):
         CountOrPercent,
         doc("Groups that an update may take out of service, or a percentage of them.", default=1),
     ] = 1
+    keep_surge: Annotated[
+        bool, doc("Setting it to true is refused.", rules=[Rule("!self", FIXED_ORDINALS)])
+    ] = False
 
 
 class RolloutStrategy(Model, frozen=True):

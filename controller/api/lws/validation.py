@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from controller.api.grove.validation import is_key
 from controller.api.limits import MAX_PODS_PER_SET
 from controller.api.lws import identity
-from controller.api.lws.leaderworkerset import LeaderWorkerSet
+from controller.api.lws.leaderworkerset import FIXED_ORDINALS, LeaderWorkerSet
 
 TEMPLATE = "spec.leaderWorkerTemplate"
 _KUEUE_QUEUE = "kueue.x-k8s.io/queue-name"
@@ -28,6 +28,8 @@ def problems(written: LeaderWorkerSet) -> Iterator[str]:
     divided = identity.SUBGROUP_EXCLUSIVE_TOPOLOGY
     if divided in metadata.annotations and template.sub_group_policy is None:
         yield f"metadata.annotations[{divided}]: needs {TEMPLATE}.subGroupPolicy"
+    if spec.rollout_strategy.rolling_update_configuration.keep_surge:
+        yield f"spec.rolloutStrategy.rollingUpdateConfiguration.keepSurge: {FIXED_ORDINALS}"
     if (pods := spec.replicas * template.size) > MAX_PODS_PER_SET:
         yield f"spec.replicas: it would have {pods} pods; the limit is {MAX_PODS_PER_SET}"
     # A surge may double the groups.

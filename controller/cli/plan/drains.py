@@ -135,7 +135,7 @@ def _move(
         return
     played = simulation.update()
     plan.steps, plan.steps_cut_short = played.steps, played.cut_short
-    plan.lowest_capacity = played.lowest
+    plan.lowest_capacity, plan.loads = played.lowest, played.loads
     left = [pod for pod in simulation.pods if pod.node in draining]
     stuck = bool(played.shortfall and left) and not played.cut_short
     plan.fit = Fit(not stuck, played.shortfall if stuck else "")

@@ -45,6 +45,7 @@ class ObjectPlan(JsonOutput):
     other_changes: list[FieldChange] = []
     steps: list[list[str]] = []
     steps_cut_short: bool = False
+    loads: int = 0  # in a row, which is the time that it takes in model loads
     peak_extra_accelerators: dict[str, int] = {}
     lowest_capacity: list[Lowest] = []
     fit: Fit | None = None  # None where it was not checked
@@ -86,6 +87,7 @@ def simulate(
     if update.shortfall and not update.cut_short:
         shown = stage(Ledger(None)).update()
     plan.steps, plan.steps_cut_short = shown.steps, shown.cut_short
+    plan.loads = shown.loads
     plan.peak_extra_accelerators = shown.extra_accelerators
     if shown.steps and plan.action is not Action.CREATE:
         plan.lowest_capacity = shown.lowest

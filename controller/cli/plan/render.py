@@ -51,6 +51,8 @@ def _details(page: TextPage, plan: ObjectPlan) -> None:
         page.field("Room", _fit(plan.fit) if plan.action is Action.MOVE else "")
         return
     _steps(page, plan.steps)
+    if plan.loads:
+        page.field("Loads", f"{'at least ' * plan.steps_cut_short}{plan.loads} in a row")
     extra = ", ".join(f"{count} {name}" for name, count in plan.peak_extra_accelerators.items())
     drained = plan.action in (Action.MOVE, Action.EVICT)
     if not drained:

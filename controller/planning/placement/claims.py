@@ -46,6 +46,7 @@ class Claim(NamedTuple):
     placed: tuple[Pod, ...] = ()  # the unit's pods, whose room such a rollback would reuse
     heir: Owner | None = None  # the set that will make the pods, and may use the reservation
     tried: tuple[str, ...] = ()  # nodes on which its earlier tries failed
+    awaits: tuple[str, ...] = ()  # nodes that it would rather have, once terminating pods have left
 
 
 class Holding(NamedTuple):

@@ -214,7 +214,7 @@ class Queue:
         claim = entry.claim
         demands = self._countable(demand for _, demand in claim.pods)
         freeing = self._needs[entry.owner].freeing
-        prefer = [*entry.reservation, *(pod.node for pod in freeing if pod.node)]
+        prefer = [*claim.awaits, *entry.reservation, *(pod.node for pod in freeing if pod.node)]
         self._reserve(entry, {})
         entry.wants = frozenset()
         shared = self._shared_with(entry)
@@ -223,6 +223,8 @@ class Queue:
             view = self._view(entry, demands, shared, skipped=skipped)
             if found := place(view, demands, [*prefer, *shared]):
                 break
+        if found and claim.awaits and self._gains_by_waiting(entry, demands, found.nodes, now):
+            found = None
         if found:
             doubt = left_to_scheduler(self.capacity, [demand for _, demand in claim.pods])
             reservation = _spread(demands, found.nodes)
@@ -242,6 +244,18 @@ class Queue:
             self._unsettled.discard(entry)
         else:
             self._unsettled.add(entry)
+
+    def _gains_by_waiting(
+        self, entry: Entry, demands: list[Demand], nodes: Sequence[str], now: float
+    ) -> bool:
+        """Whether more of its pods would get the nodes that it awaits, once pods have left them."""
+        claim = entry.claim
+        leaving = [pod for pod in self._leaving(now) if pod.node in claim.awaits]
+        if claim.released or not leaving:
+            return False
+        view = self._view(entry, demands, taken_by(leaving), leaving)
+        later = _nodes(view, demands, claim.awaits) or ()
+        return sum(x in claim.awaits for x in later) > sum(x in claim.awaits for x in nodes)
 
     def _view(
         self,

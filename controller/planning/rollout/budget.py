@@ -38,7 +38,7 @@ class Timeouts(NamedTuple):
 def budget_for(
     settings: RollingUpdate, replicas: int, min_available: int, *, without_surge: bool = False
 ) -> Budget:
-    written = int(settings.moves_for_drains) if settings.max_surge is None else settings.max_surge
+    written = settings.default_surge if settings.max_surge is None else settings.max_surge
     surge = 0 if without_surge else _count(written, replicas, round_up=True)
     unavailable = _count(settings.max_unavailable, replicas, round_up=False)
     if surge == 0:

@@ -30,9 +30,7 @@ def follow_nodes(
     return replace(drain, nodes=names, waits_for="", blocked=False)
 
 
-def plan_drain(
-    wanted: Sequence[int], units: Iterable[Unit], budget: Budget, first_surge_index: int
-) -> Steps:
+def plan_drain(wanted: Sequence[int], units: Iterable[Unit], budget: Budget, goal: Goal) -> Steps:
     """As for an update in which just the units on draining nodes are outdated."""
     levelled = (
         dataclasses.replace(
@@ -40,7 +38,7 @@ def plan_drain(
         )
         for unit in units
     )
-    return plan_steps(wanted, levelled, budget, Goal(first_surge_index=first_surge_index))
+    return plan_steps(wanted, levelled, budget, goal)
 
 
 def supervise_drain(drain: Drain, awaited: Sequence[Awaited], now: float) -> Drain:

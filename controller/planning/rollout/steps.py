@@ -32,6 +32,7 @@ class Unit:
     draining: bool = False
     discredited: bool = False  # it crash-loops on a revision that is neither stable nor the target
     replace_because: Because | None = None
+    retired: bool = False  # a surge unit has been kept in its place, so it only waits to go
 
 
 class Goal(NamedTuple):
@@ -44,11 +45,12 @@ class Goal(NamedTuple):
     replacing: Collection[int] = ()  # indices that take it regardless
     max_updated: int | None = None  # keeps it in step with the other components
     keep_last_old: bool = False
-    first_surge_index: int = 0
+    base: Collection[int] = ()  # the base gang's indices, which no surge unit takes
     roomless: Collection[int] = ()  # wanted indices that had no room before the update either
-    linked_below: int = 0  # units below this index start after one another's pods
-    partition: int = 0  # units below this index stay as they are, and return on the stable revision
+    linked: bool = False  # the base gang's units start after one another's pods
+    partition: int = 0  # so many of the first units stay as they are, and return as they were
     highest_first: bool = False
+    keep_surge: bool = False
 
 
 @dataclass(slots=True)
@@ -58,6 +60,8 @@ class Steps:
     remove: list[int] = field(default_factory=list)
     create: list[int] = field(default_factory=list)  # on the target
     fallback: list[int] = field(default_factory=list)  # create on the stable revision
+    # Old index to surge index: that one is wanted in its place, and a later pass removes the old.
+    swap: dict[int, int] = field(default_factory=dict)
     surge: list[int] = field(default_factory=list)  # the surge units, once the steps are taken
     awaited: list[int] = field(default_factory=list)  # on the target, and yet to count
     blocking: list[int] = field(default_factory=list)  # those that the update can't do without
@@ -90,11 +94,14 @@ class _Planner:
         ordinary = [by_index.pop(index) for index in wanted if index in by_index]
         self.extras = list(by_index.values())
         old = [unit for unit in ordinary[:: -1 if goal.highest_first else 1] if not unit.updated]
-        self.held_back = [unit for unit in old if unit.index < goal.partition]
-        self.old_ready = [unit for unit in old if unit.ready and unit.index >= goal.partition]
+        self.partitioned = set(wanted[: goal.partition])
+        # A kept surge unit needs an old one to replace, so none is made for these.
+        self.held_back = [u for u in old if u.index in self.partitioned and not goal.keep_surge]
+        old = [unit for unit in old if unit.index not in self.partitioned]
+        self.old_ready = [unit for unit in old if unit.ready]
         # One that doesn't count goes first, and then one that a drain is waiting for.
         self.old_ready.sort(key=lambda unit: (unit.available, unit.replace_because is None))
-        self.old_broken = [unit for unit in old if not unit.ready and unit.index >= goal.partition]
+        self.old_broken = [unit for unit in old if not unit.ready]
         self.lost = [
             u for u in (*ordinary, *self.extras) if u.replace_because is Because.MEMBER_LOST
         ]
@@ -103,6 +110,7 @@ class _Planner:
         self.in_flight = [index for index in pending if index not in goal.roomless]
         self.roomless = [index for index in pending if index in goal.roomless]
         self.tried = any(unit.updated and unit.available for unit in (*ordinary, *self.extras))
+        self.successors: list[Unit] = []  # surge units that will be kept, the best first
         self.steps = Steps()
 
     def plan(self) -> Steps:
@@ -123,7 +131,7 @@ class _Planner:
             # A gap that the update would open anyway serves as its first replacement.
             first_try = self.advancing and not self.updated and not self._surges()
             takes_target = self.goal.verified or index in self.goal.replacing or first_try
-            if takes_target and index >= self.goal.partition:
+            if takes_target and index not in self.partitioned:
                 self._start(index, self.steps.create)
             else:
                 self.steps.fallback.append(index)
@@ -137,7 +145,7 @@ class _Planner:
             return
         old = self.old_ready or self.old_broken or self.held_back
         needed = old or self.steps.fallback or self.goal.paused
-        usable = [unit for unit in self.extras if unit.updated or (unit.surge and unit.ready)]
+        usable = list(filter(self._is_usable, self.extras))
         usable.sort(key=lambda unit: (not unit.available, not unit.updated, not unit.placed))
         kept = set(usable[: self.budget.surge if needed else 0])
         for unit in sorted(set(self.extras) - kept, reverse=True):
@@ -146,6 +154,13 @@ class _Planner:
             if len(self.extras) > self.budget.surge and not unit.ready:
                 self._drop(unit)
         self.steps.surge = [unit.index for unit in self.extras if unit in kept or unit.surge]
+        if self.goal.keep_surge and self.advancing:
+            self.successors = [u for u in usable if u in kept and u.placed and u in self.extras]
+
+    def _is_usable(self, extra: Unit) -> bool:
+        """A surge unit of an earlier target can stand in for an old unit, but can't be kept."""
+        stands_in = extra.surge and extra.ready and (self.goal.paused or not self.goal.keep_surge)
+        return stands_in or (extra.updated and not extra.retired)
 
     def _drop(self, extra: Unit) -> None:
         if self._is_last_resort(extra):
@@ -171,28 +186,42 @@ class _Planner:
             broken = [unit for unit in broken if not unit.fallback or unit.index in replacing]
         if not self.goal.rolling_back and self.ready >= self.budget.min_available:
             # Linked units go together, or the first would wait for ever on the next.
-            linked = sum(unit.index < self.goal.linked_below for unit in broken)
+            linked = sum(unit.index in self.goal.base for unit in broken) if self.goal.linked else 0
             broken = broken[: max(linked, self.budget.batch - len(self.in_flight))]
         for unit in broken:
-            self._start(unit.index, self.steps.replace)
+            self._replace(unit)
 
     def _replace_ready(self) -> None:
         limit = self.goal.max_updated
         # A surge unit of an earlier target is an old one too, and leaves no slot for a new one.
         old_surge = any(unit.ready and not unit.updated for unit in self.extras)
         while len(self.old_ready) > int(self.goal.keep_last_old and not old_surge):
-            if (limit is not None and self.updated >= limit) or not self._take_out(
-                self.old_ready[0]
-            ):
+            if limit is not None and self.updated >= limit:
                 return
-            self._start(self.old_ready.pop(0).index, self.steps.replace)
+            # If each has a successor that is loading, replacing one in place would gain nothing.
+            covered = len(self.old_ready) <= len(self.successors) and not self._can_swap()
+            if covered or not self._take_out(self.old_ready[0]):
+                return
+            self._replace(self.old_ready.pop(0))
+
+    def _replace(self, old: Unit) -> None:
+        if self._can_swap():
+            self.steps.swap[old.index] = self.successors.pop(0).index
+            self.updated += 1
+        else:
+            self._start(old.index, self.steps.replace)
+
+    def _can_swap(self) -> bool:
+        return bool(self.successors) and self.successors[0].available
 
     def _add_surge(self) -> None:
         missing = min(self.budget.surge, self._old_serving()) - len(self.extras)
-        taken = {unit.index for unit in self.extras}
-        first = max(self.goal.first_surge_index, self.wanted[-1] + 1 if self.wanted else 0)
-        free = (index for index in count(first) if index not in taken)
-        for index in islice(free, max(0, missing)):
+        if missing <= 0:
+            return
+        # The lowest that are free, so that the indices of kept units stay below the ceiling.
+        taken = {*self.wanted, *self.goal.base, *(unit.index for unit in self.extras)}
+        free = (index for index in count() if index not in taken)
+        for index in islice(free, missing):
             reused = index in self.steps.remove
             if reused:
                 self.steps.remove.remove(index)
@@ -205,7 +234,7 @@ class _Planner:
         self.steps.awaited = self.in_flight + [unit.index for unit in surging]
         under_way = self.in_flight + [unit.index for unit in surging if unit.placed]
         # A surge unit with no room blocks nothing while the update can move without it.
-        can_move = under_way or self.available > self.budget.floor
+        can_move = under_way or self.steps.swap or self.available > self.budget.floor
         self.steps.blocking = under_way if can_move else self.steps.awaited
         # So does a unit that never had room, unless the update can't end without it.
         left_to_do = self.old_ready or self.extras
@@ -229,7 +258,8 @@ class _Planner:
         """Books the unit's deletion, unless that would break the floor."""
         left = self.available if unit.available else self.ready
         # A surge unit stands in for another, also after a switch to OnDelete has ended the turn.
-        if (self.goal.has_turn or unit.surge) and unit.ready and left <= self.budget.floor:
+        guarded = self.goal.has_turn or unit.surge or unit.retired
+        if guarded and unit.ready and left <= self.budget.floor:
             return False
         self.ready -= unit.ready
         self.available -= unit.available

@@ -49,6 +49,7 @@ class Lowest(msgspec.Struct, frozen=True):
 @dataclass
 class Simulated:
     steps: list[list[str]] = field(default_factory=list)  # each ends once its new units are ready
+    loads: int = 0  # in a row: the rounds in which units are placed, and so load their model
     lowest: list[Lowest] = field(default_factory=list)
     outages: list[str] = field(default_factory=list)  # components left with nothing ready
     extra_accelerators: dict[str, int] = field(default_factory=dict)  # at the peak
@@ -67,6 +68,7 @@ class Ledger:
         self._served_unlisted = _served_unlisted(self._room) if self._room else set()
         self._extra: Counter[str] = Counter()
         self._peak: Counter[str] = Counter()
+        self.placements = 0
         self._serial = count()
         self._freed: list[str] = []  # the nodes of the last release, which a successor prefers
 
@@ -108,6 +110,7 @@ class Ledger:
             if self._room:
                 self._room.set_pod(pod)
         self._peak |= self._extra
+        self.placements += 1
         return placed
 
     def anchor(self, scope: str, pod: Pod) -> None:

@@ -24,7 +24,7 @@ from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.startup import StartupOrder
 
 # Bounds the status. A unit that is left out is timed once an earlier one counts.
-MAX_TIMED_UNITS = 16
+MAX_TIMED_UNITS = 16  # of a component, shared among the set replicas that update at once
 
 
 def why_waiting(unit: PlannedUnit, waiting: Waiting, failures: FailureLog) -> Cause | None:
@@ -66,13 +66,14 @@ def awaited_units(
         (each.view.name, index) for each in layout.plan.components for index in each.steps.blocking
     }
     blockers = {unit for unit in layout.units if (unit.component.view.name, unit.index) in blocking}
+    most = max(1, MAX_TIMED_UNITS // (1 + len(update.others)))
     listed = Counter(each.component for each in revisions.rollout.timed)
     verified = {each.name for each in update.components if each.verified}
     stepping, awaited = _is_stepping(layout), []
-    for unit in _units_to_time(layout, update, revisions):
+    for unit in _units_to_time(layout, update, revisions, most):
         view, waiting = unit.component.view, waits.get(unit, NOT_WAITING)
-        # A unit beyond MAX_TIMED_UNITS has no stored clock, so its time starts only now.
-        left_out = listed[view.name] >= MAX_TIMED_UNITS
+        # A unit that was left out has no stored clock, so its time starts only now.
+        left_out = listed[view.name] >= most
         not_before = now if left_out else to_seconds(update.components[0].joined_at)
         parents = order.awaited_by(unit) if unit.placed else set()
         still = unit not in blockers or (bool(parents) and parents <= blockers)
@@ -101,7 +102,7 @@ def units_that_keep_clocks(layout: Layout) -> set[UnitKey]:
 
 
 def _is_stepping(layout: Layout) -> bool:
-    return any(each.steps.replace for each in layout.plan.components)
+    return any(each.steps.replace or each.steps.swap for each in layout.plan.components)
 
 
 def _room_is_evidence(unit: PlannedUnit, revisions: Revisions, verified: bool) -> bool:
@@ -118,7 +119,9 @@ def _room_is_evidence(unit: PlannedUnit, revisions: Revisions, verified: bool) -
     return not (verified and (same or (unit.surge and component.roomless)))
 
 
-def _units_to_time(layout: Layout, update: Update, revisions: Revisions) -> list[PlannedUnit]:
+def _units_to_time(
+    layout: Layout, update: Update, revisions: Revisions, most: int
+) -> list[PlannedUnit]:
     known = {each.key for each in revisions.rollout.timed}
     concerned = {each.name for each in update.components}
     chosen: list[PlannedUnit] = []
@@ -133,7 +136,7 @@ def _units_to_time(layout: Layout, update: Update, revisions: Revisions) -> list
             units.sort(
                 key=lambda each: (each.index not in blocking, unit_key(layout, each) not in known)
             )
-            chosen += units[:MAX_TIMED_UNITS]
+            chosen += units[:most]
     return chosen
 
 

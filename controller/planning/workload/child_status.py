@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from controller.api import conditions, labels
 from controller.api.conditions import MIN_AVAILABLE_BREACHED, UPDATE_IN_PROGRESS, Finding
 from controller.api.core.pod import Pod
+from controller.api.grove.indices import first_indices
 from controller.api.grove.podclique import CliqueProgress, PodClique, PodCliqueStatus
 from controller.api.grove.podgang import GangStatus, PodGang, PodGroup, PodReference
 from controller.api.grove.progress import Progress, Surge
@@ -202,10 +203,11 @@ def _group_replicas(group: ScalingGroup, members: Sequence[CliqueWithPods]) -> l
             member
         )
     target = group.metadata.labels.get(labels.UNIT_HASH)
+    wanted = first_indices(group.metadata.annotations.get(labels.INDICES, ""), group.spec.replicas)
     replicas = []
     for index, own in by_index.items():
         pods = [pod for member in own for pod in member.pods]
-        surge = index >= group.spec.replicas
+        surge = index not in wanted
         if surge and not any(labels.SURGE in pod.metadata.labels for pod in pods):
             continue
         whole = len(own) == len(group.spec.clique_names)

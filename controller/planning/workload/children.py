@@ -46,6 +46,7 @@ from controller.planning.workload.metadata import (
     inherited,
 )
 from controller.planning.workload.observed import passes_down
+from controller.planning.workload.predecessors import note_of_nodes
 from controller.planning.workload.roster import plan_rosters
 from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.writes import ChildWrites, Differ, Stage
@@ -189,9 +190,8 @@ class ChildPlanner:
             self._owner, layout.plan.view.index, layout.name, view.object_name, None
         )
         parents = order.parents_in_base(template.name)
-        self._clique(
-            view.object_name, template, revision, Wanted(own, {labels.UPDATE: state}), parents
-        )
+        wanted = Wanted(own, {labels.UPDATE: state, **component.index_annotations()})
+        self._clique(view.object_name, template, revision, wanted, parents)
         if scaling := template.spec.auto_scaling_config:
             self._autoscaler(POD_CLIQUE, view.object_name, scaling, template.spec.replicas)
 
@@ -206,7 +206,7 @@ class ChildPlanner:
                 member.clique,
                 member.template,
                 self._target if self._spec.on_delete else unit.revision or self._target,
-                Wanted(own),
+                Wanted(own, note_of_nodes(unit, member)),
                 parents,
                 group,
                 Stage.BETWEEN if unit.view.pods and not unit.pods else Stage.FIRST,
@@ -259,6 +259,7 @@ class ChildPlanner:
             labels.TEMPLATE_REPLICAS: str(template.replicas),
             labels.BASE_REPLICAS: str(view.base_replicas),
             labels.UPDATE: state,
+            **component.index_annotations(),
         }
         wanted = Wanted(own, annotations).with_copied(
             self._inherited.under({}, template.annotations)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from controller.api import labels
+from controller.api.grove import indices
 from controller.api.grove.podcliqueset import Update
 from controller.api.grove.revision import Revision
 from controller.api.rollout import Abort, Phase
@@ -29,11 +30,29 @@ class ComponentPlan:
     roomless: Collection[int]
     partition: int = 0  # as written while it applies, and else 0
     has_turn: bool = False
+    concurrent: bool = False  # other set replicas may have a turn too
     steps: Steps = field(default_factory=Steps)
     # By index: the revision of each unit that a drain or a restart makes. An ordinary one among
     # them is owed the room that it had.
     kept: dict[int, Revision] = field(default_factory=dict)
     displaced: Collection[int] = ()  # indices whose units left a draining node, and don't count yet
+
+    @property
+    def claimant(self) -> str:
+        """Its name in the queue for room, where replicas that update at once take turns."""
+        return self.view.object_name if self.concurrent else self.view.name
+
+    def index_annotations(self) -> dict[str, str | None]:
+        """Writing these to its PodClique or scaling group is what makes a swap."""
+        view, swap = self.view, self.steps.swap
+        order, retired = view.order, view.retired
+        if swap:
+            exchanged = swap | {new: old for old, new in swap.items()}
+            before = indices.first_indices(order, max(len(view.wanted), view.base_replicas))
+            order = indices.encode(exchanged.get(index, index) for index in before)
+            retired = {*swap, *(unit.index for unit in self.units if unit.retired)}
+        listed = indices.encode(sorted(retired)) if retired else None
+        return {labels.INDICES: order or None, labels.RETIRED: listed}
 
     @property
     def outdated(self) -> bool:
@@ -45,23 +64,29 @@ class ComponentPlan:
 
     @property
     def at_partition(self) -> bool:
-        """All is done but for units below the partition. Its surge stays, as in LeaderWorkerSet."""
-        below = [index for index in self.view.wanted if index < self.partition]
+        """All is done but for units below the partition. Its surge stays, as in LeaderWorkerSet.
+
+        Under `keepSurge` it has none by then.
+        """
+        below = set(self.view.wanted[: self.partition])
         if not below or (
             all(u.updated for u in self.units if u.index in below) and self._has(below)
         ):
             return False
-        above = self.view.wanted[len(below) :]
+        above = set(self.view.wanted[len(below) :])
         units = [unit for unit in self.units if unit.index in above]
         old = sum(not unit.updated and unit.ready for unit in self.units if unit.index in below)
         # A surge unit with no room is not waited for while the floor leaves some slack.
         slack = sum(unit.available for unit in self.units) > self.budget.floor
+        if self.view.settings.keep_surge:
+            left_over = slack and any(unit.index not in self.view.wanted for unit in self.units)
+            return is_done(above, units, self.roomless) and not left_over
         surge = [u for u in self.units if u.surge and u.updated]
         settled = sum(unit.available or (slack and not unit.placed) for unit in surge)
         return is_done(above, units, self.roomless) and settled >= min(self.budget.surge, old)
 
-    def _has(self, indices: Collection[int]) -> bool:
-        return {unit.index for unit in self.units} >= set(indices)
+    def _has(self, wanted: set[int]) -> bool:
+        return {unit.index for unit in self.units} >= wanted
 
     @property
     def finished(self) -> bool:
@@ -106,16 +131,17 @@ class ComponentPlan:
 class ReplicaPlan:
     view: ReplicaView
     components: list[ComponentPlan]
+    has_turn: bool = False
 
 
 def assess(
     view: SetView, revisions: Revisions, stored: Update | None, now: float
 ) -> list[ReplicaPlan]:
     """Adds to `view.wake_at` the times at which ready units come to count."""
-    had_room = {each.name: each.had_room for each in stored.components} if stored else {}
+    turns = stored.turns if stored else {}
     plans = []
     for replica in view.replicas:
-        known = had_room if stored and stored.replica == replica.index else {}
+        known = {name: each.had_room for name, each in turns.get(replica.index, {}).items()}
         components = [
             _assess(each, revisions, known.get(each.name, 0), now, view.wake_at)
             for each in replica.components
@@ -197,7 +223,8 @@ def _assess(
         if (because := unit.replace_because) is Because.MEMBER_LOST:
             state, discredited = (False, False, unit.placed), False
         marks = surge, fallback, unit.draining, discredited
-        units.append(Unit(unit.index, updated, *state, *marks, because))
+        retired = not surge and unit.index in view.retired
+        units.append(Unit(unit.index, updated, *state, *marks, because, retired))
     without_surge = rollout.dropped_surge(view.name) is not None
     budget = budget_for(
         view.settings, len(view.wanted), view.min_available, without_surge=without_surge
@@ -224,8 +251,9 @@ def _is_at_floor(component: ComponentPlan) -> bool:
 def _crash(
     replicas: Sequence[ReplicaPlan], revisions: Revisions, stored: Update | None, now: float
 ) -> Abort | None:
+    turns = stored.turns if stored else {}
     for replica in replicas:
-        has_turn = stored is not None and stored.replica == replica.view.index
+        has_turn = replica.view.index in turns
         for each in (each for each in replica.components if each.changed):
             view, budget = each.view, each.budget
             whole = (unit.index for unit in each.units if unit.updated and unit.placed)

@@ -26,6 +26,7 @@ from controller.planning.workload.failures import FailureLog, log_failures
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, lay_out
 from controller.planning.workload.observed import SetView, observe
+from controller.planning.workload.predecessors import node_to_return_to
 from controller.planning.workload.restarts import find_restarts, follow_restarts, keep_revisions
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.subjects import name_subjects, rollback_subjects
@@ -60,9 +61,9 @@ class Desired:
 
     @property
     def lasting_error(self) -> Cause | None:
-        if self.turns.active is None:
+        if not self.turns.active:
             return None
-        components, inputs = self.turns.active.components, self.inputs
+        components, inputs = self.turns.active_components, self.inputs
         patience = min(timeouts_for(each.view.settings, ()).schedule for each in components)
         return lasting_error(self.rollout, inputs.status.last_errors, patience, inputs.now)
 
@@ -105,7 +106,7 @@ def desired_state(inputs: SetPlanInput) -> Desired:
     for replica in turns.replicas:
         keep_revisions(replica, restarts, revisions)
         layout = lay_out(replica, revisions, now)
-        replacing = progressing and replica is turns.active
+        replacing = progressing and replica.has_turn
         if not (replacing or inputs.cannot_place or any(x.displaced for x in replica.components)):
             _terminate(layout, desired)
         desired.removals += filter(None, layout.removals)
@@ -160,14 +161,20 @@ def _needs(desired: Desired) -> Needs:
                 )
                 if backoff := desired.backoffs.get(batch.name):
                     claim = claim._replace(tried=backoff.nodes)
+                if batch.unit.surge and batch.unit.component.view.settings.keep_surge:
+                    # The old units serve meanwhile, so it loses nothing by waiting for these.
+                    nodes = (node_to_return_to(slot, inputs) for slot in batch.minimum)
+                    claim = claim._replace(awaits=tuple(filter(None, nodes)))
                 claims.append(_for_drain(claim, batch, desired))
         for component in layout.plan.components if desired.moves else ():
             move = desired.moves.get(component.view.object_name)
             if move and not move.behind_update:
                 holdings.append(holding_of(move, layout, stored.get(move.drain.name)))
-        if update and layout.plan is desired.turns.active:
+        if update and layout.plan.has_turn:
             claims += needs.rollback_claims(layout, revisions, way_back)
-            units = [unit for each, _ in desired.layouts for unit in each.units]
+            first = layout.plan is desired.turns.active[0]
+            others = (each for each, _ in desired.layouts if not each.plan.has_turn)
+            units = [unit for each in (layout, *(others if first else ())) for unit in each.units]
             holdings += needs.holdings(layout, units, update, stopped=not desired.progressing)
     freeing = tuple(pod for bundle in desired.removals for pod in bundle if pod.node)
     return Needs(tuple(claims), tuple(holdings), freeing)

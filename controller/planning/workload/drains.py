@@ -1,5 +1,7 @@
 """Moves a set's units off draining nodes: a surge unit, then each unit again at its own index.
 
+Under `keepSurge` the surge unit stays instead, so a move takes one load.
+
 An update that is moving has the surge, and replaces its outdated units on such nodes first. The
 others move once it has ended, or while it is paused or held at a partition.
 """
@@ -18,7 +20,7 @@ from controller.planning.placement.claims import Holding
 from controller.planning.rollout import drains
 from controller.planning.rollout.budget import budget_for, timeouts_for
 from controller.planning.rollout.deadlines import Awaited
-from controller.planning.rollout.steps import Because, Steps
+from controller.planning.rollout.steps import Because, Goal, Steps
 from controller.planning.workload.awaited import unit_key, wait_of
 from controller.planning.workload.components import ComponentPlan
 from controller.planning.workload.gates import NOT_WAITING, Waiting
@@ -148,7 +150,8 @@ def _step(move: Move, revisions: Revisions, inputs: SetPlanInput, *, shares_surg
         )
     else:  # the floor is whole again, so that no surge unit goes before its unit is back
         budget = budget_for(view.settings, len(view.wanted), view.min_available)
-    own = drains.plan_drain(view.wanted, component.units, budget, view.base_replicas)
+    goal = Goal(base=view.base, keep_surge=view.settings.keep_surge and _are_alike(view))
+    own = drains.plan_drain(view.wanted, component.units, budget, goal)
     # With no status to note it in, a deleted unit could come back on another revision.
     if inputs.unsaved or inputs.cannot_place:
         own = Steps(remake=own.remake, surge=list(drain.surge), awaited=own.awaited)
@@ -162,6 +165,7 @@ def _step(move: Move, revisions: Revisions, inputs: SetPlanInput, *, shares_surg
         remove=remove,
         create=update.create + added,
         fallback=update.fallback,
+        swap=own.swap,
         surge=sorted({*own.surge, *theirs}),
         awaited=update.awaited,
         blocking=update.blocking,
@@ -181,6 +185,16 @@ def _step(move: Move, revisions: Revisions, inputs: SetPlanInput, *, shares_surg
         revision_of |= dict.fromkeys(new_surge, model.label(labels.REVISION))
     for index, revision in revision_of.items():
         component.kept[index] = revisions.to_keep(revision, view.clique_names)
+
+
+def _are_alike(view: ComponentView) -> bool:
+    """A move changes no unit's revision, so it doesn't keep the surge of a paused update."""
+    units = (
+        unit
+        for unit in view.units.values()
+        if unit.replace_because is Because.NODE_DRAINING or unit.index not in view.wanted
+    )
+    return len({unit.label(labels.UNIT_HASH) for unit in units}) <= 1
 
 
 def _displaced(move: Move, heading: Revision, now: float) -> tuple[Displaced, ...]:

@@ -64,13 +64,17 @@ def log_failures(
 
 def avoiding(affinity: Json, nodes: Sequence[str]) -> Json:
     """Only a preference, as a node that rejected one pod may be the only one that can take it."""
-    key = "preferredDuringSchedulingIgnoredDuringExecution"
-    node_affinity = affinity.get("nodeAffinity") or {}
     # A field requirement takes a single value.
     others = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
+    return with_preference(affinity, others, 100)
+
+
+def with_preference(affinity: Json, fields: list[Json], weight: int) -> Json:
+    key = "preferredDuringSchedulingIgnoredDuringExecution"
+    node_affinity = affinity.get("nodeAffinity") or {}
     terms = [
         *(node_affinity.get(key) or ()),
-        {"weight": 100, "preference": {"matchFields": others}},
+        {"weight": weight, "preference": {"matchFields": fields}},
     ]
     return {**affinity, "nodeAffinity": {**node_affinity, key: terms}}
 

@@ -189,9 +189,11 @@ def _goes_apart(batch: Batch, layout: Layout, bound: Counter[str]) -> bool:
     unit = batch.unit
     if batch.name == layout.name:
         return False
-    if not batch.single:
-        return unit.gang == layout.name or unit.purpose is Purpose.REPLACEMENT
     component = unit.component.view
+    if not batch.single:
+        # Under `keepSurge` a surge replica reuses the index, and so the gang, of one that is going.
+        follows = unit.surge and component.settings.keep_surge
+        return unit.gang == layout.name or unit.purpose is Purpose.REPLACEMENT or follows
     short = not component.group and bound[component.object_name] < component.minimum
     return short and unit.purpose is Purpose.REPLACEMENT
 

@@ -29,6 +29,7 @@ class PodSlot:
     representative: bool = False  # an HPA on the set reads this pod for the whole set replica
     protected: bool = False  # our disruption budget holds its eviction
     earlier_crash: str = ""  # what a new pod here carries over
+    left_node: str = ""  # where the ready pod ran that this pass deletes for it
     subject: Subject | None = None  # for the fit, while it has no node
     pin: Pin = Pin()  # what the fit chose, once its gate may lift
 
@@ -57,6 +58,7 @@ class PlannedUnit:
     surge: bool = False
     fallback: bool = False
     attempt: str = ""
+    base_gang: str = ""
     slots: list[PodSlot] = field(default_factory=list)
 
     @property
@@ -197,17 +199,22 @@ def _planned(
     else:
         revision = revisions.history.get(view.label(labels.REVISION))
         fallback = view.is_fallback_for(component.target_hash)
-    scaled = owner.group is not None and index >= owner.base_replicas
+    scaled = owner.group is not None and index not in owner.base
     gang = names.scaled_gang(owner.object_name, index, owner.base_replicas) if scaled else base_gang
     pods = [] if fresh else view.pods
     if owner.group and revision and not pods:
         view = _sized_for(revision, view, owner, revisions)
-    unit = PlannedUnit(component, view, gang, revision, pods, index in steps.surge, fallback)
+    surge = index in steps.surge
+    unit = PlannedUnit(component, view, gang, revision, pods, surge, fallback, base_gang=base_gang)
     for member in view.members:
         for pod_index in member.indices:
             pod = None if fresh else member.pods.get(pod_index)
             if pod or revision:
                 unit.slots.append(PodSlot(unit, member, pod_index, pod))
+    for slot in unit.slots if fresh else ():
+        # One that was not ready may have been so because of its node.
+        if (old := slot.member.pods.get(slot.index)) and old.ready:
+            slot.left_node = old.node
     return unit
 
 

@@ -105,12 +105,15 @@ def clique_labels(
     if unit is None:
         return common_labels(owner, "pcs-podclique", clique, replica) | {labels.GANG: base_gang}
     return common_labels(owner, "pcsg-podclique", clique, replica) | {
-        labels.GANG: unit.gang,
-        labels.BASE_GANG: base_gang if unit.gang != base_gang else None,
+        **_gang_labels(unit, base_gang),
         labels.GROUP: unit.component.view.object_name,
         labels.GROUP_REPLICA: str(unit.index),
         labels.SURGE: surge_label(unit),
     }
+
+
+def _gang_labels(unit: PlannedUnit, base_gang: str) -> Values:
+    return {labels.GANG: unit.gang, labels.BASE_GANG: base_gang if unit.gang != base_gang else None}
 
 
 def surge_label(unit: PlannedUnit) -> str | None:
@@ -162,13 +165,16 @@ def changing_labels(slot: PodSlot) -> Values:
     """The labels that can change while a pod runs."""
     unit = slot.unit
     rank = str(rank_in_group(unit, slot.member, slot.index)) if unit.component.view.group else None
-    return {
+    keys = {
         labels.SURGE: surge_label(unit),
         labels.GROUP_POD_INDEX: rank,
         labels.IN_DNS: "true",
         labels.PROTECTED: "true" if slot.protected else None,
         labels.REPRESENTATIVE: "true" if slot.representative else None,
     }
+    if rank and unit.component.view.order:  # a kept surge replica may have joined the base gang
+        keys |= _gang_labels(unit, unit.base_gang)
+    return keys
 
 
 def theirs(values: dict[str, str]) -> dict[str, str]:

@@ -45,7 +45,7 @@ def claim_for(
     placed = (
         tuple(slot.pod for slot in batch.minimum if slot.pod and slot.bound) if rollback else ()
     )
-    component = batch.unit.component.view.name
+    component = batch.unit.component.claimant
     return Claim(
         batch.name,
         pods,
@@ -87,15 +87,16 @@ def rollback_claims(layout: Layout, revisions: Revisions, way_back: WayBack) -> 
 def holdings(
     layout: Layout, units: Sequence[PlannedUnit], update: Update, *, stopped: bool
 ) -> tuple[Holding, ...]:
-    """`units` are the whole set's, as a replica whose turn was interrupted keeps its surge."""
+    """`units` may be other replicas' too, as one whose turn was interrupted keeps its surge."""
     return tuple(
         Holding(
-            component.view.name,
+            component.claimant,
             _joined_at(update),
             tuple(
                 pod
                 for unit in units
-                if unit.surge and unit.component.view.name == component.view.name
+                if (unit.surge or unit.index in unit.component.view.retired)
+                and unit.component.view.name == component.view.name
                 for pod in unit.pods
                 if pod.node
             ),

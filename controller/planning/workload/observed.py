@@ -1,6 +1,6 @@
 """A set's children arranged as replicas, components and units. Nothing is decided here."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from math import inf
@@ -8,6 +8,7 @@ from math import inf
 from controller.api import labels, names
 from controller.api.core.disruption_budget import DisruptionBudget
 from controller.api.core.pod import Pod
+from controller.api.grove.indices import decode, first_indices
 from controller.api.grove.podclique import PodClique
 from controller.api.grove.podcliqueset import SetSpec
 from controller.api.grove.podgang import PodGang
@@ -129,6 +130,20 @@ class ComponentView:
     min_available: int
     base_replicas: int = 0
     units: dict[int, UnitView] = field(default_factory=dict)  # all wanted ones, and any with pods
+    order: str = ""  # the annotation INDICES, which `wanted` follows
+    retired: Collection[int] = ()  # unless a surge unit has taken the index since
+
+    @property
+    def base(self) -> Sequence[int]:
+        """The indices of a group's replicas in the base gang."""
+        return first_indices(self.order, self.base_replicas)
+
+    def follow(self, child: PodClique | ScalingGroup | None) -> None:
+        """Takes the indices that kept surge units have left it with."""
+        if child and (order := _order_of(child)):
+            self.order, self.wanted = order, first_indices(order, len(self.wanted))
+            retired = decode(child.metadata.annotations.get(labels.RETIRED, ""))
+            self.retired = {index for index in retired if index not in self.wanted}
 
     @property
     def settings(self) -> SetRollingUpdate:
@@ -214,6 +229,10 @@ def _member(clique: str, template: CliqueTemplate, replicas: int) -> Member:
     return Member(clique, template, range(replicas), minimum, {})
 
 
+def _order_of(child: PodClique | ScalingGroup | None) -> str:
+    return child.metadata.annotations.get(labels.INDICES, "") if child else ""
+
+
 def _first_indices(how_many: int, vacant: str | None) -> Sequence[int]:
     if not vacant:
         return range(how_many)
@@ -294,7 +313,8 @@ class _Observer:
                 name = names.component(self.owner.name, replica, group.name)
                 members = [self.templates[each] for each in group.clique_names]
                 replicas = self._group_size(name, group)
-                made = [index for index in self.group_replicas.get(name, ()) if index < replicas]
+                wanted = first_indices(_order_of(self.children.groups.get(name)), replicas)
+                made = [index for index in self.group_replicas.get(name, ()) if index in wanted]
                 total += (replicas - len(made)) * sum(each.spec.replicas for each in members)
                 for index in made:
                     total += sum(
@@ -328,8 +348,9 @@ class _Observer:
         wanted = _first_indices(self._clique_size(name, template), vacant)
         minimum = template.spec.min_available or 1
         component = ComponentView(template.name, name, None, (template,), wanted, minimum)
+        component.follow(self.children.cliques.get(name))
         pods = self._claim_pods(name)
-        for index in sorted({*wanted, *pods}):
+        for index in sorted({*component.wanted, *pods}):
             own = {index: pods[index]} if index in pods else {}
             component.units[index] = UnitView(index, [Member(name, template, (index,), 1, own)])
         return component
@@ -344,13 +365,14 @@ class _Observer:
         component = ComponentView(
             template.name, name, template, cliques, wanted, template.min_available, base
         )
-        for index in sorted({*wanted, *self.group_replicas.get(name, ())}):
+        component.follow(child)
+        for index in sorted({*component.wanted, *self.group_replicas.get(name, ())}):
             members = self._members(
                 {names.member(name, index, each.name): each for each in cliques}
             )
             self._drop_minority_revisions(members)
             unit = UnitView(index, members)
-            if unit.pods or index in wanted:
+            if unit.pods or index in component.wanted:
                 component.units[index] = unit
         return component
 

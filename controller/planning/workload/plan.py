@@ -42,6 +42,7 @@ from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
 from controller.planning.workload.orphans import who_gives_way
 from controller.planning.workload.pods import PodMaker, PodSettings
+from controller.planning.workload.predecessors import node_to_return_to, prefer
 from controller.planning.workload.restarts import why_held
 from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.status import Findings, build_status, turn_state
@@ -100,7 +101,7 @@ def plan_set(inputs: SetPlanInput, queue: Queue, settings: PodSettings) -> tuple
 
 def _decisions(status: SetStatus) -> tuple[object, ...]:
     update = status.update
-    turn = update and not update.creation and (update.revision, update.replica, update.components)
+    turn = update and not update.creation and (update.revision, update.turns)
     ended = [(each.uid, each.reason) for each in status.failures if each.replace_at]
     restarts = [(each.name, each.stamp) for each in status.restarts]
     drains = [(each.name, each.surge, each.displaced, each.without_surge) for each in status.drains]
@@ -141,8 +142,7 @@ class _Finisher:
             self._maker(layout, batching, starts_after) for layout, batching in desired.layouts
         ]
         rollout = desired.rollout
-        if desired.turns.active is None and (rollout.timed or rollout.waiting_for):
-            rollout = supervise(rollout, (), kept=(), waiting_for="", settings="", now=inputs.now)
+        active = []
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
             waits = self._place(batching, maker)
             causes = {
@@ -152,8 +152,10 @@ class _Finisher:
             for unit, cause in causes.items():
                 self.findings.note(layout, unit, cause)
             self._supervise_moves(layout, waits, causes)
-            if layout.plan is desired.turns.active:
-                rollout = self._supervise(layout, waits, maker.order)
+            if layout.plan.has_turn:
+                active.append((maker, waits))
+        if active or rollout.timed or rollout.waiting_for:
+            rollout = self._supervise(active)
         plan.ends_clocks = self._ends_clocks()
         plan.wake_at += wake_times(rollout, inputs.now)
         backoffs = self.backoffs[:MAX_BACKOFFS]
@@ -194,20 +196,25 @@ class _Finisher:
                 self.plan.wake_at += move.wake_times(drain, self.inputs)
 
     def _supervise(
-        self, layout: Layout, waits: Mapping[PlannedUnit, Waiting], order: StartupOrder
+        self, active: Sequence[tuple[PodMaker, Mapping[PlannedUnit, Waiting]]]
     ) -> Rollout:
+        """Times the units of the set replicas that have a turn. All other clocks end."""
         desired, inputs, update = self.desired, self.inputs, self.desired.turns.update
-        assert update is not None
-        ahead = {each.ahead.key for each in waits.values() if each.ahead} - {inputs.owner.key}
+        revisions, failures, now = desired.revisions, desired.failures, inputs.now
+        awaited, kept, ahead = [], set(), set()
+        for maker, waits in active:
+            assert update is not None
+            layout = maker.layout
+            awaited += awaited_units(layout, update, revisions, waits, maker.order, failures, now)
+            kept |= units_that_keep_clocks(layout)
+            ahead |= {each.ahead.key for each in waits.values() if each.ahead} - {inputs.owner.key}
         return supervise(
             desired.rollout,
-            awaited_units(
-                layout, update, desired.revisions, waits, order, desired.failures, inputs.now
-            ),
-            kept=units_that_keep_clocks(layout),
+            awaited,
+            kept=kept,
             waiting_for=str(min(ahead)) if ahead else "",
             settings=settings_hash(inputs.spec),
-            now=inputs.now,
+            now=now,
         )
 
     def _ends_clocks(self) -> bool:
@@ -274,7 +281,9 @@ class _Finisher:
                 absent.update(slots)
             if outcome.waiting.queued is Queued.UNJUDGED or self._starves(batch):
                 absent.update(slot for slot in batch.scaled if slot.pod is None)
-                absent.update(slot for slot in batch.minimum if slot.pod is None and batch.single)
+                # A pod that has a predecessor is made now, while that one's node is known.
+                single = (slot for slot in batch.minimum if batch.single and not slot.left_node)
+                absent.update(slot for slot in single if slot.pod is None)
         self._wait_for_names(batching, waits, absent)
         self._write_pods(maker, opened, absent)
         return waits
@@ -377,6 +386,8 @@ class _Finisher:
             unit = slot.unit
             assert unit.revision is not None
             body = maker.new_pod(slot, gated=slot not in opened, prefer_node=opened.get(slot, ""))
+            if (node := node_to_return_to(slot, inputs)) and node not in self.avoided:
+                prefer(body, node)
             if self.avoided:
                 body["spec"]["affinity"] = avoiding(body["spec"].get("affinity", {}), self.avoided)
             if draining := nodes_to_avoid(slot, inputs):

@@ -191,9 +191,9 @@ def _progress(desired: Desired, rollout: Rollout) -> SetProgress | None:
     if update and not update.creation:
         moments = (update.started_at, rollout.progress.started_at if rollout.progress else now)
         started, moved = (to_datetime(int(to_seconds(each))) for each in moments)
-        turn = UpdatingReplica(update.replica, update.components[0].joined_at)
+        turns = tuple(UpdatingReplica(x, update.components[0].joined_at) for x in update.turns)
         progress = SetProgress(
-            started, None, moved, updated_units=rollout.most_available, currently_updating=(turn,)
+            started, None, moved, updated_units=rollout.most_available, currently_updating=turns
         )
     elif status.current_generation_hash not in ("", rollout.target):
         progress = SetProgress(now, now)
@@ -290,7 +290,7 @@ def _in_progress(desired: Desired, rollout: Rollout) -> Finding:
 
 
 def _progress_due_at(desired: Desired, rollout: Rollout) -> float | None:
-    components = desired.turns.active.components if desired.turns.active else ()
+    components = desired.turns.active_components
     limits = (limit for each in components if (limit := each.progress_limit))
     return progress_due_at(rollout, min(limits, default=None))
 

@@ -86,8 +86,8 @@ class Differ:
             operations += [_add(f"/spec/{key}", value) for key, value in fields.items()]
             mirrors = resource in (POD_CLIQUE, SCALING_GROUP) and fields.keys() <= {"podSpec"}
             if mirrors:
-                roster = labels.ROSTER in changes.get("annotations", ())
-                stage = Stage.FIRST if roster else Stage.LAST
+                noted = changes.get("annotations", {}).keys() & {labels.ROSTER, labels.LEFT_NODES}
+                stage = Stage.FIRST if noted else Stage.LAST
             self._writes.patches.append(Patch(resource, live, operations, stage))
 
     def want_by_hash(
