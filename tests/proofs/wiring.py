@@ -94,6 +94,7 @@ class Caches(real.Cluster):
             drained=lambda pod: True,
             have_seen=lambda key, routing: True,
             in_flight=lambda pod: 0,
+            warmups=lambda key: {},
             average=lambda *_, **__: 0.0,
             load=lambda key: SimpleNamespace(
                 known=True, known_for=self.clock() - START, in_flight=0
