@@ -34,10 +34,10 @@ class Engine:
             await response.prepare(request)
             await asyncio.sleep(PREFILL_SECONDS * (prompt - cached))
             event = _event(PIECE)
-            for _ in range(body["max_tokens"]):
+            for _ in range(body["max_completion_tokens"]):
                 await response.write(event)
                 await asyncio.sleep(EVENT_SECONDS)
-            self._use(f"{text}<assistant>{PIECE * body['max_tokens']}")
+            self._use(f"{text}<assistant>{PIECE * body['max_completion_tokens']}")
             await response.write(b"data: [DONE]\n\n")
         for key, amount in zip(
             self._totals, (prompt, cached, time.monotonic() - began), strict=True

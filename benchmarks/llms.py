@@ -103,7 +103,12 @@ async def _converse(
         await asyncio.sleep(chance.uniform(0, _THINK_SECONDS))
         messages.append({"role": "user", "content": _text(chance, _USER_CHARACTERS)})
         events = chance.randint(*_EVENTS)
-        body = {"model": MODEL, "messages": messages, "stream": True, "max_tokens": events}
+        body = {
+            "model": MODEL,
+            "messages": messages,
+            "stream": True,
+            "max_completion_tokens": events,
+        }
         async with http.post(url, json=body) as reply:
             if not (text := await reply.read()).endswith(b"data: [DONE]\n\n"):
                 raise RuntimeError(f"a request failed: {reply.status} {text!r}")
@@ -129,7 +134,7 @@ async def _stream_cost(start: Callable[[int], servers.Running], base_path: str) 
         nonlocal events, open_streams
         messages = [{"role": "user", "content": str(number)}]
         body = json.dumps(
-            {"model": MODEL, "messages": messages, "stream": True, "max_tokens": 9999}
+            {"model": MODEL, "messages": messages, "stream": True, "max_completion_tokens": 9999}
         )
         head = f"POST {base_path}{_CHAT} HTTP/1.1\r\nHost: router\r\nContent-Length: {len(body)}"
         reader, writer = await asyncio.open_connection("127.0.0.1", port)

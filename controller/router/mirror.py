@@ -47,7 +47,7 @@ class Mirror:
         self, ticket: Ticket, tally: Tally, revision: Revision, label: Sample | None
     ) -> None:
         service, carrier = ticket.service, ticket.carrier
-        endpoint = revision.choose_pod(self._table.busy, ticket.conversation, grpc=carrier.grpc)
+        endpoint = revision.choose_pod(self._table.busy, ticket.turn, grpc=carrier.grpc)
         self._table.occupy(endpoint.uid)
         service.copies += 1
         carrier.expect_copy()

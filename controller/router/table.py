@@ -15,7 +15,7 @@ from controller.router.base_url import Catalog
 from controller.router.grpc_upstream import GrpcConnection
 from controller.router.hosts import Aliases
 from controller.router.meter import Measure, Meter
-from controller.router.picking import Candidate, pick, slow_start_weight
+from controller.router.picking import Candidate, Turn, next_average, pick, slow_start_weight
 from controller.router.split import ShuffledSplit, Split
 from controller.router.tally import Outbox, Tally
 from controller.router.upstream import Connection, Pool
@@ -47,6 +47,7 @@ class Endpoint:
         self.shunned = self.grpc_shunned = False
         self.served = 0  # requests that this router has given it
         self.warm_since = 0.0  # when its slow start began, in epoch seconds
+        self.average_load = 0.0
 
 
 class Revision:
@@ -98,21 +99,23 @@ class Revision:
         with_grpc = () if self.lacks_grpc else self._endpoints.values()
         self.grpc_usable = [each for each in with_grpc if not each.grpc_shunned]
 
-    def choose_pod(self, busy: Mapping[str, int], conversation: bytes, *, grpc: bool) -> Endpoint:
+    def choose_pod(self, busy: Mapping[str, int], turn: Turn | None, *, grpc: bool) -> Endpoint:
         usable = self.grpc_usable if grpc else self.usable
-        if conversation or (self._slow_until and time.time() < self._slow_until):
-            chosen = usable[pick(conversation or random.randbytes(8), self._weighed(usable, busy))]
+        if turn or (self._slow_until and time.time() < self._slow_until):
+            chosen = usable[pick(turn or Turn(random.randbytes(8)), self._weighed(usable, busy))]
         else:
             chosen = self._least_busy(usable, busy)
         chosen.served += 1
         return chosen
 
     def _weighed(self, usable: list[Endpoint], busy: Mapping[str, int]) -> list[Candidate]:
-        now, duration = time.time(), self._slow_start
-        return [
-            Candidate(x.uid, busy.get(x.uid, 0), slow_start_weight(now - x.warm_since, duration))
-            for x in usable
-        ]
+        now, candidates = time.time(), []
+        for each in usable:
+            load = busy.get(each.uid, 0)
+            each.average_load = next_average(each.average_load, load, self.meter.in_flight)
+            weight = slow_start_weight(now - each.warm_since, self._slow_start)
+            candidates.append(Candidate(each.uid, load, weight, each.average_load))
+        return candidates
 
     def _least_busy(self, usable: list[Endpoint], busy: Mapping[str, int]) -> Endpoint:
         """Equally busy pods take turns."""

@@ -8,6 +8,7 @@ from controller.api.kfservice.routing import Sample
 from controller.router.answers import Answer
 from controller.router.carrier import Carrier
 from controller.router.observations import AnswerObservation, Observation, pace_measure
+from controller.router.picking import Turn
 from controller.router.prompts import Prompt
 from controller.router.table import Endpoint, Service
 from controller.router.tally import Tally
@@ -17,8 +18,8 @@ class Ticket:
     """It is always counted against exactly one revision."""
 
     __slots__ = (
-        *("caller", "canary", "carrier", "conversation", "deadline", "grpc", "held"),
-        *("observations", "revision", "sent_at", "service", "target"),
+        *("caller", "canary", "carrier", "deadline", "grpc", "held"),
+        *("observations", "revision", "sent_at", "service", "target", "turn"),
     )
 
     def __init__(
@@ -31,7 +32,7 @@ class Ticket:
         self.held = False
         self.deadline: float | None = None
         self.caller = caller
-        self.conversation = b""  # what chooses its pod, under Prefix
+        self.turn: Turn | None = None  # what chooses its pod, under Prefix
         self.sent_at = 0.0  # set if it went to a warm pod at the first try
         self.observations: list[tuple[Tally, Observation]] = []
         self.target, self.revision = service.choose(canary, hint, caller, grpc=self.grpc)
@@ -59,7 +60,7 @@ class Ticket:
         return True
 
     def choose_pod(self, busy: Mapping[str, int]) -> Endpoint:
-        return self.revision.choose_pod(busy, self.conversation, grpc=self.grpc)
+        return self.revision.choose_pod(busy, self.turn, grpc=self.grpc)
 
     def observe(self, tally: Tally, label: Sample | None) -> None:
         if label:
@@ -132,10 +133,10 @@ class TokenTicket(Ticket):
             service.conversations.add(conversation)
             caller = caller or conversation.hex()
         super().__init__(carrier, service, canary, hint, caller, now)
-        self.conversation = conversation
         self._stream = prompt.stream
         # A later turn finds its prefix cached on the old revision, and not on one that is new.
         self._comparable = not (self._leads and prompt.continued)
+        self.turn = Turn(conversation, not self._comparable) if conversation else None
         self._answer = carrier.answer = Answer(now)
 
     def choose_pod(self, busy: Mapping[str, int]) -> Endpoint:
@@ -152,8 +153,8 @@ class TokenTicket(Ticket):
 
     def finish(self, code: int, started: float) -> None:
         answer, meter = self._answer, self.revision.meter
-        if self._leads:
-            self.service.conversations.remove(self.conversation)
+        if self._leads and self.turn:
+            self.service.conversations.remove(self.turn.conversation)
         if answer.errored and code == 200:
             code = 502
             meter.errors["BrokenResponse"] += 1

@@ -7,12 +7,12 @@ from collections import Counter
 
 import pytest
 
-from controller.router.picking import Candidate, pick, slow_start_weight
+from controller.router.picking import Candidate, Turn, next_average, pick, slow_start_weight
 from controller.router.prompts import read_prompt
 from tests.router.engine import BASE, CHAT, Engine, chat, publish, who
 from tests.router.rig import Gate, target, until
 
-KEYS = [b"%d" % number for number in range(2000)]
+KEYS = [Turn(b"%d" % number) for number in range(2000)]
 
 
 def conversation(body):
@@ -83,6 +83,32 @@ def test_no_pod_passes_the_bound_however_few_the_keys(seed):
         loads[pick(chance.choice(keys), [Candidate(str(n), x) for n, x in enumerate(loads)])] += 1
         mean = total / len(loads)
         assert max(loads) <= max(1.25 * mean, math.ceil(mean), 2)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_conversations_that_hash_unevenly_keep_a_pods_average_within_the_bound(seed):
+    chance = random.Random(seed)
+    talks = [Turn(chance.randbytes(8), has_history=True) for _ in range(32)]
+    where, averages, totals, stayed = {}, [0.0] * 4, Counter(), 0
+    for _ in range(3000):
+        before = where.pop(turn := chance.choice(talks), None)
+        loads = Counter(where.values())
+        averages = [next_average(x, loads[n], len(where)) for n, x in enumerate(averages)]
+        where[turn] = pick(turn, [Candidate(str(n), loads[n], 1, averages[n]) for n in range(4)])
+        totals += loads
+        stayed += where[turn] == before
+    assert max(totals.values()) <= 1.27 * totals.total() / 4 and stayed > 2700
+
+
+def test_a_passing_peak_moves_a_new_conversation_and_not_one_with_a_history():
+    key = next(x for x in KEYS if pick(x, idle("abcd")) == 0).conversation
+
+    def stays(load, average, *, has_history):
+        others = (Candidate(name, 8, 1, 8) for name in "bcd")
+        return pick(Turn(key, has_history), [Candidate("a", load, 1, average), *others]) == 0
+
+    assert stays(14, 8, has_history=True) and not stays(14, 8, has_history=False)
+    assert not stays(14, 14, has_history=True) and not stays(30, 8, has_history=True)
 
 
 def test_a_slow_start_only_ever_adds_conversations():
