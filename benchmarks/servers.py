@@ -1,6 +1,9 @@
 """The proxies and stand-in engines that a benchmark runs as processes, all on loopback."""
 
 import asyncio
+import grp
+import os
+import pwd
 import resource
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -16,7 +19,7 @@ from controller.local.children import Child
 NGINX = tools.Package("nginx", "1.31.1")
 _SGLANG = Path(__file__).parents[1] / ".venv/sglang/bin/python"
 _NGINX_SETTINGS = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
+daemon off; master_process off; pid nginx.pid; error_log stderr; user {user};
 events {{ worker_connections 4096; }}
 http {{
   access_log off; keepalive_requests 1000000;
@@ -82,7 +85,9 @@ async def nginx(backend: str) -> AsyncIterator[Server]:
     program, port = NGINX.prefix / "sbin" / "nginx", free_port()
     with TemporaryDirectory() as folder:
         settings = Path(folder, "nginx.conf")
-        settings.write_text(_NGINX_SETTINGS.format(backend=backend, port=port))
+        # Started by root, it would look for a group that Debian doesn't have.
+        user = f"{pwd.getpwuid(os.getuid()).pw_name} {grp.getgrgid(os.getgid()).gr_name}"
+        settings.write_text(_NGINX_SETTINGS.format(backend=backend, port=port, user=user))
         async with _running(port, program, "-e", "stderr", "-p", folder, "-c", settings) as server:
             yield server
 
