@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from controller.api.kfservice.routing import MAX_CALLERS, Comparison, Sample
 from controller.api.kfservice.trial import Counts
 from controller.kube.objects import Key
@@ -44,7 +46,7 @@ class Tally:
     def __init__(self, service: Key, comparison: Comparison, outbox: Outbox) -> None:
         self.comparison, self.outbox = comparison, outbox
         self.share = 0.0
-        self._service = service
+        self._label = Sample(*service, comparison.id, self.share)
         self._callers: set[str] = set()
         self._copies = ShuffledSplit({})
         self._limits: dict[Measure, tuple[float | None, int]] = {}  # each with its age
@@ -56,6 +58,7 @@ class Tally:
             self._copies = ShuffledSplit({"copy": percent, "": 100 - percent})
         # A copy and its original are one request on each side.
         self.share = 0.5 if percent else new_weight / ((new_weight + old_weight) or 1)
+        self._label = replace(self._label, share=self.share)
 
     def wants_copy(self) -> bool:
         return bool(self._copies.pick())
@@ -64,11 +67,12 @@ class Tally:
         """None if the request is not to count. A caller's requests are one piece of evidence."""
         if not (self.outbox.readers and 0 < self.share < 1):
             return None
-        if caller:
-            if caller in self._callers or len(self._callers) >= MAX_CALLERS:
-                return None
-            self._callers.add(caller)
-        return Sample(*self._service, self.comparison.id, self.share, caller)
+        if not caller:
+            return self._label
+        if caller in self._callers or len(self._callers) >= MAX_CALLERS:
+            return None
+        self._callers.add(caller)
+        return replace(self._label, caller=caller)
 
     def limit(
         self, old_latencies: deque[float], measure: Measure = "Reply", *, new: bool

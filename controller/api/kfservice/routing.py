@@ -181,7 +181,7 @@ class WarmupReport(Model, frozen=True):
     problems: dict[str, str]  # by pod UID; empty for one that is warm
 
 
-class Sample(Model, frozen=True):
+class Sample(Model, frozen=True, cache_hash=True):
     """What a comparison has counted since the previous report."""
 
     namespace: str
