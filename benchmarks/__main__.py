@@ -4,7 +4,7 @@ import platform
 
 import uvloop
 
-from benchmarks import deadlines, fit, llms, loads, rollouts, router, scale, serving
+from benchmarks import deadlines, fit, llms, loads, memory, rollouts, router, scale, serving, steps
 from benchmarks.results import HEADER
 
 BENCHMARKS = {
@@ -13,6 +13,8 @@ BENCHMARKS = {
     "large-set": rollouts.large_set,
     "deadlines": deadlines.deadlines,
     "scale": scale.scale,
+    "steps": steps.steps,
+    "memory": memory.memory,
     "fit": fit.fit,
     "router": router.router,
     "many-services": router.many_services,

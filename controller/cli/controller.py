@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import gc
 import re
 from enum import StrEnum
 from pathlib import Path
@@ -123,6 +124,9 @@ def controller(
         ) as client:
             pods = PodSettings(await _waiter(client, image), dns_domain)
             manager = Manager(client, registry, dataclasses.replace(settings, pods=pods), lease)
+            # A collection stops the loop, so they are rarer, and skip what lives for good.
+            gc.freeze()
+            gc.set_threshold(10_000, 5, 50)
             await manager.run(address, stop)
 
     process.run(main)

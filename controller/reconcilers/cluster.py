@@ -162,7 +162,9 @@ class Cluster:
         return list(self._budgets_by_namespace.get(namespace))
 
     def live_pods(self, clique: PodClique) -> list[Pod]:
-        pods = self.owned(POD, clique.metadata)
+        return self.live(self.owned(POD, clique.metadata))
+
+    def live(self, pods: Iterable[Pod]) -> list[Pod]:
         return [self.pod_events.explained(pod) for pod in pods if not pod.metadata.terminating]
 
     def cliques_of_set(self, owner: ObjectMeta) -> list[PodClique]:

@@ -20,6 +20,8 @@ from controller.reconcilers.pacing import Pacer
 T = TypeVar("T", bound=HasMetadata)
 
 _DEBOUNCE = 0.02  # a burst of pod events makes one pass
+_DEBOUNCE_PER_POD = 0.002  # a pass reads all of the object's pods, so a large one's are rarer
+_LONGEST_DEBOUNCE = 15.0
 
 
 class Change(NamedTuple):
@@ -31,6 +33,8 @@ class Reporter(ABC, Generic[T]):
     def __init__(self, cluster: Cluster, informer: Informer[T]) -> None:
         self.cluster, self.informer = cluster, informer
         self._pacer = Pacer()
+        self._debounces: dict[Key, float] = {}  # where it is not the shortest
+        self._pods_read = 0
         self._controller = cluster.controller(
             informer.resource.kind.lower(), self._reconcile, workers=8
         )
@@ -52,7 +56,9 @@ class Reporter(ABC, Generic[T]):
         await self._controller.run()
 
     def with_pods(self, clique: PodClique) -> CliqueWithPods:
-        return CliqueWithPods(clique, self.cluster.live_pods(clique))
+        pods = self.cluster.live_pods(clique)
+        self._pods_read += len(pods)
+        return CliqueWithPods(clique, pods)
 
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
         if clique := self.cluster.clique_of(event.obj):
@@ -67,14 +73,23 @@ class Reporter(ABC, Generic[T]):
 
     def _enqueue_for(self, clique: PodClique) -> None:
         if name := self.name_for(clique):
-            self._controller.enqueue_after(Key(clique.metadata.namespace, name), _DEBOUNCE)
+            key = Key(clique.metadata.namespace, name)
+            self._controller.enqueue_after(key, self._debounces.get(key, _DEBOUNCE))
+
+    def _timed_change(self, obj: T, now: float) -> Change | None:
+        self._pods_read = 0
+        change = self.change(obj, now)
+        if (seconds := self._pods_read * _DEBOUNCE_PER_POD) > _DEBOUNCE:
+            self._debounces[obj.metadata.key] = min(seconds, _LONGEST_DEBOUNCE)
+        return change
 
     async def _reconcile(self, key: Key) -> float | None:
         obj, now = self.informer.get(key), self.cluster.clock()
         if obj and self._pacer.busy and key in self._pacer and (wait := self._pacer.wait(key, now)):
             return wait  # whatever has changed will not be written any sooner
         ours = obj is not None and is_ours(obj.metadata) and not obj.metadata.terminating
-        if obj and ours and (change := self.change(obj, now)):
+        self._debounces.pop(key, None)
+        if obj and ours and (change := self._timed_change(obj, now)):
             at_once = change.settled and not self._pacer.busy
             if not at_once and (wait := self._pacer.wait(key, now)):
                 return wait

@@ -97,6 +97,7 @@ class Fleet:
             if len(made) == crash_after:
                 writer.dead = _Died()
 
+        caches.send_events()
         writer = caches.writer = Writer(cluster, written)
         writer.dead = _Died() if crash_after == 0 else None
         reconcile = caches.reconcile[

@@ -21,6 +21,7 @@ from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.api.grove.topology import TOPOLOGY_BINDING
 from controller.api.times import to_datetime
 from controller.kube.errors import Forbidden, NotFound
+from controller.kube.watch_events import Added, Deleted, Updated
 from controller.reconcilers import cluster as real
 from controller.reconcilers.metrics import UpdateMetrics
 from controller.reconcilers.pod_events import PodEvents
@@ -40,11 +41,23 @@ def _nothing(*_, **__):
 class Cache:
     """An informer with no lag. `Fleet` does the waking."""
 
-    subscribe = on_installed = staticmethod(_nothing)
+    on_installed = staticmethod(_nothing)
     installed = True
 
     def __init__(self, cluster, resource):
         self._cluster, self.resource = cluster, resource
+        self._handlers, self._seen = [], {}
+
+    def subscribe(self, handler):
+        self._handlers.append(handler)
+
+    def send_events(self):
+        before, self._seen = self._seen, {each.metadata.key: each for each in self.all()}
+        for key in {**before, **self._seen}:
+            if (old := before.get(key)) is not (new := self._seen.get(key)):
+                event = Updated(old, new) if old and new else Added(new) if new else Deleted(old)
+                for handler in self._handlers:
+                    handler(event)
 
     def get(self, key):
         return self._cluster.all(self.resource.kind).get(key.name)
@@ -100,7 +113,7 @@ class Caches(real.Cluster):
                 known=True, known_for=self.clock() - START, in_flight=0
             ),
         )
-        self.reconcile, self.writer = {}, None
+        self.reconcile, self.writer, self._large = {}, None, False
 
     def informer(self, resource):
         return (PodCache if resource is POD else Cache)(self._cluster, resource)
@@ -120,6 +133,13 @@ class Caches(real.Cluster):
     def controller(self, name, reconcile, workers):
         self.reconcile[name] = reconcile
         return SimpleNamespace(enqueue=_nothing, writer=lambda key: self.writer)
+
+    def send_events(self):
+        """Only a large set's focus needs them."""
+        self._large = self._large or len(self._cluster.pods) > 16
+        if self._large:
+            for each in (self.cliques, self.groups, self.gangs, self.services, self.pods):
+                each.send_events()
 
     def _event(self, resource, owner, reason, message):
         self.events.append((owner.name, reason))

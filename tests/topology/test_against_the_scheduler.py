@@ -6,6 +6,7 @@ released too, with no help, and must then not be placed whole. FIT_TRIALS sets t
 
 import os
 import random
+from contextlib import suppress
 from functools import partial
 
 from controller.kube.writer import run_all
@@ -27,7 +28,7 @@ def steered(pod, node, pin):
 
 
 async def set_up(world, trial):
-    """Returns whether the fit says yes, and the gang's pods."""
+    """Returns whether the fit says yes, and the gang's pods, wave by wave."""
     renamed = {}
     for node in trial.nodes:
         gpus, keys = int(node["status"]["allocatable"][GPU]), node["metadata"]["labels"]
@@ -39,9 +40,11 @@ async def set_up(world, trial):
     for each in trial.storage if any("volumes" in x["spec"] for x in trial.gang) else ():
         await world.create(each)
     found = trial.placement()
-    if found and found.pins:
-        return True, list(map(steered, trial.gang, found.nodes, found.pins))
-    return found is not None, trial.gang
+    if not (found and found.pins):
+        return found is not None, [trial.gang]
+    pods = list(zip(map(steered, trial.gang, found.nodes, found.pins), found.pins, strict=True))
+    waves = range(1 + max(pin.wave for pin in found.pins))
+    return True, [[pod for pod, pin in pods if pin.wave == wave] for wave in waves]
 
 
 async def test_it_never_refuses_what_the_scheduler_places_and_seldom_accepts_the_rest(world):
@@ -52,21 +55,27 @@ async def test_it_never_refuses_what_the_scheduler_places_and_seldom_accepts_the
         for seed in range(TRIALS)
     ]
     gangs = await run_all(partial(set_up, world, each) for each in trials)
-    await run_all(partial(world.client.create, POD, pod) for _, pods in gangs for pod in pods)
 
-    def placed(pods):
-        return all(world.get("pod", name(pod))["spec"].get("nodeName") for pod in pods)
+    def was_tried(pod):
+        live = world.get("pod", name(pod))
+        return live["spec"].get("nodeName") or condition(live, "PodScheduled")
 
-    def unplaced():
-        return [name(pods[0]) for accepted, pods in gangs if accepted and not placed(pods)]
+    def unplaced(waves):
+        pods = (world.get("pod", name(pod)) for wave in waves for pod in wave)
+        return [pod for pod in pods if not pod.get("spec", {}).get("nodeName")]
 
-    def all_tried():
-        live = (world.get("pod", name(pod)) for _, pods in gangs for pod in pods)
-        return all(x["spec"].get("nodeName") or condition(x, "PodScheduled") for x in live)
+    def accepted_wrongly(wave):
+        found = (unplaced(waves[: wave + 1]) for accepted, waves in gangs if accepted)
+        return [(name(x[0]), condition(x[0], "PodScheduled")) for x in found if x]
 
-    await world.until(all_tried, 120)
-    await world.until(lambda: len(unplaced()) < TRIALS / 100, 60)
-    refused = [pods for accepted, pods in gangs if not accepted]
-    await world.holds(lambda: not any(map(placed, refused)), 3)
+    for wave in range(max(len(waves) for _, waves in gangs)):
+        pods = [pod for _, waves in gangs for own in waves[wave : wave + 1] for pod in own]
+        await run_all(partial(world.client.create, POD, pod) for pod in pods)
+        await world.until(lambda pods=pods: all(map(was_tried, pods)), 120)
+        with suppress(AssertionError):  # those that are left are counted below
+            await world.until(lambda wave=wave: not accepted_wrongly(wave), 45)
+    assert len(accepted_wrongly(wave)) < TRIALS / 100, accepted_wrongly(wave)
+    refused = [waves for accepted, waves in gangs if not accepted]
+    await world.holds(lambda: all(map(unplaced, refused)), 3)
     assert TRIALS / 5 < len(refused) < TRIALS * 4 / 5
-    print(f"{len(refused)} refused, none wrongly; accepted wrongly: {unplaced()}")
+    print(f"{len(refused)} refused, none wrongly; accepted wrongly: {accepted_wrongly(wave)}")

@@ -122,7 +122,8 @@ async def test_a_sets_rack_holds_through_scaling_a_restart_a_drain_an_update_and
 
     await world.apply(whole("model:v2", 4))
     await world.until(lambda: "in rack r1, where its other" in stuck(world, "Unschedulable"))
-    assert len(bound(pods_of(world))) == 6 and not watching.done()
+    await world.until(lambda: len(bound(pods_of(world))) == 6)
+    assert not watching.done()
     watching.cancel()
 
 
@@ -299,3 +300,14 @@ async def test_an_nvlink_group_needs_its_crd_and_reaches_only_containers_with_gp
 
     await world.annotate("pcs", "llm", {"grove.io/mnnvl-group": "other"})
     await world.until(lambda: "mnnvl-group]: cannot be" in stalled(world)["message"])
+
+
+async def test_a_pod_whose_spread_counts_its_peers_is_placed_before_them(world):
+    """Once both of the larger pods are in one rack, the other could only go to the full one."""
+    spread = {"topologyKey": RACK, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    spread["labelSelector"] = {"matchLabels": {"grove.io/podclique": "llm-0-large"}}
+    small = clique("small", gpus=2, pod={"topologySpreadConstraints": [spread]})
+    await world.nodes.add(gpus=1, labels={RACK: "full"})
+    await start(world, 1)
+    await roll_out(world, pcs("llm", [clique("large", replicas=2, gpus=3), small]))
+    assert "GangReleased" not in str(world.list("event"))

@@ -16,6 +16,7 @@ class Pin(NamedTuple):
 
     selector: Selector = ()
     node: str = ""
+    wave: int = 0  # its gate waits until the pods of earlier waves have nodes
 
 
 class Owner(NamedTuple):

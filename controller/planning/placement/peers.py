@@ -7,6 +7,7 @@ which each passes the filters, and the search looks for such an order.
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from controller.api.core.demand import Demand, Scope
@@ -51,6 +52,7 @@ class Peers:
             for node, each in view.around.planned
             if (who := each.subject) and who.labels is not None
         ]
+        self.waves = [0] * len(demands)  # of the last fit: the order that its rules need
         self._selected: dict[Term, list[_Peer]] = {}
         known = [
             (who.namespace, who.labels) if (who := x.subject) and who.labels is not None else None
@@ -95,7 +97,10 @@ class Peers:
             return nodes
         if len(demands) > _MAX_SEARCHED_PODS:
             return [""] * len(demands)
-        return _Search(self, self._view, demands, prefer).run()
+        search = _Search(self, self._view, demands, prefer)
+        nodes = search.run()
+        self.waves = search.waves()
+        return nodes
 
     def selected_by(self, term: Term) -> list[_Peer]:
         if term not in self._selected:
@@ -152,6 +157,7 @@ class _Search:
         self._peers, self._view = peers, view
         self._nodes = [""] * len(demands)
         self._placed: list[tuple[_Twins, str]] = []
+        self._order: list[int] = []  # the positions of those placed
         self._left: PerNode = {}
         self._dead_ends: set[tuple[tuple[int, str], ...]] = set()
         self._steps = 0
@@ -170,6 +176,18 @@ class _Search:
         if self._extend():
             return self._nodes
         return [""] * len(self._nodes) if self._steps > _SEARCH_STEPS else None
+
+    def waves(self) -> list[int]:
+        """A spread constraint can be broken for good by an unlike pod that is bound too soon."""
+        waves, runs = (
+            [0] * len(self._nodes),
+            groupby(zip(self._placed, self._order, strict=True), lambda x: x[0][0]),
+        )
+        if any(each.traits.rules.spread for each in self._kinds):
+            for wave, (_, run) in enumerate(runs):
+                for _, position in run:
+                    waves[position] = wave
+        return waves
 
     def _prepare(self, twins: _Twins, prefer: set[str]) -> None:
         """Works out all that doesn't depend on where the gang's other pods go."""
@@ -234,12 +252,13 @@ class _Search:
                 if copies(free, twins.room) and self._allows(twins, entry.name):
                     self._nodes[position := twins.waiting.pop()] = entry.name
                     self._placed.append((twins, entry.name))
+                    self._order.append(position)
                     add(free, twins.room.requests, -1)
                     if self._extend():
                         return True
                     add(free, twins.room.requests)
                     self._placed.pop()
-                    twins.waiting.append(position)
+                    twins.waiting.append(self._order.pop())
         self._dead_ends.add(state)
         return False
 

@@ -52,9 +52,6 @@ def _why_not_together(view: FreeCapacity, demands: Sequence[Demand]) -> str:
         return ""
     name, amount = main_resource(demands)
     needs = f"needs {format_milli(name, amount)} {name}"
-    if required and place(view, [each._replace(rules=NO_RULES) for each in demands]) is None:
-        noun = required[-1].scope.domain
-        return f"{needs}; each part fits in one {noun}, but not all of them at once"
     rules = [each.rules for each in packer.peers.traits]
     named = {
         "pod affinity": any(each.affinity for each in rules),
@@ -64,6 +61,10 @@ def _why_not_together(view: FreeCapacity, demands: Sequence[Demand]) -> str:
         "host ports": any(each.ports for each in rules),
     }
     causes = " and ".join(text for text, applies in named.items() if applies)
+    lawless = [each._replace(rules=NO_RULES) for each in demands]
+    if required and (not causes or (len(required) > 1 and place(view, lawless) is None)):
+        noun = required[-1].scope.domain
+        return f"{needs}; each part fits in one {noun}, but not all of them at once"
     return f"{needs}; the nodes that have room are ruled out by {causes}" if causes else ""
 
 

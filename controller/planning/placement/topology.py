@@ -102,8 +102,11 @@ class Packer:
                 ),
                 # A pin would leave such a pod one domain to spread over, and so nothing to obey.
                 node if exact and not any(x.honors_affinity for x in old.rules.spread) else "",
+                wave,
             )
-            for old, new, node in zip(self._demands, narrowed, nodes, strict=True)
+            for old, new, node, wave in zip(
+                self._demands, narrowed, nodes, self.peers.waves, strict=True
+            )
         ]
         return Placement(nodes, pins)
 

@@ -25,6 +25,14 @@ class Budget(NamedTuple):
     def ceiling(self) -> int:
         return self.replicas + self.surge
 
+    def shifted(self, ready: int) -> "Budget":
+        """For so many more units, or fewer, all of which are ready and stay."""
+        return self._replace(
+            replicas=self.replicas + ready,
+            floor=self.floor + ready,
+            min_available=self.min_available + ready,
+        )
+
 
 class Timeouts(NamedTuple):
     schedule: float

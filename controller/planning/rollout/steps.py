@@ -51,6 +51,7 @@ class Goal(NamedTuple):
     partition: int = 0  # so many of the first units stay as they are, and return as they were
     highest_first: bool = False
     keep_surge: bool = False
+    first_free: int = 0  # all indices below this are in use, whether or not the planner sees them
 
 
 @dataclass(slots=True)
@@ -220,7 +221,7 @@ class _Planner:
             return
         # The lowest that are free, so that the indices of kept units stay below the ceiling.
         taken = {*self.wanted, *self.goal.base, *(unit.index for unit in self.extras)}
-        free = (index for index in count() if index not in taken)
+        free = (index for index in count(self.goal.first_free) if index not in taken)
         for index in islice(free, missing):
             reused = index in self.steps.remove
             if reused:

@@ -112,7 +112,19 @@ class ComponentPlan:
 
     @property
     def new_available(self) -> int:
-        return sum(unit.updated and unit.available for unit in self.units)
+        return sum(unit.updated and unit.available for unit in self.units) + self.hidden_updated
+
+    @property
+    def hidden_updated(self) -> int:
+        return self.view.hidden_by_hash.get(self.target_hash, 0)
+
+    @property
+    def outdated_units(self) -> int:
+        return sum(not unit.updated for unit in self.units) + self.view.hidden - self.hidden_updated
+
+    @property
+    def whole_budget(self) -> Budget:
+        return self.budget.shifted(self.view.hidden)
 
     @property
     def progress_limit(self) -> float | None:
@@ -124,7 +136,7 @@ class ComponentPlan:
     def progress(self) -> Fraction:
         wanted = self.view.wanted
         begun = sum(unit.updated and unit.index in wanted for unit in self.units)
-        return Fraction(begun, len(wanted)) if wanted else Fraction(1)
+        return Fraction(begun + self.hidden_updated, self.view.size) if wanted else Fraction(1)
 
 
 @dataclass(slots=True)
@@ -187,7 +199,12 @@ def facts_of(
         idle=idle,
         outdated=outdated,
         serving=not (outdated or idle) and any(each.view.available for each in replicas),
-        available=sum(each.new_available for each in components),
+        available=sum(
+            each.new_available * replica.view.weight
+            for replica in replicas
+            if replica.view.wanted
+            for each in replica.components
+        ),
         at_floor=any(each.new_available for each in changed) and all(map(_is_at_floor, changed)),
         complete=not left and not untried(replicas),
         at_partition=bool(left) and all(each.at_partition for each in left),
@@ -226,13 +243,12 @@ def _assess(
         retired = not surge and unit.index in view.retired
         units.append(Unit(unit.index, updated, *state, *marks, because, retired))
     without_surge = rollout.dropped_surge(view.name) is not None
-    budget = budget_for(
-        view.settings, len(view.wanted), view.min_available, without_surge=without_surge
-    )
+    budget = budget_for(view.settings, view.size, view.min_available, without_surge=without_surge)
+    budget = budget.shifted(-view.hidden)
     # If only N units have been placed at once during this replica's turn, the update waits for
     # only N. The others are `roomless`: they lacked room anyway, so they must not fail the update.
     unplaced = [index for index in view.wanted if not view.units[index].placed]
-    owed = len(view.wanted) if had_room is None else min(len(view.wanted), had_room)
+    owed = len(view.wanted) if had_room is None else min(len(view.wanted), had_room - view.hidden)
     owed = max(owed, len(view.wanted) - len(unplaced))
     roomless = unplaced[len(unplaced) - (len(view.wanted) - owed) :]
     if rollout.phase is Phase.CREATING:
@@ -241,6 +257,7 @@ def _assess(
     # It holds back only the way forward, and only if there is a revision to stay on.
     partitioned = changed and rollout.phase is Phase.PROGRESSING and revisions.stable is not None
     partition = view.settings.partition if partitioned else 0
+    owed += view.hidden
     return ComponentPlan(view, target, units, budget, changed, owed, frozenset(roomless), partition)
 
 
@@ -255,7 +272,7 @@ def _crash(
     for replica in replicas:
         has_turn = replica.view.index in turns
         for each in (each for each in replica.components if each.changed):
-            view, budget = each.view, each.budget
+            view, budget = each.view, each.whole_budget
             whole = (unit.index for unit in each.units if unit.updated and unit.placed)
             abort = crash_abort(
                 revisions.rollout,
@@ -263,7 +280,9 @@ def _crash(
                 (view.units[index].pods for index in whole),
                 settings=view.settings,
                 budget=budget,
-                planned=max(budget.ceiling if has_turn else budget.replicas, len(each.units)),
+                planned=max(
+                    budget.ceiling if has_turn else budget.replicas, len(each.units) + view.hidden
+                ),
                 now=now,
             )
             if abort:
@@ -298,8 +317,8 @@ def _stable_crash(suspects: list[ComponentPlan], revisions: Revisions, now: floa
             view.name,
             (unit.pods for unit in units if unit.placed),
             settings=view.settings,
-            budget=each.budget,
-            planned=each.budget.replicas,
+            budget=each.whole_budget,
+            planned=view.size,
             now=now,
         )
         if abort:

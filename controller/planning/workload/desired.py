@@ -32,6 +32,7 @@ from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.subjects import name_subjects, rollback_subjects
 from controller.planning.workload.termination import plan_termination
 from controller.planning.workload.turns import Turns, take_turns
+from controller.planning.workload.window import TooNarrow
 
 # Keeps a pass short when a clique scales out by thousands. The rest follow as these are placed.
 MAX_SINGLE_CLAIMS = 256
@@ -115,9 +116,23 @@ def desired_state(inputs: SetPlanInput) -> Desired:
         desired.layouts.append((layout, batching))
     layouts = [layout for layout, _ in desired.layouts]
     desired.restarts = follow_restarts(restarts, layouts, now, desired.wake_at)
+    if _concerns_the_hidden(desired):
+        raise TooNarrow
     if inputs.places_gangs and not lack:
         desired.needs = _needs(desired)
     return desired
+
+
+def _concerns_the_hidden(desired: Desired) -> bool:
+    window = desired.inputs.children.window
+    if window is None:
+        return False
+    bases = (x.name == layout.name for layout, own in desired.layouts for x in own.batches)
+    return (
+        window.heading != desired.revisions.heading.hash
+        or desired.view.oversized
+        or bool(window.units and (any(bases) or not desired.moves.keys().isdisjoint(window.units)))
+    )
 
 
 def _terminate(layout: Layout, desired: Desired) -> None:

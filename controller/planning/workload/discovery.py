@@ -20,6 +20,7 @@ from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
 from controller.planning.workload.metadata import Values
 from controller.planning.workload.revisions import Revisions
+from controller.planning.workload.window import TooNarrow
 
 _Part = tuple[str, str]  # a component, and a unit hash
 _Parts = Mapping[str, frozenset[_Part]]  # by revision
@@ -64,7 +65,10 @@ def plan_discovery(layout: Layout, revisions: Revisions, inputs: SetPlanInput) -
     made_on = _made_on(layout)
     # Where all was made on one revision, there is nothing to choose.
     selected = _choose(made_on, layout, revisions) if len(made_on) > 1 else made_on
-    return Discovery(layout.name, selected)
+    found, window = Discovery(layout.name, selected), inputs.children.window
+    if window and window.discovery.get(layout.name, found) != found:
+        raise TooNarrow
+    return found
 
 
 def _made_on(layout: Layout) -> _Parts:
@@ -87,6 +91,8 @@ def _choose(made_on: _Parts, layout: Layout, revisions: Revisions) -> _Parts:
     whole = {name: _parts_of(known[name], layout) for name in sorted(known)}
     present = set(map(_part_of, layout.units))
     ready = Counter(_part_of(unit) for unit in layout.units if unit.ready)
+    for view in layout.plan.view.components:
+        ready.update({(view.name, each): count for each, count in view.hidden_by_hash.items()})
 
     def standing(parts: frozenset[_Part]) -> tuple[int, int, int]:
         counts = [ready[each] for each in parts]

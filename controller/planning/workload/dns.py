@@ -68,6 +68,10 @@ def may_be_published(pod: Pod) -> bool:
     return labels.IN_DNS in pod.metadata.labels and bool(pod.node) and not pod.finished
 
 
+def is_selectable(pod: Pod, now: float) -> bool:
+    return now >= _selectable_at([pod])
+
+
 def _selects_on_label(children: Children, service: str) -> bool:
     live = children.services.get(service)
     digest = live.metadata.annotations.get(labels.SPEC_HASH, "") if live else ""

@@ -20,6 +20,7 @@ from controller.kube.objects import Json, ObjectMeta
 from controller.planning.placement.eligibility import objection
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot
+from controller.planning.workload.window import TooNarrow
 
 USER_BUDGET = "UserBudget"
 _MAX_AVOIDED_NODES = 32
@@ -57,6 +58,8 @@ def protect(layouts: Sequence[Layout], inputs: SetPlanInput) -> Protection:
     owner, kind = inputs.owner, conditions.EVICTIONS_HELD
     slots = [(each, slot) for each in layouts for slot in each.slots() if _moves(slot.unit, inputs)]
     if theirs := next(_users_budgets([slot for _, slot in slots], inputs), None):
+        if inputs.children.window and inputs.children.window.protected:
+            raise TooNarrow
         message = (
             f"the PodDisruptionBudget {theirs} selects its pods, and with two every eviction would "
             "fail, so Tidegate makes none; units still move when their node is cordoned"
@@ -128,6 +131,7 @@ def _pods_to_keep(protected: Sequence[Pod], inputs: SetPlanInput) -> int:
     pods = (pod for own in inputs.children.pods.values() for pod in own)
     labelled = [pod for pod in pods if labels.PROTECTED in pod.metadata.labels]
     count = len({pod.metadata.uid for pod in (*labelled, *protected)})
+    count += inputs.children.window.protected if inputs.children.window else 0
     if any(pod.node in inputs.draining_nodes for pod in labelled):
         own = (each for each in inputs.children.disruption_budgets if is_owned(each, inputs.owner))
         counts = (each.spec.min_available for each in own)

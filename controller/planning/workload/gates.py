@@ -116,7 +116,9 @@ def _next_to_open(
     unplaced = [slot for slot in batch.minimum if not slot.bound]
     nodes = dict(zip(unplaced, verdict.nodes if steer else (), strict=False))
     held = [slot for slot in (unplaced if by_size else batch.slots) if not slot.released]
-    if by_size and len(unplaced) > 1:
+    if later := {slot for slot, pin in zip(unplaced, verdict.pins, strict=False) if pin.wave}:
+        held = [slot for slot in held if slot not in later]
+    elif by_size and len(unplaced) > 1:
         # Don't wait for a pod that the scheduler turned down: it may have affinity to a later one.
         sizes = {
             slot: size(slot.pod.demand)

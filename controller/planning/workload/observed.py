@@ -22,6 +22,7 @@ from controller.planning.rollout.steps import Because
 from controller.planning.workload.failures import FailureLog
 from controller.planning.workload.revisions import Revisions
 from controller.planning.workload.sizes import as_made
+from controller.planning.workload.window import Window
 
 _DEFAULT_SETTINGS = SetRollingUpdate()
 
@@ -43,6 +44,7 @@ class Children:
     disruption_budgets: Sequence[DisruptionBudget] = ()  # all of the namespace's
     pod_names: Container[str] = ()  # every name in use in the namespace
     stopping: Callable[[str], Pod | None] = lambda name: None  # the terminating pod of that name
+    window: Window | None = None  # if the rest leaves out what is at rest
 
 
 @dataclass(slots=True, eq=False)
@@ -132,6 +134,9 @@ class ComponentView:
     units: dict[int, UnitView] = field(default_factory=dict)  # all wanted ones, and any with pods
     order: str = ""  # the annotation INDICES, which `wanted` follows
     retired: Collection[int] = ()  # unless a surge unit has taken the index since
+    # By unit hash: ready units that a narrow pass doesn't see. `wanted`, `minimum` and the budget
+    # leave them out too, so counts still compare as they would with them.
+    hidden_by_hash: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def base(self) -> Sequence[int]:
@@ -146,6 +151,18 @@ class ComponentView:
             self.retired = {index for index in retired if index not in self.wanted}
 
     @property
+    def hidden(self) -> int:
+        return sum(self.hidden_by_hash.values())
+
+    @property
+    def size(self) -> int:
+        return len(self.wanted) + self.hidden
+
+    def narrow(self, window: Window | None) -> None:
+        if window and self.object_name in window.units:
+            self.wanted, self.hidden_by_hash = window.units[self.object_name]
+
+    @property
     def settings(self) -> SetRollingUpdate:
         return (self.group or self.cliques[0]).rolling_update or _DEFAULT_SETTINGS
 
@@ -155,7 +172,8 @@ class ComponentView:
 
     @property
     def minimum(self) -> int:
-        return min(self.min_available, len(self.wanted))
+        whole = min(self.min_available, self.size)
+        return max(whole - self.hidden, min(whole, 1))
 
     @property
     def ready_units(self) -> int:
@@ -179,6 +197,7 @@ class ReplicaView:
     name: str
     components: list[ComponentView]
     wanted: bool = True  # False if it is kept after a scale-in, as no wanted replica serves
+    weight: int = 1  # itself, and those just like it that a narrow pass doesn't see
 
     @property
     def available(self) -> bool:
@@ -263,8 +282,11 @@ class _Observer:
                 index = index_label(clique.metadata, labels.GROUP_REPLICA)
                 self.group_replicas.setdefault(group, set()).add(index)
         self.indices = _first_indices(spec.replicas, owner.annotations.get(labels.VACANT_REPLICAS))
+        self.weights = children.window.replicas if children.window else {}
+        self.indices = list(self.weights) or self.indices
         self.view = SetView([], [], [], oversized=False)
-        self.view.oversized = self._pods_asked_for() > MAX_PODS_PER_SET
+        asked_for = (self._pods_asked_for(x) * self.weights.get(x, 1) for x in self.indices)
+        self.view.oversized = sum(asked_for) > MAX_PODS_PER_SET
 
     def observe(self) -> SetView:
         self.view.replicas = [self._replica(index) for index in self.indices]
@@ -281,7 +303,8 @@ class _Observer:
         groups = self.spec.template.pod_clique_scaling_groups
         components = [self._clique(index, each) for each in self.standalone]
         components += [self._group(index, each) for each in groups]
-        return ReplicaView(index, names.set_replica(self.owner.name, index), components)
+        name = names.set_replica(self.owner.name, index)
+        return ReplicaView(index, name, components, weight=self.weights.get(index, 1))
 
     def _serves(self, replica: ReplicaView) -> bool:
         steady_at = max((pod.steady_at for pod in replica.pods() if pod.ready), default=0.0)
@@ -302,25 +325,24 @@ class _Observer:
                     return
                 del self.view.strays[strays:]  # they go with the rest of the replica
 
-    def _pods_asked_for(self) -> int:
+    def _pods_asked_for(self, replica: int) -> int:
         total = 0
-        for replica in self.indices:
-            for clique in self.standalone:
-                total += self._clique_size(
-                    names.component(self.owner.name, replica, clique.name), clique
+        for clique in self.standalone:
+            total += self._clique_size(
+                names.component(self.owner.name, replica, clique.name), clique
+            )
+        for group in self.spec.template.pod_clique_scaling_groups:
+            name = names.component(self.owner.name, replica, group.name)
+            members = [self.templates[each] for each in group.clique_names]
+            replicas = self._group_size(name, group)
+            wanted = first_indices(_order_of(self.children.groups.get(name)), replicas)
+            made = [index for index in self.group_replicas.get(name, ()) if index in wanted]
+            total += (replicas - len(made)) * sum(each.spec.replicas for each in members)
+            for index in made:
+                total += sum(
+                    self._clique_size(names.member(name, index, each.name), each)
+                    for each in members
                 )
-            for group in self.spec.template.pod_clique_scaling_groups:
-                name = names.component(self.owner.name, replica, group.name)
-                members = [self.templates[each] for each in group.clique_names]
-                replicas = self._group_size(name, group)
-                wanted = first_indices(_order_of(self.children.groups.get(name)), replicas)
-                made = [index for index in self.group_replicas.get(name, ()) if index in wanted]
-                total += (replicas - len(made)) * sum(each.spec.replicas for each in members)
-                for index in made:
-                    total += sum(
-                        self._clique_size(names.member(name, index, each.name), each)
-                        for each in members
-                    )
         return total
 
     def _clique_size(self, name: str, template: CliqueTemplate) -> int:
@@ -349,6 +371,7 @@ class _Observer:
         minimum = template.spec.min_available or 1
         component = ComponentView(template.name, name, None, (template,), wanted, minimum)
         component.follow(self.children.cliques.get(name))
+        component.narrow(self.children.window)
         pods = self._claim_pods(name)
         for index in sorted({*component.wanted, *pods}):
             own = {index: pods[index]} if index in pods else {}
@@ -366,6 +389,7 @@ class _Observer:
             template.name, name, template, cliques, wanted, template.min_available, base
         )
         component.follow(child)
+        component.narrow(self.children.window)
         for index in sorted({*component.wanted, *self.group_replicas.get(name, ())}):
             members = self._members(
                 {names.member(name, index, each.name): each for each in cliques}

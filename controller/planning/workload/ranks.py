@@ -10,11 +10,12 @@ from controller.planning.workload.layout import Layout, PodSlot
 def rank_variables(slot: PodSlot, layout: Layout, subdomain: str) -> dict[str, str]:
     if slot.unit.component.view.group:
         cliques = {each.clique: each.indices for each in slot.unit.view.members}
+        sizes = [len(indices) for indices in cliques.values()]
     else:
-        components = layout.plan.view.components
-        cliques = {each.object_name: each.wanted for each in components if not each.group}
+        standalone = [each for each in layout.plan.view.components if not each.group]
+        cliques = {each.object_name: each.wanted for each in standalone}
+        sizes = [each.size for each in standalone]
     own = slot.member.clique
-    sizes = [len(indices) for indices in cliques.values()]
     hosts = (f"{name}-{indices[0]}" for name, indices in cliques.items() if indices)
     leader = next(hosts, f"{own}-{slot.index}")
     return {

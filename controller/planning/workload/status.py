@@ -1,6 +1,6 @@
 """A set's status: its counts and its conditions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -101,8 +101,8 @@ def build_status(
         state=state.value,
         conditions=conditions.stamp(found, inputs.status.conditions, generation, inputs.now),
         replicas=inputs.spec.replicas,
-        available_replicas=len(available),
-        updated_replicas=sum(_on_spec_revision(each, desired) for each in available),
+        available_replicas=sum(each.view.weight for each in available),
+        updated_replicas=sum(x.view.weight for x in available if _on_spec_revision(x, desired)),
         surge=Surge(
             len(surge), sum(each.placed for each in surge), sum(each.ready for each in surge)
         )
@@ -175,6 +175,11 @@ def _components(desired: Desired) -> Iterator[ComponentPlan]:
     return (each for replica in desired.turns.replicas for each in replica.components)
 
 
+def _total(desired: Desired, count: Callable[[ComponentPlan], int]) -> int:
+    replicas = desired.turns.replicas
+    return sum(count(each) * one.view.weight for one in replicas for each in one.components)
+
+
 def _on_spec_revision(replica: ReplicaPlan, desired: Desired) -> bool:
     revision = desired.revisions.spec
     return all(
@@ -202,14 +207,14 @@ def _progress(desired: Desired, rollout: Rollout) -> SetProgress | None:
         progress = SetProgress(progress.update_started_at, ended, progress.last_progressed_at)
     else:
         return None
-    cliques = [each for each in _components(desired) if not each.view.group]
-    groups = [each for each in _components(desired) if each.view.group]
     return replace(
         progress,
-        updated_pod_cliques_count=sum(not each.outdated for each in cliques),
-        total_pod_cliques_count=len(cliques),
-        updated_pod_clique_scaling_groups_count=sum(not each.outdated for each in groups),
-        total_pod_clique_scaling_groups_count=len(groups),
+        updated_pod_cliques_count=_total(desired, lambda x: not (x.view.group or x.outdated)),
+        total_pod_cliques_count=_total(desired, lambda x: not x.view.group),
+        updated_pod_clique_scaling_groups_count=_total(
+            desired, lambda x: bool(x.view.group) and not x.outdated
+        ),
+        total_pod_clique_scaling_groups_count=_total(desired, lambda x: bool(x.view.group)),
     )
 
 
@@ -222,7 +227,6 @@ def _symptoms(desired: Desired, rollout: Rollout, findings: Findings) -> Symptom
         plain = worst.expected or Hold.USER_PAUSE in rollout.holds
         reason = reconciling.reason if plain else worst.reason
         unready = Cause(reason, f"{reconciling.message}: {worst.message}")
-    outdated = (not unit.updated for each in _components(desired) for unit in each.units)
     return Symptoms(
         "AllReplicasReady",
         moving=desired.turns.update is not None,
@@ -230,7 +234,7 @@ def _symptoms(desired: Desired, rollout: Rollout, findings: Findings) -> Symptom
         reconciling=reconciling,
         refusal=_refusal(desired),
         lasting_error=desired.lasting_error,
-        aborted_units=sum(outdated) if rollout.abort else 0,
+        aborted_units=_total(desired, lambda x: x.outdated_units) if rollout.abort else 0,
         disruption=disruptions.stall(findings.drains, list(desired.restarts.values())),
         draining=disruptions.activity(findings.drains) is not None,
     )

@@ -66,6 +66,7 @@ def take_turns(
                 partition=component.partition,
                 highest_first=revisions.spec.identity is not None,
                 keep_surge=component.view.settings.keep_surge,
+                first_free=component.view.size if component.view.hidden else 0,
             )
             component.steps = plan_steps(
                 component.view.wanted, component.units, component.budget, goal
@@ -256,7 +257,7 @@ def _in_step_with(peers: list[ComponentPlan], component: ComponentPlan, goal: Go
     slowest = min(peer.progress for peer in peers)
     unverified = [peer for peer in peers if not peer.new_available and peer.view.wanted]
     return goal._replace(
-        max_updated=int(slowest * len(component.view.wanted)) + 1,
+        max_updated=int(slowest * component.view.size) + 1 - component.hidden_updated,
         keep_last_old=any(not _must_go_dark(peer) for peer in unverified),
     )
 

@@ -14,6 +14,7 @@ from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.api.lws.leaderworkerset import leader_worker_set_of, written_as
 from controller.kube.client import untyped
 from controller.kube.errors import NotFound
+from controller.kube.informer import Informer
 from controller.kube.objects import HasMetadata, ObjectMeta, Resource
 from controller.kube.writer import Writer, run_all
 from controller.planning.adoption import grove, leaderworkerset
@@ -22,7 +23,7 @@ from controller.planning.adoption.plan import Adoption, plan_adoption
 from controller.planning.workload.plan import SetPlan
 from controller.planning.workload.writes import ChildWrites
 from controller.reconcilers.adoption.read import is_held_by_stateful_sets, read_found
-from controller.reconcilers.cluster import Cluster
+from controller.reconcilers.cluster import Cluster, is_ours
 from controller.reconcilers.refusals import RefusedWrites
 from controller.reconcilers.sets.apply import SetApplier
 from controller.reconcilers.sets.observe import gang_scheduler, observe_children
@@ -34,10 +35,16 @@ _HEAD_START = 1.0
 class Adopter:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
+        kinds: list[Informer[Any]] = [cluster.cliques, cluster.groups, cluster.gangs]
+        self._foreign = [
+            each.add_index(lambda x: () if is_ours(x.metadata) else (x.metadata.namespace,))
+            for each in kinds
+        ]
 
     async def other_operator(self, owner: PodCliqueSet) -> str | None:
         cluster, metadata = self._cluster, owner.metadata
-        for child in self._children(metadata):
+        has_foreign = any(each.get(metadata.namespace) for each in self._foreign)
+        for child in self._children(metadata) if has_foreign else ():
             manager = child.metadata.labels.get(labels.MANAGED_BY, labels.MANAGER)
             if manager != labels.MANAGER:
                 return manager

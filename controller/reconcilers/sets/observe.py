@@ -1,19 +1,22 @@
 """Reads what a set owns from the caches."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from controller.api import labels
 from controller.api.core.builtin import AUTOSCALER, SERVICE
 from controller.api.core.pod import POD, Pod
+from controller.api.grove.podclique import POD_CLIQUE
 from controller.api.grove.podcliqueset import PodCliqueSet, SetStatus
 from controller.api.grove.podgang import POD_GANG
 from controller.api.grove.scalinggroup import SCALING_GROUP
 from controller.api.grove.sharing import COMPUTE_DOMAIN, RESOURCE_CLAIM
-from controller.kube.objects import HasMetadata, Key
+from controller.kube.objects import HasMetadata, Key, ObjectMeta, Resource
 from controller.planning.workload.gang_scheduler import GangScheduler
 from controller.planning.workload.observed import Children
+from controller.planning.workload.rest import Name
+from controller.planning.workload.window import Window
 from controller.reconcilers.cluster import Cluster
 
 T = TypeVar("T", bound=HasMetadata)
@@ -32,10 +35,28 @@ class _PodNames:
         return pod if pod and pod.metadata.terminating else None
 
 
-def observe_children(cluster: Cluster, owner: PodCliqueSet) -> Children:
+def observe_children(
+    cluster: Cluster, owner: PodCliqueSet, narrow: tuple[Window, set[Name]] | None = None
+) -> Children:
     metadata = owner.metadata
-    cliques = _by_name(cluster.cliques_of_set(metadata))
-    gangs = _by_name(cluster.owned(POD_GANG, metadata))
+    window, shown = narrow or (None, set[Name]())
+
+    def owned(resource: Resource[T], *owners: ObjectMeta) -> dict[str, T]:
+        if window is None:
+            return _by_name(x for each in owners for x in cluster.owned(resource, each))
+        uids, informer = {each.uid for each in owners}, cluster.informer(resource)
+        named = sorted(name for kind, name in shown if kind == resource.kind)
+        found = filter(None, (informer.get(Key(metadata.namespace, name)) for name in named))
+        return _by_name(x for x in found if (by := x.metadata.controller) and by.uid in uids)
+
+    def pods_of(clique: ObjectMeta) -> Collection[Pod]:
+        if window and clique.name in window.units:
+            return owned(POD, clique).values()
+        return cluster.owned(POD, clique)
+
+    groups, gangs = owned(SCALING_GROUP, metadata), owned(POD_GANG, metadata)
+    cliques = owned(POD_CLIQUE, metadata, *(each.metadata for each in groups.values()))
+    pods = {name: pods_of(each.metadata) for name, each in cliques.items()}
     scheduler, _ = gang_scheduler(cluster, owner)
     pod_groups = (
         [cluster.owned(scheduler.resource, gang.metadata) for gang in gangs.values()]
@@ -43,23 +64,22 @@ def observe_children(cluster: Cluster, owner: PodCliqueSet) -> Children:
         else []
     )
     restarts = owner.spec.template.restarts_whole or owner.status.restarts
-    watched = (
-        pod for each in cliques.values() if restarts for pod in cluster.owned(POD, each.metadata)
-    )
+    watched = (pod for own in pods.values() if restarts for pod in own)
     return Children(
         cliques=cliques,
-        groups=_by_name(cluster.owned(SCALING_GROUP, metadata)),
+        groups=groups,
         gangs=gangs,
-        pods={name: cluster.live_pods(each) for name, each in cliques.items()},
-        services=_by_name(cluster.owned(SERVICE, metadata)),
-        autoscalers=_by_name(cluster.owned(AUTOSCALER, metadata)),
-        scheduler_groups=_by_name(each for owned in pod_groups for each in owned),
+        pods={name: cluster.live(own) for name, own in pods.items()},
+        services=owned(SERVICE, metadata),
+        autoscalers=owned(AUTOSCALER, metadata),
+        scheduler_groups=_by_name(each for own in pod_groups for each in own),
         resource_claims=_by_name(cluster.owned(RESOURCE_CLAIM, metadata)),
         compute_domains=_by_name(cluster.owned(COMPUTE_DOMAIN, metadata)),
         terminating=[pod for pod in watched if pod.metadata.terminating],
         disruption_budgets=cluster.budgets_in(metadata.namespace),
         pod_names=(names := _PodNames(cluster, metadata.namespace)),
         stopping=names.stopping,
+        window=window,
     )
 
 
@@ -79,15 +99,6 @@ def revisions_running(children: Children, status: SetStatus) -> set[str]:
         *(unit.revision for each in status.drains for unit in each.displaced),
         *(revision for each in status.restarts for revision in each.revisions.values()),
     }
-
-
-def other_manager(children: Children) -> str | None:
-    managers = (
-        child.metadata.labels.get(labels.MANAGED_BY, labels.MANAGER)
-        for kind in (children.cliques, children.groups, children.gangs)
-        for child in kind.values()
-    )
-    return next((manager for manager in managers if manager != labels.MANAGER), None)
 
 
 def _by_name(objects: Iterable[T]) -> dict[str, T]:

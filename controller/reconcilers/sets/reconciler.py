@@ -20,13 +20,16 @@ from controller.planning.adoption.found import is_asked_for
 from controller.planning.adoption.templates import as_adopted
 from controller.planning.kinds.podcliqueset import stored_rollout
 from controller.planning.placement.claims import Owner
+from controller.planning.placement.queue import Queue
 from controller.planning.workload import dns
 from controller.planning.workload.desired import Desired
+from controller.planning.workload.focus import Focus
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
 from controller.planning.workload.plan import SetPlan, plan_set
 from controller.planning.workload.status import headline, refused_status
-from controller.planning.workload.summary import summarize
+from controller.planning.workload.summary import ComponentSummary, summarize
+from controller.planning.workload.window import TooNarrow
 from controller.reconcilers.adoption.adopter import Adopter
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.metrics import PassResult
@@ -36,12 +39,14 @@ from controller.reconcilers.refusals import RefusedWrites, announcing_refusal, r
 from controller.reconcilers.sets.announce import announce, warn
 from controller.reconcilers.sets.apply import SetApplier
 from controller.reconcilers.sets.history import History
-from controller.reconcilers.sets.observe import gang_scheduler, observe_children, revisions_running
+from controller.reconcilers.sets.large import Focuses, with_queue
+from controller.reconcilers.sets.observe import gang_scheduler, revisions_running
 from controller.reconcilers.sets.triggers import Triggers
 from controller.reconcilers.sets.validation import Validation, validate_spec
 
 _LOOK_AGAIN = 10.0  # no watch tells of a change to another operator's objects
 _NEXT_STEP = 0.25
+_AT_ONCE = 0.001
 
 
 @dataclass(slots=True)
@@ -60,7 +65,7 @@ class SetReconciler:
         self._cluster, self._placement = cluster, placement
         self._memories: dict[Key, SetMemory] = {}
         self._pacer = Pacer()
-        self._adopter = Adopter(cluster)
+        self._adopter, self._focuses = Adopter(cluster), Focuses(cluster)
         self._leaving = cluster.pods.add_index(dns.set_to_withdraw_from)
         self._controller = cluster.controller("podcliqueset", self._reconcile, workers=32)
         placement.on_verdict[POD_CLIQUE_SET.kind] = self._controller.enqueue
@@ -94,6 +99,9 @@ class SetReconciler:
             self._memories[key] = SetMemory(owner.metadata.uid, History(self._cluster))
         try:
             return await self._pass(owner, self._memories[key], self._controller.writer(key))
+        except TooNarrow:
+            self._focuses.forget(key)
+            return _AT_ONCE
         except NotFound:
             return None  # the set was deleted under us, and that event is on its way
         finally:
@@ -111,12 +119,12 @@ class SetReconciler:
             owner = replace(owner, status=SetStatus(conditions=status.conditions))
         validation = await self._validate(owner, memory)
         await self._cluster.pod_events.explain_ended(metadata.namespace)
-        children = observe_children(self._cluster, owner)
         if validation.held:  # what runs is looked after, and the edit is not yet observed
             metadata = replace(metadata, generation=owner.status.observed_generation)
         if validation.valid is None:
             return await self._refuse(owner, memory, writer, INVALID_SPEC, validation.problem)
 
+        children, focus = self._focuses.observe(owner, memory.validated)
         inputs = self._inputs(replace(owner, metadata=metadata), memory, validation, children)
         refused = RefusedWrites()
         self._cluster.child_refusals.copy_to(refused, metadata.key)
@@ -131,13 +139,13 @@ class SetReconciler:
             inputs = dataclasses.replace(
                 inputs, unsaved=True, status=replace(inputs.status, accepted=accepted)
             )
-        desired, plan = self._plan(inputs)
+        desired, plan, summary = await self._plan(inputs, focus)
         memory.unsaved = status = plan.status
         stuck = [(each.component, each.reason) for each in status.stuck]
         self._cluster.update_metrics.report(
             POD_CLIQUE_SET.kind,
             metadata.key,
-            PassResult(stuck, summarize(desired), written_as(metadata)[1].name),
+            PassResult(stuck, summary, written_as(metadata)[1].name),
         )
 
         leaving = self._leaving.get(metadata.key)
@@ -148,7 +156,7 @@ class SetReconciler:
             except (Forbidden, Invalid, Unavailable):
                 # No new decision may be acted on, but what is lost is still repaired.
                 stored = dataclasses.replace(inputs, status=owner.status, unsaved=True)
-                await applier.apply(self._plan(stored)[1])
+                await applier.apply((await self._plan(stored, focus))[1])
                 raise
         await applier.apply(plan)
         with refused.noting("ControllerRevisionDeleteFailed"):
@@ -160,7 +168,7 @@ class SetReconciler:
         for_dns = dns.wake_times((layout for layout, _ in desired.layouts), children, inputs.now)
         waits = [at - self._cluster.clock() for at in (*plan.wake_at, *applier.wake_at, *for_dns)]
         waits += await self._report(owner, memory, writer, status, refused)
-        return max(0.001, min(waits)) if waits else None
+        return max(_AT_ONCE, min(waits)) if waits else None
 
     async def _adopt(
         self, owner: PodCliqueSet, memory: SetMemory, writer: Writer, operator: str
@@ -239,8 +247,16 @@ class SetReconciler:
             node_labels=cluster.node_labels,
         )
 
-    def _plan(self, inputs: SetPlanInput) -> tuple[Desired, SetPlan]:
-        planned = plan_set(inputs, self._placement.queue, self._cluster.settings.pods)
+    async def _plan(
+        self, inputs: SetPlanInput, focus: Focus | None
+    ) -> tuple[Desired, SetPlan, dict[str, ComponentSummary]]:
+        def think(queue: Queue) -> tuple[Desired, SetPlan, dict[str, ComponentSummary]]:
+            desired, plan = plan_set(inputs, queue, self._cluster.settings.pods)
+            if focus:
+                focus.learn(desired, plan)
+            return desired, plan, summarize(desired)
+
+        planned = await with_queue(inputs.children, self._placement.queue, think)
         self._placement.heard(_claimant(inputs.owner.key))
         return planned
 
@@ -289,6 +305,7 @@ class SetReconciler:
 
     def _forget(self, key: Key) -> None:
         self._memories.pop(key, None)
+        self._focuses.forget(key)
         self._pacer.forget(key)
         self._placement.withdraw(_claimant(key))
         self._cluster.recorder.forget(POD_CLIQUE_SET, key)

@@ -14,7 +14,7 @@ from controller.api.grove.podcliqueset import POD_CLIQUE_SET
 from controller.api.grove.scalinggroup import ScalingGroup
 from controller.api.grove.scheduler_group import SchedulerGroup
 from controller.api.lws import identity, leaderworkerset
-from controller.kube.objects import HasMetadata, Key, ObjectMeta
+from controller.kube.objects import HasMetadata, Key
 from controller.kube.watch_events import Added, Deleted, Updated, WatchEvent
 from controller.reconcilers.cluster import Cluster, is_ours, owner_in
 
@@ -23,12 +23,12 @@ class Triggers:
     def __init__(self, cluster: Cluster, enqueue: Callable[[Key], None]) -> None:
         self._cluster, self._enqueue = cluster, enqueue
         cluster.pods.subscribe(self._on_pod)
-        cluster.cliques.subscribe(self._on_scalable)
-        cluster.groups.subscribe(self._on_scalable)
+        cluster.cliques.subscribe(self._on_child)
+        cluster.groups.subscribe(self._on_child)
         for informer in (cluster.gangs, cluster.services, cluster.autoscalers, cluster.revisions):
-            informer.subscribe(self._on_other_child)
+            informer.subscribe(self._on_child)
         for shared in (cluster.resource_claims, cluster.compute_domains):
-            shared.subscribe(self._on_other_child)
+            shared.subscribe(self._on_child)
             shared.on_installed(self._enqueue_those_with_dependencies)
         cluster.bindings.subscribe(lambda event: self._enqueue_those_with_dependencies())
         cluster.claim_templates.subscribe(lambda event: self._enqueue_those_with_dependencies())
@@ -52,24 +52,17 @@ class Triggers:
             if (owner := self._cluster.sets.get(key)) and owner.spec.template.restarts_whole:
                 self._enqueue(key)  # a restart may be waiting for it to stop
             return
-        clique = self._cluster.clique_of(event.obj)
-        self._enqueue_set_of(clique.metadata if clique else event.obj.metadata)
+        self._enqueue_set_of(event.obj)
 
-    def _on_scalable(self, event: WatchEvent[PodClique | ScalingGroup]) -> None:
-        if not isinstance(event, Updated) or _read_by_set(event.old) != _read_by_set(event.obj):
-            self._enqueue_set_of(event.obj.metadata)
-
-    def _on_other_child(self, event: WatchEvent[HasMetadata]) -> None:
-        if not isinstance(event, Updated) or _marks(event.old.metadata) != _marks(
-            event.obj.metadata
-        ):
-            self._enqueue_set_of(event.obj.metadata)
+    def _on_child(self, event: WatchEvent[HasMetadata]) -> None:
+        if matters(event):
+            self._enqueue_set_of(event.obj)
 
     def _on_budget(self, event: WatchEvent[DisruptionBudget]) -> None:
         if isinstance(event, Updated) and event.old.spec == event.obj.spec:
             return
         if is_ours(event.obj.metadata):
-            self._enqueue_set_of(event.obj.metadata)
+            self._enqueue_set_of(event.obj)
         else:
             self._enqueue_those_that_move(event.obj.metadata.namespace)
 
@@ -96,7 +89,7 @@ class Triggers:
 
     def _on_scheduler_group(self, event: WatchEvent[SchedulerGroup]) -> None:
         if gang := owner_in(self._cluster.gangs, event.obj.metadata):
-            self._enqueue_set_of(gang.metadata)
+            self._enqueue_set_of(gang)
 
     def _enqueue_users_of(self, scheduler: str) -> None:
         for each in self._cluster.sets.all():
@@ -109,24 +102,34 @@ class Triggers:
                 if each.status.stuck:
                     self._enqueue(each.metadata.key)
 
-    def _enqueue_set_of(self, child: ObjectMeta) -> None:
-        """A label may lie, but all that it can get here is a pass that finds nothing to do."""
-        owner = child.controller
-        if owner and owner.kind == POD_CLIQUE_SET.kind:
-            self._enqueue(Key(child.namespace, owner.name))
-        elif (
-            owner
-            and owner.api_version == POD_CLIQUE_SET.api_version
-            and (name := child.labels.get(labels.PART_OF))
-        ):
-            self._enqueue(Key(child.namespace, name))
+    def _enqueue_set_of(self, child: HasMetadata) -> None:
+        if key := set_of(self._cluster, child):
+            self._enqueue(key)
 
 
-def _marks(metadata: ObjectMeta) -> tuple[object, ...]:
-    return metadata.labels, metadata.annotations, metadata.owner_references, metadata.terminating
+def set_of(cluster: Cluster, obj: HasMetadata) -> Key | None:
+    """A label may lie, but all that it can get here is a pass that finds nothing to do."""
+    clique = cluster.clique_of(obj) if isinstance(obj, Pod) else None
+    child = (clique or obj).metadata
+    owner = child.controller
+    if owner is None or owner.api_version != POD_CLIQUE_SET.api_version:
+        return None
+    name = owner.name if owner.kind == POD_CLIQUE_SET.kind else child.labels.get(labels.PART_OF)
+    return Key(child.namespace, name) if name else None
 
 
-def _read_by_set(child: PodClique | ScalingGroup) -> tuple[object, ...]:
+def matters(event: WatchEvent[HasMetadata]) -> bool:
+    """Whether it changes anything that a set's pass reads."""
+    if not isinstance(event, Updated) or isinstance(event.obj, Pod):
+        return True
+    return _read_by_set(event.old) != _read_by_set(event.obj)
+
+
+def _read_by_set(child: HasMetadata) -> tuple[object, ...]:
+    metadata = child.metadata
+    marks = metadata.labels, metadata.annotations, metadata.owner_references, metadata.terminating
+    if not isinstance(child, PodClique | ScalingGroup):
+        return marks
     breach = find(child.status.conditions, MIN_AVAILABLE_BREACHED)
     breached_at = breach.last_transition_time if breach and breach.status == "True" else None
-    return *_marks(child.metadata), child.spec, breached_at
+    return *marks, child.spec, breached_at
