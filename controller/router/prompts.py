@@ -56,7 +56,7 @@ def read_prompt(body: bytes, *, generates: bool = True) -> Prompt:
     if not generates:
         return Prompt(fields.model)
     parts, continued = _opening(fields)
-    if bytes(fields.prompt_cache_key) not in (b"", b"null", b'""'):
+    if _is_given(fields.prompt_cache_key):
         parts = [memoryview(fields.prompt_cache_key)]
     digest = hashlib.sha256()
     for part in parts:
@@ -65,15 +65,22 @@ def read_prompt(body: bytes, *, generates: bool = True) -> Prompt:
     return Prompt(fields.model, bytes(fields.stream) == b"true", conversation, continued)
 
 
+def _is_given(field: Raw) -> bool:
+    """Some clients send every field, with null for those that are unset."""
+    return bytes(memoryview(field)[:5]) not in (b"", b"null", b'""')
+
+
 def _opening(fields: _Body) -> tuple[list[memoryview], bool]:
     """A conversation's first request. Unlike a system prompt alone, that sets it apart."""
-    if fields.prompt:
-        return [_cut(memoryview(fields.prompt))], False
-    parts = [memoryview(fields.instructions)]
+    turns = next(filter(_is_given, (fields.messages, fields.input)), None)
+    if turns is None:
+        return [_cut(memoryview(fields.prompt))] if _is_given(fields.prompt) else [], False
+    # Beside `input`, `prompt` names a stored template, which is shared as a system prompt is.
+    parts = [memoryview(each) for each in (fields.instructions, fields.prompt) if _is_given(each)]
     try:
-        messages = msgspec.structs.astuple(_decode_opening(fields.messages or fields.input))
+        messages = msgspec.structs.astuple(_decode_opening(turns))
     except _NOT_JSON:
-        return [*parts, memoryview(fields.input)], False
+        return [*parts, memoryview(turns)], False
     asked = False
     for message in filter(None, messages):
         if asked and message.role not in ("user", "system", "developer"):

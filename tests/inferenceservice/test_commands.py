@@ -56,6 +56,9 @@ async def test_a_canary_and_steps_are_planned_steered_and_undone(world):
     assert service.status["url"] in said
     assert (await cli.plan(isvc(containers("model:v1"))))["action"] == "none"
     assert (await cli.plan(isvc(containers("model:v1", timeout=9))))["action"] == "adjust"
+    held = isvc(containers("model:v1"))
+    held["spec"]["routing"] = {"holdTimeout": "20m"}
+    assert [each["after"] for each in (await cli.plan(held))["otherChanges"]] == ["20m"]
     canary = containers("model:v2", canaryTrafficPercent=50, maxReplicas=3)
     plan = await cli.plan(isvc(canary))
     assert [each["path"] for each in plan["restartingChanges"]] == [

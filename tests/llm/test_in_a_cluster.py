@@ -7,6 +7,7 @@ import pytest
 from controller.api import labels
 from controller.kube.errors import Invalid
 from tests.canary.test_end_to_end import said
+from tests.cli.support import Cli
 from tests.disruption.support import events
 from tests.harness.objects import annotation, uids
 from tests.harness.serving import Served, answers, custom, gang, kfservice
@@ -61,6 +62,12 @@ async def test_models_and_keys_are_in_force_once_ready_and_a_double_claim_is_rep
     assert await world.router.metric("tidegate_router_taken_models", name="second") == 1
     assert await ask(world, "first", "k") == (200, "first:v1")
     assert await ask(world, "org/own") == (401, None)
+    assert "(ModelNameTaken)" in await said(world, "status", "second", exit_code=3)
+    for name, result in (("first", "second gets none"), ("third", "this one is not Ready")):
+        manifest = kfservice(custom("first:v1"), name=name)
+        manifest["spec"]["routing"] = OPENAI | {"models": ["org/own", "free"]}
+        [warning] = (await Cli(world).plan(manifest))["warnings"]
+        assert "second claims the model org/own too" in warning and result in warning
 
     await apply(world, custom("first:v1"), OPENAI | {"models": ["renamed"]}, "first")
     await first.settled()

@@ -46,6 +46,21 @@ def test_a_second_user_message_or_a_cache_key_sets_like_openings_apart():
     assert len({conversation(chat(text, prompt_cache_key="a")) for text in "xy"}) == 1
 
 
+@pytest.mark.parametrize(
+    ("field", "shared"),
+    [
+        ("messages", {"prompt": None, "input": None}),
+        ("input", {"messages": None}),
+        ("input", {"prompt": {"id": "stored"}}),
+    ],
+)
+def test_a_null_field_or_a_stored_prompt_makes_no_conversations_equal(field, shared):
+    def key(*turns):
+        return conversation(shared | {field: chat(*turns)["messages"]})
+
+    assert key("a") == key("a", "reply", "more") != key("b")
+
+
 def test_plain_text_changes_its_key_only_as_it_doubles():
     text = "".join(random.Random(0).choices("abc ", k=16_000))
     assert len({conversation({"prompt": text[:n]}) for n in range(4200, 16_000, 100)}) == 2

@@ -213,6 +213,7 @@ class WorkloadReport(JsonOutput):
     aborted_units: int = 0  # those that still run the aborted revision
     refusal: Problem | None = None  # why the spec is not in force
     refused_writes: list[Problem] = []
+    conflict: Problem | None = None  # another object has its Service's or a model's name
     phase: Phase | None = None  # of a KFService, its default's
     holds: list[Hold] = []
     probation: Probation | None = None
@@ -241,7 +242,7 @@ class WorkloadReport(JsonOutput):
         fine = self.state.healthy and self.serving is not Serving.REDUCED
         # Also while a pause holds the rollback.
         fine &= self.abort_kind not in (AbortKind.CRASHED, AbortKind.ANALYSIS_FAILED)
-        fine &= not self.verdict
+        fine &= not (self.verdict or self.conflict)
         return 0 if fine else NEEDS_ATTENTION
 
     @property
@@ -250,7 +251,7 @@ class WorkloadReport(JsonOutput):
         stuck = next((each for each in self.blockers if each.stuck), None)
         refused_write = next(iter(self.refused_writes), None)
         first = self.refusal or self.disruption or stuck
-        return first or self.abort or self.verdict or refused_write
+        return first or self.abort or self.verdict or refused_write or self.conflict
 
     @property
     def verdict(self) -> Problem | None:

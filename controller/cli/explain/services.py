@@ -12,6 +12,7 @@ from controller.cli.explain.report import (
     Clock,
     Component,
     Group,
+    Problem,
     Serving,
     Traffic,
     WaitingUnit,
@@ -73,11 +74,11 @@ def report_service(service: KFService, snapshot: Snapshot, now: float) -> Worklo
         for pod in replica.pods
     )
     ready = conditions.find(status.conditions, conditions.READY)
-    if ready and ready.reason == "ServiceConflict":
-        report.warnings.append(ready.message)
     models = conditions.find(status.conditions, MODELS_ROUTED)
-    if models and models.status == "False":
-        report.warnings.append(models.message)
+    for condition, reason in ((ready, "ServiceConflict"), (models, "ModelNameTaken")):
+        if condition and condition.reason == reason:
+            report.warnings.append(condition.message)
+            report.conflict = report.conflict or Problem(reason, condition.message)
     # A blue-green's aborted revision serves until the routers have the new split.
     still_routed = (each for each in report.traffic if each.percent)
     report.aborted_units = sum(

@@ -123,5 +123,6 @@ def _settings(service: InferenceService, name: str) -> Json:
     return {
         name: {key: component[key] for key in SETTINGS if key in component},
         "rollout": service.spec.rollout,
+        "routing": service.spec.routing,
         **{key: value for key, value in annotations if key.startswith("autoscaling.")},
     }

@@ -13,6 +13,7 @@ from controller.api.grove.revision import with_defaults
 from controller.api.grove.template import Template
 from controller.api.kfservice.catalog import Catalog, CatalogError
 from controller.api.kfservice.knative import ignored_annotations
+from controller.api.kfservice.routing import ROUTED_SERVICE, model_holders, seniority
 from controller.api.kfservice.service import KFService, ModelSpec
 from controller.api.kfservice.status import ServiceStatus
 from controller.api.kfservice.validation import InvalidField, check_inherited, validate
@@ -92,6 +93,7 @@ async def plan_service_change(
     templates = check_service(plan, written, catalog, known)
     if plan.problems:
         return
+    await _warn_of_shared_models(client, plan, written, live)
     annotations = with_steering(
         written.metadata.annotations, live.metadata.annotations if live else {}
     )
@@ -121,6 +123,26 @@ async def plan_service_change(
             return
     resumed = dataclasses.replace(inputs, steering=inputs.steering._replace(paused=False))
     simulate(plan, partial(ScalingSimulation, resumed, templates, pods, admitted), capacity)
+
+
+async def _warn_of_shared_models(
+    client: Client, plan: ObjectPlan, written: KFService, live: KFService | None
+) -> None:
+    models = written.spec.routing.models_of(written.metadata.name)
+    if not models:
+        return
+    holders = model_holders(
+        (each.metadata, each.status.routing.models)
+        for each in await client.list(ROUTED_SERVICE, plan.namespace)
+        if each.metadata.name != written.metadata.name
+    )
+    for model in filter(holders.__contains__, models):
+        other = holders[model]
+        if live and seniority(live.metadata) < seniority(other):
+            result = f"This one is older, so {other.name} gets none of its requests."
+        else:
+            result = "That one is older, so it gets the requests, and this one is not Ready."
+        plan.warnings.append(f"KFService {other.name} claims the model {model} too. {result}")
 
 
 def _revisions(service: KFService, sets: dict[str, Template]) -> dict[str, str]:
