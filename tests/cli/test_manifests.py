@@ -8,6 +8,7 @@ import json
 import pytest
 import yaml
 
+from controller.api.crds import COMPANION_CRDS, CRDS, OPTIONAL_CRDS
 from controller.api.grove import podcliqueset
 from controller.api.kfservice import service as kfservice
 from controller.api.schema import RULES_KEY
@@ -208,7 +209,7 @@ def test_every_rule_of_the_crds_can_be_run():
         for child in node if isinstance(node, list) else ():
             yield from rules(child)
 
-    found = set(rules([kfservice.CRD.manifest(), podcliqueset.CRD.manifest()]))
+    found = set(rules([each.manifest() for each in (*CRDS, *OPTIONAL_CRDS, *COMPANION_CRDS)]))
     assert len(found) > 10 and all(map(compiled, found))
 
 

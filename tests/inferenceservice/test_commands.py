@@ -21,7 +21,10 @@ def test_plan_validates_with_no_cluster():
     assert "the cluster may have its runtime" in offline(isvc(model("llm")), code=0)
     said = offline(isvc(model("llm")), runtime("engine", "llm"), code=0)
     assert "served by ServingRuntime engine" in said and "Skipped" not in said
+    openai = isvc(containers("m"), containers("t"))
+    openai["spec"]["routing"] = {"protocol": "OpenAI"}
     wrong = [
+        openai,
         isvc(model("llm", storageURI="s3://b/k")),
         isvc(containers("m", logger={})),
         isvc({"sklearn": {"storageUri": "oci://x"}}),
@@ -31,6 +34,7 @@ def test_plan_validates_with_no_cluster():
     ]
     said = offline(*wrong, code=3)
     for cause in (
+        "routing allows neither protocol: OpenAI nor warmup",
         "spec.predictor.model.storageURI: unknown field",
         "spec.predictor.logger: Tidegate does not implement",
         "spec.predictor.sklearn.storageUri: the scheme must be",

@@ -42,7 +42,7 @@ _ANCHOR = re.compile(r"(\\.|\[(?:\\.|[^\]])*\])|\$")  # not a `$` that is escape
 _UNITS = {"Length": " characters", "Items": " items"}
 _FORMATS = FormatChecker(())
 _FORMATS.checks("quantity", ValueError)(lambda value: parse_milli(str(value)) is not None)
-_OPTIONAL = re.compile(r"(\w+)\.\?(\w+)\.orValue\(([^()]*)\)")
+_OPTIONAL = re.compile(r"([\w.]+)\.\?(\w+)\.orValue\(([^()]*)\)")
 
 
 def check(crd: Crd, body: Json, live: Json | None) -> tuple[Json, list[str]]:
