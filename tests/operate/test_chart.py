@@ -150,6 +150,7 @@ async def test_it_takes_over_from_kustomize_and_an_uninstall_keeps_the_workloads
 
         await asyncio.to_thread(helm, *install, "--set=apis.leaderWorkerSet=true")
         assert await ready_routers() == 2
+        plane.kubeconfig_for("tidegate-controller").unlink()  # its token went with the account
         await world.controller.start()
         await world.apply(leader_worker_set(gpus=0))
         await world.kubectl("wait", "lws/chat", "--for=condition=Available", "--timeout=60s")
