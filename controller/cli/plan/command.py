@@ -16,7 +16,7 @@ from controller.cli.manifest.documents import INVALID, ManifestObject
 from controller.cli.page import TextPage, plural, print_json
 from controller.cli.plan.drains import plan_drain
 from controller.cli.plan.outcome import ObjectPlan
-from controller.cli.plan.planner import Planner, runtimes_first
+from controller.cli.plan.planner import Planner, workloads_last
 from controller.cli.plan.render import add_plan
 from controller.cli.snapshot import read_all, read_room
 from controller.failure import Failure
@@ -103,7 +103,7 @@ async def _plan(objects: Sequence[ManifestObject], access: Access, *, offline: b
                 raise
             plans.offline = str(failure)
         planner = Planner(client, access.namespace)
-        for document in runtimes_first(objects):
+        for document in workloads_last(objects):
             if outcomes := await planner.plan(document):
                 plans.items += outcomes
             else:

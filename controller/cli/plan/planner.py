@@ -1,5 +1,6 @@
 """Takes each object of a manifest from its schema check to its plan."""
 
+import dataclasses
 import time
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -10,8 +11,9 @@ import msgspec
 import yaml
 
 from controller.api.crds import COMPANION_CRDS, OPTIONAL_CRDS, how_to_enable
-from controller.api.grove import podcliqueset
+from controller.api.grove import podcliqueset, topology
 from controller.api.grove.podcliqueset import PodCliqueSet
+from controller.api.grove.topology import TopologyBinding
 from controller.api.kfservice import service as kfservice
 from controller.api.kfservice.catalog import CATALOG, CATALOG_NAME, Catalog
 from controller.api.kfservice.service import KFService
@@ -37,9 +39,10 @@ from controller.local.control_plane import manifests_folder
 from controller.planning.kinds.leaderworkerset import set_for
 from controller.planning.simulation.ledger import ClusterState
 
+_REFERRED_TO = (*COMPANION_CRDS, topology.CRD)  # by workloads, and so planned before those
 _CRDS = {
     crd.resource.kind: crd
-    for crd in (podcliqueset.CRD, kfservice.CRD, *OPTIONAL_CRDS, *COMPANION_CRDS)
+    for crd in (podcliqueset.CRD, kfservice.CRD, *OPTIONAL_CRDS, *_REFERRED_TO)
 }
 _CHILD_KINDS = ("PodClique", "PodCliqueScalingGroup")
 
@@ -52,6 +55,7 @@ class Planner:
         self._capacity: ClusterState | None = None
         self._capacity_note = ""
         self._runtimes: list[ServingRuntime] = []  # those that it has planned
+        self._bindings: dict[str, TopologyBinding] = {}  # likewise
 
     async def plan(self, document: ManifestObject) -> list[ObjectPlan]:
         """Empty for another kind of object, and two for an InferenceService with a transformer."""
@@ -103,6 +107,8 @@ class Planner:
         if isinstance(written, ServingRuntime):
             self._runtimes.append(written)
             plan.notes.append("A change rolls out to every InferenceService that uses it.")
+        elif isinstance(written, TopologyBinding):
+            self._bindings[written.metadata.name] = written
         elif isinstance(written, LeaderWorkerSet):
             await self._judge_as_set(plan, written, live)
         else:
@@ -154,9 +160,12 @@ class Planner:
         if self._capacity or self._capacity_note:
             return
         try:
-            self._capacity = await read_room(client)
+            room = await read_room(client)
         except Forbidden:
             self._capacity_note = f"Room was not checked: {ROOM_NEEDS}"
+            return
+        bindings = None if room.bindings is None else {**room.bindings, **self._bindings}
+        self._capacity = dataclasses.replace(room, bindings=bindings)
 
     async def _catalog(self, client: Client, plan: ObjectPlan) -> Catalog:
         try:
@@ -173,9 +182,9 @@ class Planner:
         return msgspec.convert(yaml.safe_load(text), Catalog)
 
 
-def runtimes_first(documents: Sequence[ManifestObject]) -> list[ManifestObject]:
-    """An InferenceService may use one that comes later in the files."""
-    kinds = [crd.resource.kind for crd in COMPANION_CRDS]
+def workloads_last(documents: Sequence[ManifestObject]) -> list[ManifestObject]:
+    """One may use a runtime or a topology binding that comes later in the files."""
+    kinds = [crd.resource.kind for crd in _REFERRED_TO]
     return sorted(documents, key=lambda each: each.body.get("kind") not in kinds)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from controller.api import labels
+from controller.api import conditions, labels
 from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import Revision, accept, with_defaults
 from controller.api.grove.validation import problems
@@ -66,6 +66,9 @@ async def plan_set_change(
     spec = check_set(plan, written, before)
     if plan.problems:
         return
+    if live and _awaits_adoption(live):
+        plan.notes.append("Its pods are another operator's. Nothing changes until it is adopted.")
+        return
     owner = written.metadata
     if live:
         annotations = with_steering(owner.annotations, live.metadata.annotations)
@@ -99,6 +102,12 @@ def as_leader_worker_set(
         plan.other_changes = changes("", *(settings_of(each.spec) for each in (live, written)))
         if plan.action is Action.NONE and plan.other_changes:
             plan.action = Action.ADJUST
+
+
+def _awaits_adoption(live: PodCliqueSet) -> bool:
+    stalled = conditions.find(live.status.conditions, conditions.STALLED)
+    reasons = (conditions.MANAGED_ELSEWHERE, conditions.ADOPTION_REFUSED)
+    return not live.status.accepted and stalled is not None and stalled.reason in reasons
 
 
 def _compare(plan: ObjectPlan, before: SetPlanInput, after: SetPlanInput) -> None:

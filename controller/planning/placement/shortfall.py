@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from controller.api.core.demand import Demand, Scope, is_accelerator
 from controller.api.core.peer_rules import NO_RULES
@@ -52,20 +53,30 @@ def _why_not_together(view: FreeCapacity, demands: Sequence[Demand]) -> str:
         return ""
     name, amount = main_resource(demands)
     needs = f"needs {format_milli(name, amount)} {name}"
+    whole = next((x.scope for x in required if len(x.members) == len(demands)), None)
+    is_implied = whole is not None and not whole.name  # by their affinity, which is thus said
     rules = [each.rules for each in packer.peers.traits]
+    repel = any(each.anti_affinity for each in rules)
     named = {
-        "pod affinity": any(each.affinity for each in rules),
-        "pod anti-affinity": any(each.anti_affinity for each in rules),
-        "other pods' anti-affinity": any(each.barred for each in packer.peers.traits),
+        "pod affinity": any(each.affinity for each in rules) and not (is_implied and repel),
+        "pod anti-affinity": repel,
+        "other pods' anti-affinity": not repel and any(x.barred for x in packer.peers.traits),
         "topology spread": any(each.spread for each in rules),
         "host ports": any(each.ports for each in rules),
     }
     causes = " and ".join(text for text, applies in named.items() if applies)
-    lawless = [each._replace(rules=NO_RULES) for each in demands]
+    lawless = list(map(_without_peers, demands))
     if required and (not causes or (len(required) > 1 and place(view, lawless) is None)):
         noun = required[-1].scope.domain
         return f"{needs}; each part fits in one {noun}, but not all of them at once"
+    needs += f" in one {whole.domain}" if whole else ""
     return f"{needs}; the nodes that have room are ruled out by {causes}" if causes else ""
+
+
+def _without_peers(demand: Demand) -> Demand:
+    """With no labels, other pods' rules don't apply to it either."""
+    who = demand.subject
+    return demand._replace(rules=NO_RULES, subject=replace(who, labels=None) if who else None)
 
 
 def _shortfall_in_domain(

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,12 +21,24 @@ from controller.planning.simulation.ledger import (
     as_ready,
     rounds_for,
 )
+from controller.planning.workload.batches import Batching
 from controller.planning.workload.desired import Desired, desired_state
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, slot_demand
 from controller.planning.workload.status import Findings, build_status
 
 _LISTED_INDICES = 4
+
+
+class _Gang(NamedTuple):
+    """Units that are placed together, or not at all."""
+
+    layout: Layout
+    units: list[PlannedUnit]
+
+    @property
+    def name(self) -> str:
+        return self.units[0].name if len(self.units) == 1 else f"gang {self.layout.name}"
 
 
 class SetSimulation:
@@ -47,7 +60,7 @@ class SetSimulation:
         for _ in range(rounds_for(max(running, pod_count(self.inputs.spec)))):
             desired = desired_state(self.inputs)
             if lack := desired.inputs.lack:
-                return Simulated(shortfall=lack.message)
+                return Simulated(shortfall=f"any new pod: {lack.message}")
             if not lowest:
                 views = (each for one in desired.view.replicas for each in one.components)
                 served = {each.name for each in views if each.ready_units}
@@ -95,41 +108,40 @@ class SetSimulation:
         """Returns whether anything changed, and what did not fit."""
         before = {name: list(pods) for name, pods in self._pods.items()}
         self._ledger.release(pod for bundle in desired.removals for pod in bundle)
-        units = [(layout, unit) for layout, _ in desired.layouts for unit in layout.units]
-        units.sort(key=lambda each: (each[1].purpose is not Purpose.REPLACEMENT, each[1].surge))
+        gangs = [each for layout, batching in desired.layouts for each in _gangs(layout, batching)]
+        gangs.sort(key=_turn)
         self._pods.clear()
-        refused: list[tuple[PlannedUnit, str]] = []
-        for layout, unit in units:
-            if shortfall := self._fill(layout, unit, desired):
-                refused.append((unit, shortfall))
-        holding = {unit.component.view.name for _, unit in units if unit.surge and unit.placed}
-        waiting = {unit.component.view.name for unit, _ in refused if unit.surge}
+        refused = [(gang, why) for gang in gangs if (why := self._fill(gang, desired))]
+        units = (unit for gang in gangs for unit in gang.units)
+        holding = {unit.component.view.name for unit in units if unit.surge and unit.placed}
+        waiting = {x.component.view.name for gang, _ in refused for x in gang.units if x.surge}
         queued = waiting if holding - waiting else set()
         findings = Findings(drains=[each.drain for each in desired.moves.values()])
         status = build_status(desired, desired.rollout, findings, (), [])
         moved = before != self._pods or queued != set(self.inputs.queued)
         self.inputs = dataclasses.replace(self.inputs, status=status, queued=queued)
-        return moved, next((f"{unit.name}: {why}" for unit, why in refused), "")
+        return moved, next((f"{gang.name}: {why}" for gang, why in refused), "")
 
-    def _fill(self, layout: Layout, unit: PlannedUnit, desired: Desired) -> str:
-        """Keeps the unit's pods, makes and places those it lacks, and says why if it can't."""
-        on_target = unit.revision is desired.revisions.heading and (
-            not unit.pods or unit.view.label(labels.UNIT_HASH) == unit.component.target_hash
-        )
+    def _fill(self, gang: _Gang, desired: Desired) -> str:
+        """Keeps the units' pods, makes and places those they lack, and says why if it can't."""
         kept: list[Pod] = []
         unplaced: dict[str, list[Pod]] = {}
-        for slot in unit.slots:
-            pod = _marked(slot.pod or self._new_pod(layout, slot), surge=unit.surge)
-            if pod.node:
-                kept.append(as_ready(pod) if on_target and not unit.ready else _aged(pod))
-            else:
-                pod = replace(pod, demand=pod.demand._replace(subject=slot.subject))
-                unplaced.setdefault(slot.member.clique, []).append(pod)
+        for unit in gang.units:
+            on_target = unit.revision is desired.revisions.heading and (
+                not unit.pods or unit.view.label(labels.UNIT_HASH) == unit.component.target_hash
+            )
+            for slot in unit.slots:
+                pod = _marked(slot.pod or self._new_pod(gang.layout, slot), surge=unit.surge)
+                if pod.node:
+                    kept.append(as_ready(pod) if on_target and not unit.ready else _aged(pod))
+                else:
+                    pod = replace(pod, demand=pod.demand._replace(subject=slot.subject))
+                    unplaced.setdefault(slot.member.clique, []).append(pod)
+            self._add_member_cliques(unit)
         placed = self._ledger.place(unplaced) if unplaced else []
         waiting = [pod for pods in unplaced.values() for pod in pods]
         for pod in kept + (waiting if isinstance(placed, str) else placed):
             self._pods.setdefault(pod.metadata.labels[labels.CLIQUE], []).append(pod)
-        self._add_member_cliques(unit)
         return placed if isinstance(placed, str) else ""
 
     def _new_pod(self, layout: Layout, slot: PodSlot) -> Pod:
@@ -157,6 +169,18 @@ class SetSimulation:
                 ObjectMeta(member.clique, labels=keys, annotations=notes),
                 PodCliqueSpec(len(member.indices), counts.min_available or 1),
             )
+
+
+def _gangs(layout: Layout, batching: Batching) -> list[_Gang]:
+    """As the controller batches them. One by one, the first might take too small a domain."""
+    shared = (dict.fromkeys(slot.unit for slot in each.minimum) for each in batching.batches)
+    base = next((each for each in shared if len(each) > 1), {})
+    others = [_Gang(layout, [unit]) for unit in layout.units if unit not in base]
+    return [_Gang(layout, list(base)), *others] if base else others
+
+
+def _turn(gang: _Gang) -> tuple[bool, bool]:
+    return all(x.purpose is not Purpose.REPLACEMENT for x in gang.units), gang.units[0].surge
 
 
 def _marked(pod: Pod, *, surge: bool) -> Pod:
