@@ -59,6 +59,8 @@ def as_set(written: LeaderWorkerSet, sets: Sequence[PodCliqueSet]) -> PodCliqueS
         others = (each for each in owned.status.conditions if each.type != STALLED)
         refused = replace(owned.status, state=status.state, conditions=(stalled, *others))
         owned = replace(owned, status=refused)
+    if status.ready_replicas and not owned.status.accepted:  # its pods are another operator's
+        owned = replace(owned, status=replace(owned.status, available_replicas=1))
     seen = status.observed_generation == written.metadata.generation
     generation = owned.status.observed_generation + (not seen)
     metadata = replace(

@@ -141,6 +141,8 @@ def left_by_leader_worker_set(manifest):
         labels |= pods["metadata"]["labels"]
         pod_spec = pods["spec"] | {"hostname": hostname, "subdomain": called}
         objects.append(made("v1", "Pod", hostname, its_owner, labels, spec=pod_spec))
+        notes = manifest["metadata"].get("annotations", {}) | {LWS + "size": str(template["size"])}
+        objects[-1]["metadata"]["annotations"] = notes
         return objects[-1]
 
     leaders = stateful_set(called, owner, {LWS + "worker-index": "0"}, 0, spec["replicas"])

@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime
 
-from tests.adoption.left_behind import find, install, left_by_grove
+from tests.adoption.left_behind import find, install, left_by_grove, left_by_leader_worker_set
 from tests.faults.lanes import create_namespace
 from tests.harness.objects import annotation
+from tests.leaderworkerset.support import enable, leader_worker_set
 
 LEASE = "grove-operator-leader-election"
 WEBHOOKS = {
@@ -62,3 +63,15 @@ async def test_it_annotates_only_what_passes_and_only_once_the_other_operator_is
     assert code == 1
     assert "is annotated, but the controller has not acted on that" in text
     await world.until(lambda: annotated() == ["true", None])
+
+
+async def test_it_refuses_a_leader_worker_set_whose_parent_would_lose_its_operator(world):
+    await enable(world)
+    await world.nodes.add(1, gpus=8)
+    await install(world, left_by_leader_worker_set(leader_worker_set(name="llm")))
+    parent = {"apiVersion": "disaggregatedset.x-k8s.io/v1", "kind": "DisaggregatedSet"}
+    parent |= {"name": "split", "uid": "u", "controller": True}
+    await world.patch("lws", "llm", {"metadata": {"ownerReferences": [parent]}})
+    done = await world.tidegate("adopt", "--dry-run")
+    assert done.returncode == 1
+    assert "it belongs to the DisaggregatedSet split" in done.stdout

@@ -1,5 +1,6 @@
 """Taking over what LeaderWorkerSet's own operator made."""
 
+import json
 from functools import partial
 
 import pytest
@@ -17,7 +18,7 @@ from tests.adoption.left_behind import (
 )
 from tests.adoption.support import DnsWatch, events, is_refused
 from tests.faults.lanes import open_lanes, share_out
-from tests.harness.objects import is_ready, label, uids
+from tests.harness.objects import is_ready, is_true, label, uids
 from tests.leaderworkerset.support import enable, groups_of, leader_worker_set, pod_template
 
 
@@ -51,6 +52,11 @@ async def test_it_is_adopted_with_no_restart_and_then_lives_as_our_own(world, so
     await world.quiet()
     assert (world.pods(), world.list("service"), world.list("pclq")) == (pods, [service], [])
     assert await world.read_all("statefulset") == stateful_sets
+    await world.until(lambda: world.get("lws", "llm")["status"]["readyReplicas"] == 2)
+    assert is_true(world.get("lws", "llm"), "Available")
+    assert "Serving   Yes" in (await world.tidegate("status", "lws/llm")).stdout
+    manifest = json.dumps(leader_worker_set(name="llm", replicas=2))
+    assert "until it is adopted" in (await world.tidegate("plan", "-f-", stdin=manifest)).stdout
 
     dns = DnsWatch(world)
     command = await world.tidegate("adopt", "lws/llm")

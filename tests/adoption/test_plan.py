@@ -111,6 +111,16 @@ def test_a_field_that_our_crd_would_drop_is_named():
     assert unstorable(GROVE, stored) == ["spec.template.fromALaterGrove: unknown field"]
 
 
+def test_a_gang_loses_the_topology_fields_that_our_crd_refuses():
+    objects, packed = left_by_grove(), {"topologyConstraint": {"packConstraint": {}}}
+    members = {"name": "llm-0-front", "minReplicas": 2, "podReferences": []}
+    find(objects, "PodGang", "llm-0")["spec"] = {"podgroups": [members | packed]} | packed
+    owner = msgspec.convert(objects[0] | {"status": {}}, PodCliqueSet)
+    plan = plan_adoption(owner.metadata, with_defaults(owner.spec, None), as_found(objects))
+    specs = {x.obj.metadata.name: x.patch["spec"] for x in plan.last if "spec" in x.patch}
+    assert specs == {"llm-0": {"topologyConstraint": None, "podgroups": [members]}}
+
+
 def worker(objects):
     return find(objects, "Pod", "llm-1-1")["metadata"]["labels"]
 
@@ -140,6 +150,20 @@ def test_a_leader_worker_set_is_compared_with_the_revision_that_made_its_pods(ch
         bool(expected),
         not expected,
     )
+
+
+@pytest.mark.parametrize("key", ["exclusive-topology", "subgroup-exclusive-topology"])
+@pytest.mark.parametrize(
+    ("made_with", "wanted"), [("rack", "rack"), ("rack", "zone"), ("", "rack"), ("rack", "")]
+)
+def test_exclusive_topology_is_read_from_the_pods(key, made_with, wanted):
+    manifest = leader_worker_set(name="llm", subGroupPolicy={"subGroupSize": 1})
+    manifest["metadata"]["annotations"] = {LWS + key: made_with} if made_with else {}
+    objects = left_by_leader_worker_set(manifest)
+    objects[0]["metadata"]["annotations"] = {LWS + key: wanted} if wanted else {}
+    owner = set_for(decoded(objects[0]))
+    plan = plan_adoption(owner.metadata, with_defaults(owner.spec, None), as_found(objects))
+    assert plan.refusal == "" if made_with == wanted else "xclusiveTopology" in plan.refusal
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_pods_have_the_keys_and_variables_that_the_real_operator_gave_them():
     pods = [each for each in objects if each["kind"] == "Pod"]
     assert len(pods) == 4
     for pod in pods:
-        theirs = {k: v for k, v in pod["metadata"]["labels"].items() if k.startswith(PREFIX)}
+        theirs = {k: v for k, v in pod["metadata"]["labels"].items() if "controller-rev" not in k}
         one = member(written, *(int(theirs[f"{PREFIX}{x}-index"]) for x in ("group", "worker")))
         assert one.labels("default") == theirs | {
             PREFIX + "template-revision-hash": one.revision.hash
@@ -77,6 +77,13 @@ def test_pods_have_the_keys_and_variables_that_the_real_operator_gave_them():
         assert one.annotations() == pod["metadata"]["annotations"]
         assert (one.name, one.subdomain) == (pod["spec"]["hostname"], pod["spec"]["subdomain"])
         assert one.variables("default") == pod["spec"]["containers"][0]["env"]
+
+
+@pytest.mark.parametrize(("rank", "name", "ordinal"), [(0, "chat-3", "3"), (2, "chat-3-2", "2")])
+def test_pods_have_the_labels_that_a_stateful_set_gives(rank, name, ordinal):
+    keys = member(leader_worker_set(size=3), 3, rank).labels("ml")
+    assert keys["statefulset.kubernetes.io/pod-name"] == name
+    assert keys["apps.kubernetes.io/pod-index"] == ordinal
 
 
 @pytest.mark.parametrize(

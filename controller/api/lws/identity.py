@@ -21,6 +21,9 @@ GROUP_KEY = _PREFIX + "group-key"
 REVISION = _PREFIX + "template-revision-hash"
 SUBGROUP_INDEX = _PREFIX + "subgroup-index"
 SUBGROUP_KEY = _PREFIX + "subgroup-key"
+# Those that a StatefulSet gives. Users' Services and `fieldRef`s rely on them.
+POD_NAME = "statefulset.kubernetes.io/pod-name"
+ORDINAL = "apps.kubernetes.io/pod-index"
 # Annotations.
 SIZE = _PREFIX + "size"
 LEADER_NAME = _PREFIX + "leader-name"

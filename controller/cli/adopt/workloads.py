@@ -63,6 +63,10 @@ async def _judge_leader_worker_set(client: Client, stored: Document) -> Candidat
         return Candidate(operator, metadata, key, 0, faults)
     written = msgspec.convert(stored.body | {"status": {}}, LeaderWorkerSet)
     wanted, faults = set_for(written), list(validation.problems(written))
+    if (parent := metadata.controller) and parent.kind == "DisaggregatedSet":
+        faults.append(
+            f"it belongs to the DisaggregatedSet {parent.name}, which Tidegate doesn't serve"
+        )
     if owned := await get_or_none(client, POD_CLIQUE_SET, key):
         if owned.metadata.controller != wanted.metadata.controller:
             faults.append(f"it needs the name of the PodCliqueSet {key.name}")

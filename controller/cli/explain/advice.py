@@ -79,7 +79,8 @@ def _next(report: WorkloadReport, now: float) -> str:
         return _at_deadline(report, now) or after_step(report)
     match report.state:
         case ShownState.INVALID:
-            running = "What is running stays as it is" if new else "Nothing starts"
+            runs = new or report.serving is Serving.YES
+            running = "What is running stays as it is" if runs else "Nothing starts"
             in_spec = report.refusal and report.refusal.reason == INVALID_SPEC
             return f"{running} until {'the spec' if in_spec else 'that'} is fixed."
         case ShownState.PENDING:

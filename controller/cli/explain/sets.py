@@ -48,7 +48,8 @@ def report_set(owner: PodCliqueSet, snapshot: Snapshot, now: float) -> WorkloadR
     report.owner = serving_owner(owner)
     inputs = snapshot.plan_input(owner, now)
     if inputs is None:
-        if any(pod.ready for pod in snapshot.pods(metadata)):
+        # The snapshot may lack another operator's pods.
+        if status.available_replicas or any(pod.ready for pod in snapshot.pods(metadata)):
             report.serving = Serving.YES
         return report
 

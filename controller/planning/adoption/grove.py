@@ -35,6 +35,7 @@ _FINALIZERS = frozenset(
     f"grove.io/{each.kind.lower()}.grove.io" for each in (POD_CLIQUE_SET, POD_CLIQUE, SCALING_GROUP)
 )
 _GROUP_VARIABLES = "GROVE_PCSG_"  # Grove adds them to the pod spec of a group's PodClique
+_TOPOLOGY = "topologyConstraint"
 
 
 def has_finalizer(metadata: ObjectMeta) -> bool:
@@ -134,7 +135,17 @@ class GroveSet:
 
 def _taken(resource: Resource[Any], obj: Whole, annotations: Values) -> Change:
     metadata = {"labels": {labels.MANAGED_BY: labels.MANAGER}, "annotations": annotations}
-    return Change(resource, obj, {"metadata": metadata | without_finalizer(obj.metadata)})
+    patch = {"metadata": metadata | without_finalizer(obj.metadata)}
+    return Change(resource, obj, patch | (_without_topology(obj) if resource is POD_GANG else {}))
+
+
+def _without_topology(gang: Whole) -> Json:
+    """Our CRD refuses any write to a PodGang that keeps these. The set has the constraints."""
+    spec = gang.body["spec"]
+    groups = [{k: v for k, v in each.items() if k != _TOPOLOGY} for each in spec["podgroups"]]
+    if _TOPOLOGY not in spec and groups == spec["podgroups"]:
+        return {}
+    return {"spec": {_TOPOLOGY: None, "podgroups": groups}}
 
 
 def _template_of(clique: Whole) -> PodTemplate:

@@ -1,8 +1,10 @@
 """What LeaderWorkerSet's operator leaves: a StatefulSet of leaders, and one for each's workers."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import msgspec
+from msgspec.structs import replace
 
 from controller.api.core.builtin import CONTROLLER_REVISION, SERVICE
 from controller.api.core.pod import POD
@@ -19,6 +21,8 @@ from controller.planning.workload.observed import Children
 
 OPERATOR = "LeaderWorkerSet's own operator"
 STATEFUL_SET = Resource("apps/v1", "StatefulSet", "statefulsets", msgspec.json.Decoder(Bare).decode)
+# Part of our revisions, and not of those that its operator stores.
+_ONLY_ON_PODS = (identity.EXCLUSIVE_TOPOLOGY, identity.SUBGROUP_EXCLUSIVE_TOPOLOGY)
 
 
 def is_held(written: ObjectMeta, found: Found) -> bool:
@@ -49,13 +53,15 @@ class StatefulSets:
         result.services = owned_by([self._written, self._owner, *_metadata(pods)], found[SERVICE])
 
         revisions = owned_by([self._written], found[CONTROLLER_REVISION])
-        templates = {x.metadata.labels.get(identity.REVISION): self._read(x) for x in revisions}
+        by_hash = {each.metadata.labels.get(identity.REVISION): each for each in revisions}
+        templates = cache(lambda hashed, notes: self._read(by_hash.get(hashed), dict(notes)))
         for pod in (each for each in result.pods if not is_adopted(each.metadata)):
             name, keys = pod.metadata.name, pod.metadata.labels
             role = identity.LEADER if keys.get(identity.WORKER_INDEX) == "0" else identity.WORKER
             if not keys.keys() >= {identity.GROUP_INDEX, identity.WORKER_INDEX}:
                 result.problems.append(f"pod {name} was made while the webhook was off")
-            if template := templates.get(keys.get(identity.REVISION), {}).get(role):
+            notes = tuple(x for x in pod.metadata.annotations.items() if x[0] in _ONLY_ON_PODS)
+            if template := templates(keys.get(identity.REVISION), notes).get(role):
                 result.made_from[name] = template
 
         # A StatefulSet makes its revision again if that goes first. Its claims must outlive it.
@@ -69,13 +75,16 @@ class StatefulSets:
             result.deletes = [(CONTROLLER_REVISION, each) for each in orphans + revisions]
         return result
 
-    def _read(self, revision: Whole) -> Mapping[str, PodTemplate]:
-        """The templates of the set that would have run that revision."""
+    def _read(self, revision: Whole | None, notes: dict[str, str]) -> Mapping[str, PodTemplate]:
+        """The templates of the set that would have run that revision, with these annotations."""
+        if revision is None:
+            return {}
         try:
             spec = msgspec.convert(revision.body.get("data", {}).get("spec"), LeaderWorkerSetSpec)
         except msgspec.ValidationError:
             return {}
-        return Revision.of(set_for(LeaderWorkerSet(self._written, spec)).spec.template).data.cliques
+        written = LeaderWorkerSet(replace(self._written, annotations=notes), spec)
+        return Revision.of(set_for(written).spec.template).data.cliques
 
 
 def _metadata(objects: list[Whole]) -> list[ObjectMeta]:

@@ -43,6 +43,8 @@ class GroupMember:
             identity.WORKER_INDEX: str(self.rank),
             identity.GROUP_KEY: _key(namespace, self.leader),
             identity.REVISION: self.revision.hash,
+            identity.POD_NAME: self.name,
+            identity.ORDINAL: str(self.rank or self.group),
         }
         if self.shared.sub_group_size and (self.rank or not self.shared.leader_excluded):
             keys[identity.SUBGROUP_INDEX] = str(self._subgroup)

@@ -18,6 +18,7 @@ from controller.planning.workload.observed import index_label
 PROGRESSING = "Progressing"
 _FROM_THE_SET = (conditions.READY, conditions.RECONCILING, conditions.STALLED)
 _OWN_MEANING = (conditions.AVAILABLE, conditions.UPDATE_IN_PROGRESS)
+_ALL_READY = "every group is ready"
 
 
 def build_status(
@@ -37,12 +38,14 @@ def build_status(
     for pod in pods:
         groups[index_label(pod.metadata, identity.GROUP_INDEX)].append(pod)
     ready = {index for index, own in groups.items() if _is_ready(own)}
-    revision = status.current_generation_hash
-    updated = {
-        i for i, own in groups.items() if own[0].metadata.labels[labels.REVISION] == revision
-    }
+    revisions = {i: own[0].metadata.labels.get(labels.REVISION) for i, own in groups.items()}
     found = _findings_of(status, written, refusal, errors)
-    found += _progress(written, status, found, set(groups), ready, updated)
+    if None in revisions.values():  # another operator's pods, which go on serving as it left them
+        updated = set(groups)
+        found += _progress_before_adoption(written, ready)
+    else:
+        updated = {i for i, each in revisions.items() if each == status.current_generation_hash}
+        found += _progress(written, status, found, set(groups), ready, updated)
     return LeaderWorkerSetStatus(
         generation,
         State.REFUSED.value if refusal else status.state,
@@ -106,11 +109,7 @@ def _progress(
     # At zero replicas a new revision stays untried, and there is nothing to wait for.
     settled = not (outdated or stall or (moving and spec.replicas))
     if settled and ready >= set(range(spec.replicas)):
-        return [
-            Finding(conditions.AVAILABLE, True, "AllGroupsReady", "every group is ready"),
-            Finding(PROGRESSING, False, "GroupsProgressing"),
-            Finding(conditions.UPDATE_IN_PROGRESS, False, "GroupsUpdating"),
-        ]
+        return _at_rest(True, _ALL_READY)
     counts = f"{len(ready)} of {spec.replicas} groups are ready, and {len(updated)} updated"
     updating = moving and status.update is not None and not status.update.creation
     return [
@@ -119,4 +118,19 @@ def _progress(
             PROGRESSING, stall is None, "GroupsProgressing", stall.message if stall else counts
         ),
         Finding(conditions.UPDATE_IN_PROGRESS, updating, "GroupsUpdating"),
+    ]
+
+
+def _progress_before_adoption(written: LeaderWorkerSet, ready: set[int]) -> list[Finding]:
+    wanted = written.spec.replicas
+    if ready >= set(range(wanted)):
+        return _at_rest(True, _ALL_READY)
+    return _at_rest(False, f"{len(ready)} of {wanted} groups are ready")
+
+
+def _at_rest(available: bool, message: str) -> list[Finding]:
+    return [
+        Finding(conditions.AVAILABLE, available, "AllGroupsReady", message),
+        Finding(PROGRESSING, False, "GroupsProgressing"),
+        Finding(conditions.UPDATE_IN_PROGRESS, False, "GroupsUpdating"),
     ]

@@ -22,6 +22,7 @@ from controller.kube.informer import Informer
 from controller.kube.objects import HasMetadata, Json, Key
 from controller.kube.watch_events import WatchEvent
 from controller.kube.writer import Writer
+from controller.planning.adoption.found import is_adopted
 from controller.planning.diagnosis import Cause
 from controller.planning.kinds.leaderworkerset import in_own_terms, metadata_for, set_for
 from controller.planning.leaderworkerset.claims import plan_claims
@@ -42,6 +43,7 @@ class LeaderWorkerSetReconciler:
         self._by_set = self._written.add_index(_set_key)
         self._claims = cluster.volume_claims
         self._claims_by_name = self._claims.add_index(_named_in)
+        self._pods_by_name = cluster.pods.add_index(_unadopted_in)
         self._controller = cluster.controller("leaderworkerset", self._reconcile, workers=8)
 
     @property
@@ -94,8 +96,11 @@ class LeaderWorkerSetReconciler:
                 refusal = Cause(NAME_TAKEN, f"it needs the name of the PodCliqueSet {name}")
         cliques = cluster.cliques_of_set(owned.metadata) if owned else ()
         pods = [pod for each in cliques for pod in cluster.owned(POD, each.metadata)]
-        # Until its set has run, the claims may be those of another operator's pods.
-        if refusal is None and owned and owned.status.accepted:
+        # Until its set has run, the pods and their claims may be another operator's.
+        if not (owned and owned.status.accepted):
+            theirs = self._pods_by_name.get(written.metadata.key)
+            pods = list({pod.metadata.uid: pod for pod in (*pods, *theirs)}.values())
+        elif refusal is None:
             await self._keep_claims(written, pods, writer, refused)
 
         now = cluster.clock()
@@ -191,3 +196,7 @@ def _set_key(written: LeaderWorkerSet) -> Iterable[Key]:
 def _named_in(child: HasMetadata) -> Iterable[Key]:
     name = child.metadata.labels.get(identity.NAME)
     return (Key(child.metadata.namespace, name),) if name else ()
+
+
+def _unadopted_in(pod: Pod) -> Iterable[Key]:
+    return () if is_adopted(pod.metadata) else _named_in(pod)
