@@ -134,8 +134,6 @@ async def test_a_missing_binding_or_level_holds_new_pods_and_updates(world):
     await world.nodes.add(2, gpus=8, labels={RACK: "r0"})
     await world.start(nodes=0)
     assert "no ClusterTopologyBinding local" in str(await Cli(world).plan(gangs(), code=4))
-    with_binding = json.dumps({"apiVersion": "v1", "kind": "List", "items": [gangs(), BINDING]})
-    assert "Rollout   fits" in (await world.tidegate("plan", "-f-", stdin=with_binding)).stdout
     await world.apply(gangs())
     await world.until(lambda: stalled(world)["reason"] == "ClusterTopologyNotFound")
     await world.quiet()

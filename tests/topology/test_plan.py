@@ -1,5 +1,7 @@
 """What `plan` foresees for gangs that must stay in one rack."""
 
+import json
+
 import msgspec
 import pytest
 
@@ -74,3 +76,11 @@ def test_a_group_that_finds_every_rack_taken_by_another_says_so():
     assert said.endswith(
         f"needs 2 {GPU} in one rack; the nodes that have room are ruled out by pod anti-affinity"
     )
+
+
+async def test_a_binding_in_the_files_counts_as_applied(world):
+    await world.nodes.add(1, labels={RACK: "r0"})
+    items = [pcs("llm", [clique("a")], topologyConstraint=IN_A_RACK), BINDING]
+    listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    done = await world.tidegate("plan", "-f", "-", stdin=listing)
+    assert done.returncode == 0 and "Rollout   fits" in done.stdout
