@@ -14,7 +14,7 @@ from controller.planning.simulation.ledger import ClusterState, Ledger, Lowest
 from controller.planning.simulation.sets import SetSimulation
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.observed import Children
-from tests.sets.manifests import GPU, SURGE_ONE, clique, pcs, standalone, with_image
+from tests.sets.manifests import GPU, SURGE_ONE, clique, grouped, pcs, standalone, with_image
 
 IN_PLACE = {"maxUnavailable": 1}
 
@@ -98,6 +98,29 @@ def test_set_replicas_go_one_after_another():
     before = pcs("llm", [clique("main")], replicas=2)
     update = stage(before, with_image(before, "model:v2"), nodes=1).update()
     assert update.steps == [[f"replace pod 0 of llm-{index}-main"] for index in range(2)]
+
+
+def test_a_kept_surge_shows_in_the_steps_and_saves_a_load():
+    before = standalone(replicas=2)
+    assert stage(before, with_image(before, "model:v2"), nodes=3).update().loads == 3
+    kept = standalone("model:v2", replicas=2, update={"keepSurge": True})
+    played = stage(before, kept, nodes=3)
+    update = played.update()
+    assert [[each.removesuffix(" of llm-0-main") for each in step] for step in update.steps] == [
+        ["add surge pod 2"],
+        ["keep surge pod 2", "remove pod 0", "add surge pod 0"],
+        ["keep surge pod 0", "remove pod 1"],
+    ]
+    assert (update.loads, update.lowest) == (2, [Lowest("main", 2, 2)])
+    assert played.rollback().loads == 2
+
+
+@pytest.mark.parametrize(("spare", "loads"), [(1, 5), (2, 3), (9, 2)])
+def test_the_count_of_loads_goes_by_the_room_and_the_limit(spare, loads):
+    before = grouped(replicas=1, update={"keepSurge": True})
+    before["spec"] |= {"replicas": 5, "updateStrategy": {"maxConcurrentReplicas": 3}}
+    update = stage(before, with_image(before, "model:v2"), nodes=5 + spare).update()
+    assert (update.loads, update.shortfall) == (loads, "")
 
 
 def test_a_very_long_update_is_cut_short():

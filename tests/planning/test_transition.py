@@ -27,7 +27,7 @@ from controller.planning.rollout.transition import UNSEEN, transition
 PAGE = (Path(__file__).parents[2] / "docs" / "rollouts.md").read_text()
 EVENTS = {each.__name__ for each in get_args(e.Event)}
 AFTER_AN_ABORT = {Phase.ROLLING_BACK, Phase.ROLLBACK_STUCK, Phase.ABORTED}
-FREEZING = {Hold.USER_PAUSE, Hold.MISSING_CRD, Hold.WRITE_REFUSED}
+FREEZING = {Hold.USER_PAUSE, Hold.MISSING_CRD, Hold.MISSING_OBJECT, Hold.WRITE_REFUSED}
 
 
 class Step(NamedTuple):

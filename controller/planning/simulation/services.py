@@ -73,7 +73,9 @@ class ServiceSimulation:
             if actions := list(self._actions(plan)):
                 result.steps.append(actions)
             serving.append(self._serving(plan))
+            placements = self._ledger.placements
             result.shortfall = self._carry_out(plan)
+            result.loads += self._ledger.placements > placements
             if before != (plan.status, self._revisions):
                 continue
             if stay := self._pass_step(plan.status):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from controller.api import labels
 from controller.api.core.pod import Pod
 from controller.api.grove.podclique import PodClique, PodCliqueSpec
+from controller.api.grove.scalinggroup import GroupSpec, ScalingGroup
 from controller.api.grove.validation import pod_count
 from controller.api.rollout import Phase, Rollout
 from controller.kube.objects import ObjectMeta
@@ -22,6 +23,7 @@ from controller.planning.simulation.ledger import (
     rounds_for,
 )
 from controller.planning.workload.batches import Batching
+from controller.planning.workload.components import ComponentPlan
 from controller.planning.workload.desired import Desired, desired_state
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, slot_demand
@@ -49,7 +51,10 @@ class SetSimulation:
         self._before = inputs.status
         self._cliques = dict(inputs.children.cliques)
         self._pods = {name: list(pods) for name, pods in inputs.children.pods.items()}
-        children = dataclasses.replace(inputs.children, cliques=self._cliques, pods=self._pods)
+        self._groups = dict(inputs.children.groups)
+        children = dataclasses.replace(
+            inputs.children, cliques=self._cliques, groups=self._groups, pods=self._pods
+        )
         self.inputs = dataclasses.replace(inputs, children=children, bindings=ledger.bindings)
 
     def update(self) -> Simulated:
@@ -59,6 +64,8 @@ class SetSimulation:
         running = sum(map(len, self._pods.values()))
         for _ in range(rounds_for(max(running, pod_count(self.inputs.spec)))):
             desired = desired_state(self.inputs)
+            if kept := self._swap(desired):  # which takes no time
+                desired = desired_state(self.inputs)
             if lack := desired.inputs.lack:
                 return Simulated(shortfall=f"any new pod: {lack.message}")
             if not lowest:
@@ -66,10 +73,12 @@ class SetSimulation:
                 served = {each.name for each in views if each.ready_units}
             for each in _capacity(desired):
                 lowest[each.component] = min(each, lowest.get(each.component, each), key=_ready)
-            if actions := list(_actions(desired)):
+            if actions := [*kept, *_actions(desired)]:
                 result.steps.append(actions)
+            placements = self._ledger.placements
             moved, result.shortfall = self._carry_out(desired)
-            if not moved:
+            result.loads += self._ledger.placements > placements
+            if not (moved or any(each.steps.swap for each in _components(desired))):
                 result.cut_short = False
                 break
         result.lowest = list(lowest.values())
@@ -104,6 +113,26 @@ class SetSimulation:
         annotated = replace(owner, annotations=owner.annotations | values)
         self.inputs = dataclasses.replace(self.inputs, owner=annotated)
 
+    def _swap(self, desired: Desired) -> list[str]:
+        """Keeps the surge units that the steps do, and says which."""
+        kept = []
+        for component in (each for each in _components(desired) if each.steps.swap):
+            view, name = component.view, component.view.object_name
+            notes = {key: text or "" for key, text in component.index_annotations().items()}
+            count = len(view.wanted)
+            if view.group:
+                notes[labels.TEMPLATE_REPLICAS] = str(view.group.replicas)
+                notes[labels.BASE_REPLICAS] = str(view.base_replicas)
+                spec = GroupSpec(view.group.clique_names, count, view.min_available)
+                self._groups[name] = ScalingGroup(ObjectMeta(name, annotations=notes), spec)
+            else:
+                notes[labels.TEMPLATE_REPLICAS] = str(view.cliques[0].spec.replicas)
+                counts = PodCliqueSpec(count, view.min_available)
+                self._cliques[name] = PodClique(ObjectMeta(name, annotations=notes), counts)
+            noun = "surge replica" if view.group else "surge pod"
+            kept.append(f"keep {_some(noun, sorted(component.steps.swap.values()))} of {name}")
+        return kept
+
     def _carry_out(self, desired: Desired) -> tuple[bool, str]:
         """Returns whether anything changed, and what did not fit."""
         before = {name: list(pods) for name, pods in self._pods.items()}
@@ -113,8 +142,8 @@ class SetSimulation:
         self._pods.clear()
         refused = [(gang, why) for gang in gangs if (why := self._fill(gang, desired))]
         units = (unit for gang in gangs for unit in gang.units)
-        holding = {unit.component.view.name for unit in units if unit.surge and unit.placed}
-        waiting = {x.component.view.name for gang, _ in refused for x in gang.units if x.surge}
+        holding = {unit.component.claimant for unit in units if unit.surge and unit.placed}
+        waiting = {x.component.claimant for gang, _ in refused for x in gang.units if x.surge}
         queued = waiting if holding - waiting else set()
         findings = Findings(drains=[each.drain for each in desired.moves.values()])
         status = build_status(desired, desired.rollout, findings, (), [])
@@ -211,16 +240,23 @@ def _capacity(desired: Desired) -> Iterator[Lowest]:
     return (Lowest(name, ready[name], count) for name, count in wanted.items())
 
 
+def _components(desired: Desired) -> Iterator[ComponentPlan]:
+    return (each for replica in desired.turns.replicas for each in replica.components)
+
+
 def _actions(desired: Desired) -> Iterator[str]:
     if strays := sum(map(len, desired.view.strays)):
         yield f"remove {strays} {'pod' if strays == 1 else 'pods'} no longer wanted"
-    for component in (each for replica in desired.turns.replicas for each in replica.components):
+    for component in _components(desired):
         steps, view = component.steps, component.view
-        surge = {unit.index for unit in component.units if unit.surge} | set(steps.surge)
-        for verb, indices in (
-            ("remove", steps.remove),
-            ("replace", steps.replace + steps.remake),
-            ("add", steps.create + steps.fallback),
+        was_surge = {unit.index for unit in component.units if unit.surge}
+        retired = {unit.index for unit in component.units if unit.retired}
+        reused = [index for index in steps.replace if index in retired]  # by the next surge unit
+        replaced = [index for index in steps.replace + steps.remake if index not in retired]
+        for verb, indices, surge in (
+            ("remove", steps.remove + reused, was_surge),
+            ("replace", replaced, {*was_surge, *steps.surge}),
+            ("add", steps.create + steps.fallback + reused, set(steps.surge)),
         ):
             for kind, is_surge in (("", False), ("surge ", True)):
                 if chosen := sorted(each for each in indices if (each in surge) == is_surge):
