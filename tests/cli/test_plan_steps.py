@@ -115,11 +115,13 @@ def test_a_kept_surge_shows_in_the_steps_and_saves_a_load():
     assert played.rollback().loads == 2
 
 
-@pytest.mark.parametrize(("spare", "loads"), [(1, 5), (2, 3), (9, 2)])
-def test_the_count_of_loads_goes_by_the_room_and_the_limit(spare, loads):
+@pytest.mark.parametrize(
+    ("replicas", "spare", "loads"), [(5, 1, 5), (5, 2, 3), (5, 9, 2), (10, 2, 5), (9, 3, 3)]
+)
+def test_the_count_of_loads_goes_by_the_room_and_the_limit(replicas, spare, loads):
     before = grouped(replicas=1, update={"keepSurge": True})
-    before["spec"] |= {"replicas": 5, "updateStrategy": {"maxConcurrentReplicas": 3}}
-    update = stage(before, with_image(before, "model:v2"), nodes=5 + spare).update()
+    before["spec"] |= {"replicas": replicas, "updateStrategy": {"maxConcurrentReplicas": 3}}
+    update = stage(before, with_image(before, "model:v2"), nodes=replicas + spare).update()
     assert (update.loads, update.shortfall) == (loads, "")
 
 

@@ -140,7 +140,10 @@ class SetSimulation:
         gangs = [each for layout, batching in desired.layouts for each in _gangs(layout, batching)]
         gangs.sort(key=_turn)
         self._pods.clear()
-        refused = [(gang, why) for gang in gangs if (why := self._fill(gang, desired))]
+        # Ending a turn takes no time, so a waiting unit loads beside those of the next turns.
+        waits = any(not pod.node for pods in before.values() for pod in pods)
+        place = not (waits and _only_removes(desired))
+        refused = [(x, why) for x in gangs if (why := self._fill(x, desired, place=place))]
         units = (unit for gang in gangs for unit in gang.units)
         holding = {unit.component.claimant for unit in units if unit.surge and unit.placed}
         waiting = {x.component.claimant for gang, _ in refused for x in gang.units if x.surge}
@@ -151,7 +154,7 @@ class SetSimulation:
         self.inputs = dataclasses.replace(self.inputs, status=status, queued=queued)
         return moved, next((f"{gang.name}: {why}" for gang, why in refused), "")
 
-    def _fill(self, gang: _Gang, desired: Desired) -> str:
+    def _fill(self, gang: _Gang, desired: Desired, *, place: bool) -> str:
         """Keeps the units' pods, makes and places those they lack, and says why if it can't."""
         kept: list[Pod] = []
         unplaced: dict[str, list[Pod]] = {}
@@ -167,7 +170,7 @@ class SetSimulation:
                     pod = replace(pod, demand=pod.demand._replace(subject=slot.subject))
                     unplaced.setdefault(slot.member.clique, []).append(pod)
             self._add_member_cliques(unit)
-        placed = self._ledger.place(unplaced) if unplaced else []
+        placed = self._ledger.place(unplaced) if unplaced and place else ""
         waiting = [pod for pods in unplaced.values() for pod in pods]
         for pod in kept + (waiting if isinstance(placed, str) else placed):
             self._pods.setdefault(pod.metadata.labels[labels.CLIQUE], []).append(pod)
@@ -242,6 +245,12 @@ def _capacity(desired: Desired) -> Iterator[Lowest]:
 
 def _components(desired: Desired) -> Iterator[ComponentPlan]:
     return (each for replica in desired.turns.replicas for each in replica.components)
+
+
+def _only_removes(desired: Desired) -> bool:
+    steps = [each.steps for each in _components(desired)]
+    makes = any(x.create or x.replace or x.remake or x.fallback for x in steps)
+    return not makes and any(desired.removals)
 
 
 def _actions(desired: Desired) -> Iterator[str]:
