@@ -33,7 +33,8 @@ async def deadlines(pairs: int) -> AsyncIterator[Row]:
     yield bound(
         "Deadline to the abort's first delete, p99 of 100 due at once", delays, " s", at_most=1
     )
-    yield ratio("The same, against a client that only makes those writes", delays, floors, " s")
+    work = "The same, against a client that only makes those writes"
+    yield ratio(work, delays, floors, " s", at_most=1.3)
 
 
 async def _bare_writes(rig: Rig) -> float:

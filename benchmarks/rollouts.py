@@ -30,11 +30,11 @@ class Turn(NamedTuple):
 
 
 _ROWS = (
-    ("Roll 100 sets of 10 pods", "roll.seconds", " s", 1.0),
+    ("Roll 100 sets of 10 pods", "roll.seconds", " s", 0.5),
     ("API writes per replaced pod", "roll.writes", "", 1.0),
     ("Controller CPU per replaced pod", "roll.controller_cpu_ms", " ms", None),
     ("API server CPU per replaced pod", "roll.api_server_cpu_ms", " ms", None),
-    ("Create them, until ready", "create.seconds", " s", 1.5),
+    ("Create them, until ready", "create.seconds", " s", 1.3),
     ("API writes per created pod", "create.writes", "", None),
     ("Controller CPU per created pod", "create.controller_cpu_ms", " ms", None),
     ("API server CPU per created pod", "create.api_server_cpu_ms", " ms", None),
@@ -80,7 +80,7 @@ async def _phase(rig: Rig, side: Side, controller: int, image: str) -> Phase:
 
 
 async def large_set(pairs: int) -> AsyncIterator[Row]:
-    ours, theirs, passes = [], [], []
+    ours, theirs, passes, our_load, their_load = [], [], [], [], []
     names = [f"pod{number}" for number in range(PODS)]
 
     async def bare_pods(rig: Rig) -> None:
@@ -95,15 +95,22 @@ async def large_set(pairs: int) -> AsyncIterator[Row]:
         await TIDEGATE.until_done(rig, await rig.apply(TIDEGATE.resource, [manifest]))
 
     async with open_rig(NODES) as rig:
+        server = rig.cluster.control_plane.pid("kube-apiserver")
         for _ in range(pairs):
+            before = cpu_seconds(server)
             theirs.append(await timed(bare_pods(rig)))
+            their_load.append(cpu_seconds(server) - before)
             await rig.remove(POD, names)
             async with rig.tidegate():
+                before = cpu_seconds(server)
                 ours.append(await timed(one_set(rig)))
+                our_load.append(cpu_seconds(server) - before)
                 passes.append(await _pass_ms(rig, "large"))
                 await rig.remove(TIDEGATE.resource, ["large"])
-    yield ratio("One set of 500 x 2 pods until ready, against 1,000 bare pods", ours, theirs, " s")
-    yield Row("CPU of one pass over that set", spread(passes, " ms"), "", "", "report", None)
+    work = "One set of 500 x 2 pods until ready, against 1,000 bare pods"
+    yield ratio(work, ours, theirs, " s", at_most=1.6)
+    yield ratio("API server CPU for that", our_load, their_load, " s")
+    yield Row("CPU of one full pass over that set", spread(passes, " ms"), "", "", "report", None)
 
 
 async def _pass_ms(rig: Rig, name: str, passes: int = 3) -> float:
