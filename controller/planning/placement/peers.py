@@ -62,6 +62,8 @@ class Peers:
             _decidable(each.rules.of_pod(*who)) if who and any(each.rules) else NO_RULES
             for each, who in zip(demands, known, strict=True)
         ]
+        # Otherwise a rule may forbid the very nodes that the search finds.
+        self.certain = all(x.decidable for each in {d.rules for d in demands} for x in _terms(each))
         terms = {term for each in set(rules) for term in _terms(each)}
         self.traits = [
             _Traits(

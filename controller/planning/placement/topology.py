@@ -92,7 +92,8 @@ class Packer:
             return Placement(nodes, [])
         # Within a domain the scheduler can't go wrong with pods that are all alike.
         exact = self.peers.matter or len({each.room for each in self._demands}) > 1
-        exact &= len(nodes) > 1 and not any(each.has_devices for each in narrowed)
+        exact &= len(nodes) > 1 and self.peers.certain
+        exact &= not any(each.has_devices for each in narrowed)
         pins = [
             Pin(
                 tuple(
