@@ -1,5 +1,6 @@
 """The longest that judging one 16-pod gang holds the event loop, on nearly full clusters."""
 
+import gc
 import time
 from collections.abc import AsyncIterator
 from statistics import median
@@ -48,6 +49,7 @@ def _judge_ms(nodes: int, free: int, subject: Subject | None = None) -> float:
             room.set_pod(Pod(ObjectMeta(name, uid=name), _demand(7, 8), node=name))
     leader, worker = (_demand(8, cpus)._replace(subject=subject) for cpus in (16, 8))
     gang = Claim("gang", (("leader", leader), *[("workers", worker)] * 15))
+    gc.collect()  # or building the cluster brings on a collection in the middle of the fit
     began = time.perf_counter()
     verdict = Queue(room).submit(Key("default", "llm"), Needs((gang,)), now=0)["gang"]
     spent = time.perf_counter() - began

@@ -24,6 +24,9 @@ class Index(Generic[T]):
         bucket = self._buckets.get(value)
         return tuple(bucket.values()) if bucket else ()
 
+    def count(self, value: Hashable) -> int:
+        return len(self._buckets.get(value, ()))
+
     def move(self, key: Key, old: T | None, new: T | None) -> None:
         kept: Collection[Hashable] = ()
         if new is not None:

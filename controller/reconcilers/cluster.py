@@ -1,7 +1,7 @@
 """What all reconcilers share: the client, the caches and their indexes, and the settings."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -176,11 +176,8 @@ class Cluster:
 
     def has_predecessors(self, clique: ObjectMeta) -> bool:
         """Whether pods of a deleted PodClique of this name still await the garbage collector."""
-        return any(
-            owner.uid != clique.uid and not pod.metadata.terminating
-            for pod in self._pods_by_clique_name.get(clique.key)
-            if (owner := pod.metadata.controller)
-        )
+        live = self._pods_by_clique_name
+        return live.count(clique.key) > live.count((clique.key, clique.uid))
 
     def clique_of(self, pod: Pod) -> PodClique | None:
         return owner_in(self.cliques, pod.metadata)
@@ -214,10 +211,13 @@ def is_ours(metadata: ObjectMeta) -> bool:
     return metadata.labels.get(labels.MANAGED_BY) == labels.MANAGER
 
 
-def _clique_name(pod: Pod) -> Iterable[Key]:
+def _clique_name(pod: Pod) -> Iterable[Hashable]:
+    """For a live pod: its PodClique's key, alone and with the UID."""
     owner = pod.metadata.controller
-    is_cliques = owner is not None and owner.kind == POD_CLIQUE.kind
-    return (Key(pod.metadata.namespace, owner.name),) if owner and is_cliques else ()
+    if owner is None or owner.kind != POD_CLIQUE.kind or pod.metadata.terminating:
+        return ()
+    key = Key(pod.metadata.namespace, owner.name)
+    return key, (key, owner.uid)
 
 
 def _namespace(obj: HasMetadata) -> Iterable[str]:

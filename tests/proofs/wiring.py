@@ -66,7 +66,10 @@ class Cache:
         return self._cluster.all(self.resource.kind).values()
 
     def add_index(self, keys):
-        return SimpleNamespace(get=lambda key: [each for each in self.all() if key in keys(each)])
+        def get(key):
+            return [each for each in self.all() if key in keys(each)]
+
+        return SimpleNamespace(get=get, count=lambda key: len(get(key)))
 
 
 class PodCache(Cache):

@@ -8,6 +8,7 @@ import os
 import random
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 
 from controller.kube.writer import run_all
 from controller.local.documents import POD
@@ -27,6 +28,10 @@ def steered(pod, node, pin):
     return pod | {"spec": spec | {"nodeSelector": spec["nodeSelector"] | dict(pin.selector)}}
 
 
+def gpus_of(pod):
+    return pod["spec"]["containers"][0]["resources"]["limits"][GPU]
+
+
 async def set_up(world, trial):
     """Returns whether the fit says yes, and the gang's pods, wave by wave."""
     renamed = {}
@@ -40,8 +45,11 @@ async def set_up(world, trial):
     for each in trial.storage if any("volumes" in x["spec"] for x in trial.gang) else ():
         await world.create(each)
     found = trial.placement()
-    if not (found and found.pins):
-        return found is not None, [trial.gang]
+    if found is None:
+        return False, [trial.gang]
+    if not found.pins:
+        largest_first = sorted(trial.gang, key=gpus_of, reverse=True)
+        return True, [list(alike) for _, alike in groupby(largest_first, gpus_of)]
     pods = list(zip(map(steered, trial.gang, found.nodes, found.pins), found.pins, strict=True))
     waves = range(1 + max(pin.wave for pin in found.pins))
     return True, [[pod for pod, pin in pods if pin.wave == wave] for wave in waves]

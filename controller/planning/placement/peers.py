@@ -180,12 +180,12 @@ class _Search:
         return [""] * len(self._nodes) if self._steps > _SEARCH_STEPS else None
 
     def waves(self) -> list[int]:
-        """A spread constraint can be broken for good by an unlike pod that is bound too soon."""
+        """An unlike pod that is bound too soon can break an affinity or a spread for good."""
         waves, runs = (
             [0] * len(self._nodes),
             groupby(zip(self._placed, self._order, strict=True), lambda x: x[0][0]),
         )
-        if any(each.traits.rules.spread for each in self._kinds):
+        if self._order_matters:
             for wave, (_, run) in enumerate(runs):
                 for _, position in run:
                     waves[position] = wave
