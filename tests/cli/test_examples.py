@@ -36,7 +36,8 @@ async def test_the_vllm_examples_run_and_update_on_simulated_nodes(world):
     files = {"qwen": "vllm", "deepseek": "vllm-multi-node", "split": "vllm-prefill-decode"}
     texts = [(EXAMPLES / f"{file}.yaml").read_text() for file in files.values()]
     assert all("not on GPUs" in text for text in texts)
-    await world.start(nodes=8, gpus=8, routers=1)
+    # The scheduler may give each small pod a node of its own, and two gangs need four whole ones.
+    await world.start(nodes=16, gpus=8, routers=1)
 
     for version in ("v0.18.0", "v0.18.1"):
         manifests = "---\n".join(texts).replace(":v0.18.0", f":{version}")
