@@ -8,8 +8,9 @@ from controller.api.conditions import INVALID_SPEC, Finding
 from controller.api.core.demand import Scope
 from controller.api.grove.fixed_fields import Part, parts
 from controller.api.grove.template import CliqueTemplate, Template
-from controller.api.grove.topology import KAI_SCHEDULER, Pack, TopologyBinding
+from controller.api.grove.topology import Pack, TopologyBinding
 from controller.planning.diagnosis import Cause
+from controller.planning.placement.bindings import topology_name
 
 LEVELS_UNAVAILABLE = "TopologyLevelsUnavailable"
 NO_BINDING = "ClusterTopologyNotFound"
@@ -83,7 +84,7 @@ def resolve(template: Template, bindings: Bindings | None) -> Topology:
             tuple(keys[widest + 1 : depth.get(pack.preferred, -1) + 1][::-1]),
             pack.required,
         )
-    return Topology(binding.reference_for(KAI_SCHEDULER) or name, packings)
+    return Topology(topology_name(binding), packings)
 
 
 def _pack_of(part: Part | None) -> Pack | None:

@@ -152,14 +152,19 @@ class _Twins:
     counted: list[set[str]] = field(default_factory=list)  # and the nodes that make those up
 
 
+class _Placed(NamedTuple):
+    twins: _Twins
+    node: str
+    position: int
+
+
 class _Search:
     def __init__(
         self, peers: Peers, view: FreeCapacity, demands: Sequence[Demand], prefer: Sequence[str]
     ) -> None:
         self._peers, self._view = peers, view
         self._nodes = [""] * len(demands)
-        self._placed: list[tuple[_Twins, str]] = []
-        self._order: list[int] = []  # the positions of those placed
+        self._placed: list[_Placed] = []
         self._left: PerNode = {}
         self._dead_ends: set[tuple[tuple[int, str], ...]] = set()
         self._steps = 0
@@ -181,14 +186,11 @@ class _Search:
 
     def waves(self) -> list[int]:
         """An unlike pod that is bound too soon can break an affinity or a spread for good."""
-        waves, runs = (
-            [0] * len(self._nodes),
-            groupby(zip(self._placed, self._order, strict=True), lambda x: x[0][0]),
-        )
+        waves = [0] * len(self._nodes)
         if self._order_matters:
-            for wave, (_, run) in enumerate(runs):
-                for _, position in run:
-                    waves[position] = wave
+            for wave, (_, run) in enumerate(groupby(self._placed, lambda each: each.twins)):
+                for each in run:
+                    waves[each.position] = wave
         return waves
 
     def _prepare(self, twins: _Twins, prefer: set[str]) -> None:
@@ -242,7 +244,7 @@ class _Search:
 
     def _extend(self) -> bool:
         remaining = [each for each in self._kinds if each.waiting]
-        state = tuple(sorted((id(twins), node) for twins, node in self._placed))
+        state = tuple(sorted((id(twins), node) for twins, node, _ in self._placed))
         if not remaining or state in self._dead_ends:
             return not remaining
         for twins in remaining if self._order_matters else remaining[:1]:
@@ -253,20 +255,19 @@ class _Search:
                 free = self._left.setdefault(entry.name, dict(self._view.free(entry)))
                 if copies(free, twins.room) and self._allows(twins, entry.name):
                     self._nodes[position := twins.waiting.pop()] = entry.name
-                    self._placed.append((twins, entry.name))
-                    self._order.append(position)
+                    self._placed.append(_Placed(twins, entry.name, position))
                     add(free, twins.room.requests, -1)
                     if self._extend():
                         return True
                     add(free, twins.room.requests)
                     self._placed.pop()
-                    twins.waiting.append(self._order.pop())
+                    twins.waiting.append(position)
         self._dead_ends.add(state)
         return False
 
     def _allows(self, twins: _Twins, node: str) -> bool:
         own = twins.traits
-        for other, there in self._placed:
+        for other, there, _ in self._placed:
             theirs = other.traits
             terms = [
                 *theirs.selected_by.intersection(own.rules.anti_affinity),
@@ -286,7 +287,7 @@ class _Search:
         terms, domain = twins.traits.rules.affinity, self._peers.domain
         if not terms:
             return True
-        near = (there for x, there in self._placed if x.traits.selected_by.issuperset(terms))
+        near = (there for x, there, _ in self._placed if x.traits.selected_by.issuperset(terms))
         found = twins.attracting.union(*(domain(there, t.key) for there in near for t in terms))
         if not found:  # the first of pods that want one another may go anywhere
             return twins.traits.selected_by.issuperset(terms)
@@ -297,7 +298,7 @@ class _Search:
         spreads = zip(twins.traits.rules.spread, twins.counts, twins.counted, strict=True)
         for spread, before, counted in spreads:
             term, counts = spread.term, before.copy()
-            for other, there in self._placed if term.selector else ():
+            for other, there, _ in self._placed if term.selector else ():
                 if there in counted and term in other.traits.selected_by:
                     counts[labels_of(there)[term.key]] += 1
             least = min(counts.values()) if len(counts) >= spread.min_domains else 0

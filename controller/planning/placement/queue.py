@@ -124,9 +124,10 @@ class Queue:
 
     def would_fit(self, demands: Sequence[Demand], more: PerNode, now: float) -> list[str] | None:
         """Where they would go once terminating pods have, given `more` room. It reserves none."""
-        freed, demands = taken_by(self._leaving(now)), self._countable(demands)
+        leaving = list(self._leaving(now))
+        freed, demands = taken_by(leaving), self._countable(demands)
         add_all(freed, more)
-        around = Surroundings({pod.metadata.uid for pod in self._leaving(now)})
+        around = Surroundings({pod.metadata.uid for pod in leaving})
         return _nodes(FreeCapacity(self.capacity, demands, freed=freed, around=around), demands)
 
     def submit(self, owner: Owner, needs: Needs, now: float) -> dict[str, Verdict]:

@@ -23,7 +23,6 @@ from controller.planning.simulation.ledger import (
     rounds_for,
 )
 from controller.planning.workload.batches import Batching
-from controller.planning.workload.components import ComponentPlan
 from controller.planning.workload.desired import Desired, desired_state
 from controller.planning.workload.inputs import SetPlanInput
 from controller.planning.workload.layout import Layout, PlannedUnit, PodSlot, slot_demand
@@ -78,7 +77,7 @@ class SetSimulation:
             placements = self._ledger.placements
             moved, result.shortfall = self._carry_out(desired)
             result.loads += self._ledger.placements > placements
-            if not (moved or any(each.steps.swap for each in _components(desired))):
+            if not (moved or any(each.steps.swap for each in desired.turns.components)):
                 result.cut_short = False
                 break
         result.lowest = list(lowest.values())
@@ -116,7 +115,7 @@ class SetSimulation:
     def _swap(self, desired: Desired) -> list[str]:
         """Keeps the surge units that the steps do, and says which."""
         kept = []
-        for component in (each for each in _components(desired) if each.steps.swap):
+        for component in (each for each in desired.turns.components if each.steps.swap):
             view, name = component.view, component.view.object_name
             notes = {key: text or "" for key, text in component.index_annotations().items()}
             count = len(view.wanted)
@@ -243,12 +242,8 @@ def _capacity(desired: Desired) -> Iterator[Lowest]:
     return (Lowest(name, ready[name], count) for name, count in wanted.items())
 
 
-def _components(desired: Desired) -> Iterator[ComponentPlan]:
-    return (each for replica in desired.turns.replicas for each in replica.components)
-
-
 def _only_removes(desired: Desired) -> bool:
-    steps = [each.steps for each in _components(desired)]
+    steps = [each.steps for each in desired.turns.components]
     makes = any(x.create or x.replace or x.remake or x.fallback for x in steps)
     return not makes and any(desired.removals)
 
@@ -256,7 +251,7 @@ def _only_removes(desired: Desired) -> bool:
 def _actions(desired: Desired) -> Iterator[str]:
     if strays := sum(map(len, desired.view.strays)):
         yield f"remove {strays} {'pod' if strays == 1 else 'pods'} no longer wanted"
-    for component in _components(desired):
+    for component in desired.turns.components:
         steps, view = component.steps, component.view
         was_surge = {unit.index for unit in component.units if unit.surge}
         retired = {unit.index for unit in component.units if unit.retired}

@@ -77,7 +77,7 @@ def plan_moves(turns: Turns, revisions: Revisions, inputs: SetPlanInput) -> dict
     update, rollout = turns.update, revisions.rollout
     updating = {each.name for each in update.components} if update and not update.creation else ()
     moves, vacancies = {}, drains.MAX_DRAINS - len(stored)
-    for component in (each for replica in turns.replicas for each in replica.components):
+    for component in turns.components:
         view, before = component.view, stored.get(component.view.object_name)
         leaving = [u for u in view.units.values() if u.replace_because is Because.NODE_DRAINING]
         if not (before or (leaving and vacancies > 0)):

@@ -15,6 +15,7 @@ from controller.kube.objects import Json, ObjectMeta
 from controller.planning.placement.claims import Pin
 from controller.planning.workload.devices import Devices
 from controller.planning.workload.discovery import Discovery
+from controller.planning.workload.failures import with_preference
 from controller.planning.workload.gang_scheduler import GangScheduler, Grouping
 from controller.planning.workload.layout import Layout, PodSlot, slot_name
 from controller.planning.workload.metadata import (
@@ -221,11 +222,5 @@ def _with_environment(container: Json, variables: list[Json]) -> Json:
 
 
 def _preferring(pod_spec: Json, node: str) -> Json:
-    affinity = pod_spec.get("affinity", {})
-    node_affinity = affinity.get("nodeAffinity", {})
     by_name = {"key": "metadata.name", "operator": "In", "values": [node]}
-    preferred = [
-        *node_affinity.get(_PREFERRED, ()),
-        {"weight": 100, "preference": {"matchFields": [by_name]}},
-    ]
-    return {**affinity, "nodeAffinity": {**node_affinity, _PREFERRED: preferred}}
+    return with_preference(pod_spec.get("affinity", {}), [by_name], 100)

@@ -1,6 +1,6 @@
 """A set's status: its counts and its conditions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -171,10 +171,6 @@ def _failures(desired: Desired) -> tuple[PodFailure, ...]:
     )
 
 
-def _components(desired: Desired) -> Iterator[ComponentPlan]:
-    return (each for replica in desired.turns.replicas for each in replica.components)
-
-
 def _total(desired: Desired, count: Callable[[ComponentPlan], int]) -> int:
     replicas = desired.turns.replicas
     return sum(count(each) * one.view.weight for one in replicas for each in one.components)
@@ -280,7 +276,7 @@ def availability(desired: Desired) -> Finding:
     replicas = desired.turns.replicas
     if any(all(map(serves, each.components)) and any(each.view.pods()) for each in replicas):
         return Finding(conditions.AVAILABLE, True, "MinimumAvailable")
-    if not any(each.view.wanted for each in _components(desired)):
+    if not any(each.view.wanted for each in desired.turns.components):
         return Finding(conditions.AVAILABLE, False, "ScaledToZero")
     return Finding(
         conditions.AVAILABLE, False, "MinimumUnavailable", "no replica meets its minAvailable"

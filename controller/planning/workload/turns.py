@@ -28,6 +28,10 @@ class Turns:
     active: list[ReplicaPlan] = field(default_factory=list)  # those that have a turn
 
     @property
+    def components(self) -> list[ComponentPlan]:
+        return [each for replica in self.replicas for each in replica.components]
+
+    @property
     def active_components(self) -> list[ComponentPlan]:
         return [each for replica in self.active for each in replica.components]
 
