@@ -14,7 +14,8 @@ from controller.api.kserve.service import INFERENCE_SERVICE, InferenceService
 from controller.api.lws.leaderworkerset import written_as
 from controller.kube.informer import Informer
 from controller.kube.objects import Key
-from controller.planning.placement.queue import Entry, Queue
+from controller.planning.placement.bookings import Entry
+from controller.planning.placement.queue import Queue
 from controller.planning.rollout.report import State
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.gauges.families import Family, Labelled, Sheet
