@@ -167,3 +167,18 @@ def test_an_update_whose_deletes_are_refused_stalls_and_says_so():
         fleet.run_pass("s0")
         stalls.append(find(fleet.cluster.status("s0").conditions, "Stalled"))
     assert [each and each.message for each in stalls] == [None, None, "denied by policy"]
+
+
+@pytest.mark.parametrize("at_once", [1, 4, 16])
+def test_a_ready_clock_counts_from_placement_while_the_controller_was_down(at_once):
+    workload = Workload((Component(replicas=1),), replicas=at_once, at_once=at_once)
+    fleet = updating([workload], spare=at_once)
+    fleet.pass_time(1)
+    for live in list(filter(fleet.cluster.schedulable, fleet.cluster.pods.values())):
+        fleet.cluster.schedule(live)
+    fleet.cluster.wait(0.8 * TIMEOUT)
+    fleet.restart()
+    fleet.pass_time(0.1 * TIMEOUT)
+    assert not aborted(fleet)
+    fleet.pass_time(0.2 * TIMEOUT)
+    assert aborted(fleet)

@@ -56,6 +56,7 @@ def unit_key(layout: Layout, unit: PlannedUnit) -> UnitKey:
 def awaited_units(
     layout: Layout,
     update: Update,
+    stored: Update | None,
     revisions: Revisions,
     waits: Mapping[PlannedUnit, Waiting],
     order: StartupOrder,
@@ -66,14 +67,15 @@ def awaited_units(
         (each.view.name, index) for each in layout.plan.components for index in each.steps.blocking
     }
     blockers = {unit for unit in layout.units if (unit.component.view.name, unit.index) in blocking}
-    most = max(1, MAX_TIMED_UNITS // (1 + len(update.others)))
-    listed = Counter(each.component for each in revisions.rollout.timed)
+    known = {each.key for each in revisions.rollout.timed}
+    listed = Counter(name for replica, name, _ in known if replica == layout.plan.view.index)
     verified = {each.name for each in update.components if each.verified}
     stepping, awaited = _is_stepping(layout), []
-    for unit in _units_to_time(layout, update, revisions, most):
+    for unit in _units_to_time(layout, update, known):
         view, waiting = unit.component.view, waits.get(unit, NOT_WAITING)
         # A unit that was left out has no stored clock, so its time starts only now.
-        left_out = listed[view.name] >= most
+        was_full = listed[view.name] >= _share(stored or update)
+        left_out = was_full and unit_key(layout, unit) not in known
         not_before = now if left_out else to_seconds(update.components[0].joined_at)
         parents = order.awaited_by(unit) if unit.placed else set()
         still = unit not in blockers or (bool(parents) and parents <= blockers)
@@ -119,10 +121,12 @@ def _room_is_evidence(unit: PlannedUnit, revisions: Revisions, verified: bool) -
     return not (verified and (same or (unit.surge and component.roomless)))
 
 
-def _units_to_time(
-    layout: Layout, update: Update, revisions: Revisions, most: int
-) -> list[PlannedUnit]:
-    known = {each.key for each in revisions.rollout.timed}
+def _share(update: Update) -> int:
+    """How many units of one component are timed in each set replica."""
+    return max(1, MAX_TIMED_UNITS // (1 + len(update.others)))
+
+
+def _units_to_time(layout: Layout, update: Update, known: set[UnitKey]) -> list[PlannedUnit]:
     concerned = {each.name for each in update.components}
     chosen: list[PlannedUnit] = []
     for component in layout.plan.components:
@@ -136,7 +140,7 @@ def _units_to_time(
             units.sort(
                 key=lambda each: (each.index not in blocking, unit_key(layout, each) not in known)
             )
-            chosen += units[:most]
+            chosen += units[: _share(update)]
     return chosen
 
 

@@ -205,7 +205,9 @@ class _Finisher:
         for maker, waits in active:
             assert update is not None
             layout = maker.layout
-            awaited += awaited_units(layout, update, revisions, waits, maker.order, failures, now)
+            awaited += awaited_units(
+                layout, update, inputs.status.update, revisions, waits, maker.order, failures, now
+            )
             kept |= units_that_keep_clocks(layout)
             ahead |= {each.ahead.key for each in waits.values() if each.ahead} - {inputs.owner.key}
         return supervise(
