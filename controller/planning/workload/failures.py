@@ -10,6 +10,7 @@ from controller.api.times import to_datetime
 from controller.kube.objects import Json
 from controller.planning.diagnosis import failure_of
 
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 MAX_FAILURES = 32  # bounds the status
 _MAX_AVOIDED_NODES = 8  # for each index
 _FIRST_DELAY = 5.0
@@ -70,13 +71,12 @@ def avoiding(affinity: Json, nodes: Sequence[str]) -> Json:
 
 
 def with_preference(affinity: Json, fields: list[Json], weight: int) -> Json:
-    key = "preferredDuringSchedulingIgnoredDuringExecution"
     node_affinity = affinity.get("nodeAffinity") or {}
     terms = [
-        *(node_affinity.get(key) or ()),
+        *(node_affinity.get(PREFERRED) or ()),
         {"weight": weight, "preference": {"matchFields": fields}},
     ]
-    return {**affinity, "nodeAffinity": {**node_affinity, key: terms}}
+    return {**affinity, "nodeAffinity": {**node_affinity, PREFERRED: terms}}
 
 
 def _record(place: Place, pod: Pod, before: PodFailure | None, now: float) -> PodFailure | None:

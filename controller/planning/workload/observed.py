@@ -252,7 +252,7 @@ def _order_of(child: PodClique | ScalingGroup | None) -> str:
     return child.metadata.annotations.get(labels.INDICES, "") if child else ""
 
 
-def _first_indices(how_many: int, vacant: str | None) -> Sequence[int]:
+def _indices_except(how_many: int, vacant: str | None) -> Sequence[int]:
     if not vacant:
         return range(how_many)
     skipped = {part.strip() for part in vacant.split(",")}
@@ -281,7 +281,7 @@ class _Observer:
             if group := clique.metadata.labels.get(labels.GROUP):
                 index = index_label(clique.metadata, labels.GROUP_REPLICA)
                 self.group_replicas.setdefault(group, set()).add(index)
-        self.indices = _first_indices(spec.replicas, owner.annotations.get(labels.VACANT_REPLICAS))
+        self.indices = _indices_except(spec.replicas, owner.annotations.get(labels.VACANT_REPLICAS))
         self.weights = children.window.replicas if children.window else {}
         self.indices = list(self.weights) or self.indices
         self.view = SetView([], [], [], oversized=False)
@@ -367,7 +367,7 @@ class _Observer:
     def _clique(self, replica: int, template: CliqueTemplate) -> ComponentView:
         name = names.component(self.owner.name, replica, template.name)
         vacant = self.owner.annotations.get(labels.VACANT_PODS)
-        wanted = _first_indices(self._clique_size(name, template), vacant)
+        wanted = _indices_except(self._clique_size(name, template), vacant)
         minimum = template.spec.min_available or 1
         component = ComponentView(template.name, name, None, (template,), wanted, minimum)
         component.follow(self.children.cliques.get(name))

@@ -15,7 +15,7 @@ from controller.kube.objects import Json, ObjectMeta
 from controller.planning.placement.claims import Pin
 from controller.planning.workload.devices import Devices
 from controller.planning.workload.discovery import Discovery
-from controller.planning.workload.failures import with_preference
+from controller.planning.workload.failures import PREFERRED, with_preference
 from controller.planning.workload.gang_scheduler import GangScheduler, Grouping
 from controller.planning.workload.layout import Layout, PodSlot, slot_name
 from controller.planning.workload.metadata import (
@@ -32,7 +32,6 @@ from controller.planning.workload.startup import StartupOrder
 from controller.planning.workload.waiter import Waiter
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # The kubelet then keeps the end of a crashed container's log, for status to quote.
 _LOG_TAIL = {"terminationMessagePolicy": "FallbackToLogsOnError"}
 
@@ -126,8 +125,8 @@ class PodMaker:
             patch["spec"] = {"schedulingGates": [{"name": labels.GATE, "$patch": "delete"}]}
             if prefer_node and slot.unit.revision:
                 pod_spec = slot.unit.revision.data.cliques[slot.member.template.name].pod_spec
-                preferred = _preferring(pod_spec, prefer_node)["nodeAffinity"][_PREFERRED]
-                patch["spec"]["affinity"] = {"nodeAffinity": {_PREFERRED: preferred}}
+                preferred = _preferring(pod_spec, prefer_node)["nodeAffinity"][PREFERRED]
+                patch["spec"]["affinity"] = {"nodeAffinity": {PREFERRED: preferred}}
             _add_pin(patch["spec"], slot.pin, slot.pod)
         return patch
 

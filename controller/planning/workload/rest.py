@@ -71,7 +71,7 @@ class Restless:
     """All that the plan writes to, or that a status has a record of."""
 
     def __init__(self, desired: Desired, plan: SetPlan) -> None:
-        self._desired, self._inputs = desired, desired.inputs
+        self._inputs = desired.inputs
         statuses, writes = (desired.inputs.status, plan.status), plan.children
         pods = [pod for bundle in plan.removals for pod in bundle]
         pods += [pod for pod, _ in plan.pod_patches]

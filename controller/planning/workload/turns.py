@@ -93,7 +93,7 @@ def _open_update(
     concurrent = not creation and (at_once > 1 or bool(stored and stored.others))
     unfinished = _unfinished(turns.replicas, names, rollout)
     if concurrent:
-        turns.active = _whose_turns(unfinished, names, stored, at_once)
+        turns.active = _concurrent_turns(unfinished, names, stored, at_once)
     elif unfinished:
         turns.active = [_whose_turn(unfinished, names, stored)]
     if not turns.active:
@@ -175,7 +175,7 @@ def _whose_turn(
     return min(surging or unfinished, key=_urgency)
 
 
-def _whose_turns(
+def _concurrent_turns(
     unfinished: list[ReplicaPlan], names: set[str], stored: Update | None, at_once: int
 ) -> list[ReplicaPlan]:
     """No replica is interrupted while it has a surge, since the others may wait for that room."""
