@@ -209,3 +209,12 @@ def test_offline_plan_warns_of_containers_with_no_readiness_probe():
     assert not warnings(manifest)
     assert not warnings(kfservice(custom("model:v1")))  # it gets a probe of its port
     assert "clique worker" in warnings(kfservice(gang("model:v1")))
+    workers = {"workerTemplate": {"spec": {"containers": [{"name": "engine", "image": "model"}]}}}
+    groups = {
+        "apiVersion": "leaderworkerset.x-k8s.io/v1",
+        "kind": "LeaderWorkerSet",
+        "metadata": {"name": "chat"},
+        "spec": {"leaderWorkerTemplate": {"size": 2, **workers}},
+    }
+    assert warnings(groups).startswith("No readinessProbe on container engine in workerTemplate. A")
+    assert "clique" not in warnings(groups)

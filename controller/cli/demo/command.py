@@ -15,7 +15,7 @@ from controller.local.cluster import LocalCluster
 
 
 def demo() -> None:
-    """Canary a model, surge a gang, and abort two bad updates, on a throwaway cluster."""
+    """Canary a model, surge a gang, abort bad updates and drain a node, on a throwaway cluster."""
     if find_spec("sklearn") is None:
         raise Failure("the demo needs scikit-learn: install it with `pip install scikit-learn`")
     fetch_kubernetes()

@@ -1,6 +1,6 @@
 """The plan for one object. With `-o json` it is printed as it is."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
 from typing import Protocol
 
@@ -9,6 +9,7 @@ from controller.api.rollout import Phase, Rollout
 from controller.cli.aborts import what_ends_abort
 from controller.cli.explain.report import JsonOutput
 from controller.cli.manifest.documents import INVALID
+from controller.kube.objects import Json
 from controller.planning.changes import FieldChange
 from controller.planning.simulation.ledger import ClusterState, Ledger, Lowest, Simulated
 
@@ -102,11 +103,18 @@ def simulate(
         )
 
 
-def warn_of_missing_probes(plan: ObjectPlan, template: Template, where: str = "") -> None:
+def pod_specs_of(template: Template) -> dict[str, Json]:
+    return {f"clique {each.name}": each.spec.pod_spec for each in template.cliques}
+
+
+def warn_of_missing_probes(
+    plan: ObjectPlan, pod_specs: Mapping[str, Json], where: str = ""
+) -> None:
+    """`pod_specs` is by what the user calls each."""
     unprobed = [
-        f"{container.get('name')} in clique {clique.name}"
-        for clique in template.cliques
-        for container in clique.spec.pod_spec.get("containers") or ()
+        f"{container.get('name')} in {name}"
+        for name, pod_spec in pod_specs.items()
+        for container in pod_spec.get("containers") or ()
         if not container.get("readinessProbe")
     ]
     if unprobed:

@@ -22,6 +22,7 @@ from controller.cli.plan.outcome import (
     Action,
     ObjectPlan,
     note_rollouts,
+    pod_specs_of,
     simulate,
     warn_of_missing_probes,
     with_steering,
@@ -65,7 +66,7 @@ def check_service(
         revisions = _revisions(written, known)
         for slot, name in revisions.items():
             templates[name] = _template(written, slot, name, catalog, templates.get(name))
-            warn_of_missing_probes(plan, templates[name], f"spec.{slot}: ")
+            warn_of_missing_probes(plan, pod_specs_of(templates[name]), f"spec.{slot}: ")
         plan.to_revision = revisions["default"]
     except (InvalidField, CatalogError) as error:
         plan.refuse(str(error))

@@ -10,13 +10,14 @@ from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import Revision, accept, with_defaults
 from controller.api.grove.validation import problems
 from controller.api.kfservice.validation import InvalidField
-from controller.api.lws.leaderworkerset import LeaderWorkerSet
+from controller.api.lws.leaderworkerset import LeaderWorkerSet, leader_worker_set_of
 from controller.cli.aborts import is_untried
 from controller.cli.plan.admission import admitted_revision
 from controller.cli.plan.outcome import (
     Action,
     ObjectPlan,
     note_rollouts,
+    pod_specs_of,
     simulate,
     warn_of_missing_probes,
     with_steering,
@@ -42,7 +43,8 @@ def check_set(plan: ObjectPlan, written: PodCliqueSet, before: SetPlanInput | No
         plan.refuse(*found)
     else:
         plan.to_revision = Revision.of(spec.template).hash
-        warn_of_missing_probes(plan, spec.template)
+        if not leader_worker_set_of(written.metadata):
+            warn_of_missing_probes(plan, pod_specs_of(spec.template))
     if not spec.replicas:
         plan.notes.append("spec.replicas is 0 or absent, so no pod runs.")
     return spec
@@ -98,6 +100,10 @@ def as_leader_worker_set(
 ) -> None:
     """Puts the plan for its set in the fields that its user wrote."""
     plan.problems = list(dict.fromkeys(in_own_terms(each, written) for each in plan.problems))
+    if not plan.problems:
+        group = written.spec.leader_worker_template
+        pods = {"leaderTemplate": group.leader_template, "workerTemplate": group.worker_template}
+        warn_of_missing_probes(plan, {name: each.spec for name, each in pods.items() if each})
     if live and plan.action in (Action.NONE, Action.ADJUST, Action.UPDATE):
         plan.other_changes = changes("", *(settings_of(each.spec) for each in (live, written)))
         if plan.action is Action.NONE and plan.other_changes:
