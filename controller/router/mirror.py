@@ -1,7 +1,6 @@
 """Sends copies of requests to a new revision. No caller waits for one, or sees its reply."""
 
 import asyncio
-from functools import partial
 from time import monotonic
 
 from controller.api.kfservice.routing import Sample
@@ -56,7 +55,7 @@ class Mirror:
 
         async def run() -> None:
             if seen and endpoint.served > tally.comparison.warmup_requests:
-                seen.time(partial(service.latency_limit, tally, True))
+                seen.time(service)
             try:
                 code, reply = await _send(endpoint, carrier, answer)
             finally:

@@ -7,14 +7,12 @@ from contextlib import suppress
 
 import msgspec
 from aiohttp import web
-from msgspec.structs import replace
 
 from controller.api.kfservice.routing import (
     HEARTBEAT_SECONDS,
     Report,
     RevisionReport,
     RoutingReport,
-    Sample,
     WarmupReport,
 )
 from controller.kube.objects import Key
@@ -46,18 +44,13 @@ class _Reader:
             draining_pods=dict(self._table.draining),
             pods_version=pods_version,
             routings=self._routings(),
-            samples=self._samples(),
+            samples=self._table.outbox.take(self),
             warmups=tuple(
                 WarmupReport(*key, dict(each.warmer.problems))
                 for key, each in self._table.services.items()
                 if each.warmer.problems
             ),
         )
-
-    def _samples(self) -> tuple[Sample, ...]:
-        readers = self._table.outbox.readers
-        pending, readers[self] = readers.get(self, {}), {}
-        return tuple(replace(label, new=new, old=old) for label, (new, old) in pending.items())
 
     def _load(self) -> tuple[RevisionReport, ...]:
         now = time.monotonic()

@@ -44,10 +44,17 @@ class ShuffledSplit(Split):
         super().__init__(weights)
         self._shuffle = (chance or random).shuffle
         self._deck: list[str] = []
+        self._period: list[str] = []  # a hundred picks in turn, if every hundred is the same
 
     def pick(self) -> str:
         if not self._deck:
-            in_turn = super().pick
-            self._deck = [in_turn() for _ in range(_DECK)]
+            self._deck = self._period.copy() or self._deal()
             self._shuffle(self._deck)
         return self._deck.pop()
+
+    def _deal(self) -> list[str]:
+        in_turn, credit = super().pick, dict(self._credit)
+        deck = [in_turn() for _ in range(_DECK)]
+        if self._credit == credit:
+            self._period = deck.copy()
+        return deck

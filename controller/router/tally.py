@@ -1,13 +1,14 @@
 """Counts two revisions' replies side by side, for the controller to judge."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from controller.api.kfservice.routing import MAX_CALLERS, Comparison, Sample
 from controller.api.kfservice.trial import Counts
 from controller.kube.objects import Key
+from controller.router.alarms import Alarms
 from controller.router.meter import Measure
 from controller.router.split import ShuffledSplit
 
@@ -16,7 +17,7 @@ _QUANTILE = 0.9
 _ENOUGH = 20  # old replies to fix a latency limit from, and after which it is fixed again
 # A revision with little traffic has cold caches and connections, which costs about this much.
 _SLACK_SECONDS = 0.005
-_NOTHING = Counts()
+_BATCH = 128  # counts that are added up at once, which is far cheaper than one at a time
 
 
 class Outbox:
@@ -24,15 +25,31 @@ class Outbox:
 
     def __init__(self, announce: Callable[[], None]) -> None:
         self.announce = announce
-        self.readers: dict[object, dict[Sample, tuple[Counts, Counts]]] = {}
+        self.readers: dict[object, dict[Sample, tuple[list[Counts], list[Counts]]]] = {}
 
     def add(self, label: Sample, counts: Counts, *, new: bool) -> None:
         for pending in self.readers.values():
-            of_new, of_old = pending.get(label) or (_NOTHING, _NOTHING)
-            pending[label] = (of_new + counts, of_old) if new else (of_new, of_old + counts)
+            of_new, of_old = pending[label]
+            batch = of_new if new else of_old
+            batch.append(counts)
+            if len(batch) >= _BATCH:
+                batch[:] = [_total(batch)]
         # Each bad reply that a verdict waits for is one that a caller gets.
         if new and _is_bad(counts):
             self.announce()
+
+    def take(self, reader: object) -> tuple[Sample, ...]:
+        """What was added since the reader's last call. Its first call starts the counting."""
+        pending = self.readers.get(reader, {})
+        self.readers[reader] = defaultdict(lambda: ([], []))
+        return tuple(
+            replace(label, new=_total(new), old=_total(old))
+            for label, (new, old) in pending.items()
+        )
+
+
+def _total(batch: list[Counts]) -> Counts:
+    return Counts(*map(sum, zip(*map(astuple, batch), strict=True)))
 
 
 def _is_bad(counts: Counts) -> bool:
@@ -46,6 +63,7 @@ class Tally:
     def __init__(self, service: Key, comparison: Comparison, outbox: Outbox) -> None:
         self.comparison, self.outbox = comparison, outbox
         self.share = 0.0
+        self.alarms = Alarms()
         self._label = Sample(*service, comparison.id, self.share)
         self._callers: set[str] = set()
         self._copies = ShuffledSplit({})

@@ -1,7 +1,6 @@
 """A request's place in its service, and what is counted of it."""
 
 from collections.abc import Mapping
-from functools import partial
 from time import monotonic
 
 from controller.api.kfservice.routing import Sample
@@ -34,7 +33,7 @@ class Ticket:
         self.caller = caller
         self.turn: Turn | None = None  # what chooses its pod, under Prefix
         self.sent_at = 0.0  # set if it went to a warm pod at the first try
-        self.observations: list[tuple[Tally, Observation]] = []
+        self.observations: list[Observation] = []
         self.target, self.revision = service.choose(canary, hint, caller, grpc=self.grpc)
         self.revision.meter.change(1, now)
         service.in_flight += 1
@@ -66,22 +65,22 @@ class Ticket:
         if label:
             new = self.target == tally.comparison.new
             seen = self.observation(tally, label, self.carrier.answer, new=new)
-            self.observations.append((tally, seen))
+            self.observations.append(seen)
 
     def observation(
         self, tally: Tally, label: Sample, answer: Answer | None, *, new: bool
     ) -> Observation:
-        return Observation(tally.outbox, label, new=new)
+        return Observation(tally, label, new)
 
     def start_timing(self, endpoint: Endpoint, now: float) -> None:
         self.sent_at = now
-        for tally, observation in self.observations:
-            if endpoint.served > tally.comparison.warmup_requests:
-                observation.time(partial(self.service.latency_limit, tally, observation.new))
+        for observation in self.observations:
+            if endpoint.served > observation.tally.comparison.warmup_requests:
+                observation.time(self.service)
 
     def stop_timing(self) -> None:
         self.sent_at = 0.0
-        for _, observation in self.observations:
+        for observation in self.observations:
             observation.stop_timing()
 
     def shun(self, endpoint: Endpoint, seconds: float) -> None:
@@ -101,7 +100,7 @@ class Ticket:
         self.service.in_flight -= 1
         if self.sent_at and 200 <= code < 400:
             self._remember_times(now)
-        for _, observation in self.observations:
+        for observation in self.observations:
             observation.finish(code)
         if self.service.held:
             self.service.wake_next()
@@ -148,7 +147,7 @@ class TokenTicket(Ticket):
     ) -> Observation:
         assert answer is not None
         return AnswerObservation(
-            tally.outbox, label, answer, new=new, stream=self._stream, comparable=self._comparable
+            tally, label, answer, new=new, stream=self._stream, comparable=self._comparable
         )
 
     def finish(self, code: int, started: float) -> None:

@@ -8,6 +8,7 @@ import aiohttp
 from aiohttp import web
 
 from controller.api.kfservice.routing import Routing, Target
+from controller.api.kfservice.trial import Counts
 from controller.kube.objects import Key
 from controller.router.limits import Limits
 from controller.router.listener import Listener
@@ -27,6 +28,11 @@ async def until(predicate, timeout=20):
 
 def target(revision, weight=100, **fields):
     return Target(revision, f"uid-{revision}", weight, 8080, "server", **fields)
+
+
+def totals(samples):
+    """The new revision's counts, and the old one's."""
+    return [sum((x.new for x in samples), Counts()), sum((x.old for x in samples), Counts())]
 
 
 def saying(text):

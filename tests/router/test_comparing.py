@@ -4,18 +4,22 @@ import asyncio
 import gzip
 import json
 import random
+import time
 from collections import Counter
+from functools import partial
 
 import pytest
 from aiohttp import web
 
-from controller.api.kfservice.routing import REVISION_HEADER, Comparison, Routing
+from controller.api.kfservice.routing import REVISION_HEADER, Comparison, Routing, Sample
 from controller.api.kfservice.trial import Counts
 from controller.router import mirror
+from controller.router.alarms import Alarms
 from controller.router.predictions import Reply, agree
 from controller.router.split import ShuffledSplit, Split
 from controller.router.table import Backends
-from tests.router.rig import IRIS, Gate, saying, target, until
+from controller.router.tally import Outbox
+from tests.router.rig import IRIS, Gate, saying, target, totals, until
 
 
 def test_shuffled_shares_are_exact_over_each_hundred_and_no_period_can_follow_them():
@@ -23,6 +27,37 @@ def test_shuffled_shares_are_exact_over_each_hundred_and_no_period_can_follow_th
     picks = [split.pick() for _ in range(20_000)]
     assert {picks[start : start + 100].count("new") for start in range(0, 20_000, 100)} == {5}
     assert all(25 < picks[phase::20].count("new") < 80 for phase in range(20))
+
+
+@pytest.mark.parametrize("weights", [{"a": 1, "b": 1}, {"a": 1, "b": 2}, {"a": 9999, "b": 1}])
+def test_shuffling_changes_only_the_order_within_each_hundred(weights):
+    shuffled, in_turn = ShuffledSplit(weights), Split(weights)
+    for _ in range(110):
+        assert Counter(shuffled.pick() for _ in range(100)) == Counter(
+            in_turn.pick() for _ in range(100)
+        )
+
+
+async def test_alarms_that_share_a_tick_are_cancelled_apart():
+    alarms, at, rung = Alarms(), time.monotonic() + 0.01, []
+    first, second, third = (partial(rung.append, number) for number in (1, 2, 3))
+    alarms.set(at, first).cancel(first)
+    alarm, _ = alarms.set(at, first), alarms.set(at, second)
+    alarm.cancel(first)
+    await until(lambda: rung)
+    alarms.set(at, third)
+    alarm.cancel(second)
+    await until(lambda: rung == [2, 3])
+
+
+def test_each_reader_gets_every_count_once_however_late_it_asks():
+    outbox, label = Outbox(lambda: None), Sample("ns", "iris", "t", 0.5)
+    assert outbox.take("early") == outbox.take("late") == ()
+    early = ()
+    for _ in range(1000):
+        outbox.add(label, Counts(1, seconds=0.5), new=True)
+        early += outbox.take("early")
+    assert totals(early) == totals(outbox.take("late")) == [Counts(1000, seconds=500), Counts()]
 
 
 def test_a_caller_moves_only_to_the_revision_that_grows():
@@ -69,7 +104,7 @@ def replying(status=200, **body):
 
 class Compared:
     def __init__(self, rig):
-        self.rig, self._pending = rig, rig.table.outbox.readers.setdefault(self, {})
+        self.rig, self._samples = rig, rig.table.outbox.take(self)
 
     async def route(self, old, new, *, percent=50, copies=0, sticky=""):
         pods = {x: Backends((await self.rig.pod(y),)) for x, y in (("old", old), ("new", new))}
@@ -82,7 +117,8 @@ class Compared:
 
     def counts(self):
         """The new revision's, and the old one's."""
-        return [sum((each[side] for each in self._pending.values()), Counts()) for side in (0, 1)]
+        self._samples += self.rig.table.outbox.take(self)
+        return totals(self._samples)
 
 
 async def test_only_requests_that_chance_assigned_are_counted(rig):

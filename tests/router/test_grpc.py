@@ -11,7 +11,6 @@ import pytest
 from grpc import StatusCode
 
 from controller.api.kfservice.routing import Comparison, Routing
-from controller.api.kfservice.trial import Counts
 from controller.router import grpc_status
 from controller.router.grpc_listener import GrpcListener
 from controller.router.grpc_upstream import GrpcConnection
@@ -19,7 +18,7 @@ from controller.router.http2 import ServerPeer
 from controller.router.table import Backend, Backends
 from controller.router.upstream import Pool
 from tests.harness.grpc_client import GrpcClient, ended, said
-from tests.router.rig import HOST, IRIS, saying, target, until
+from tests.router.rig import HOST, IRIS, saying, target, totals, until
 
 MIB = 1 << 20
 
@@ -261,7 +260,7 @@ async def test_an_idle_connection_is_closed_and_one_with_a_stream_is_not(rig, ca
 
 @pytest.mark.parametrize("mirror", [0, 100])
 async def test_analysis_counts_statuses_of_calls_and_of_copies(rig, caller, mirror):
-    pending = rig.table.outbox.readers.setdefault("controller", {})
+    rig.table.outbox.take("controller")
     old, new = Pod(rig), Pod(rig, StatusCode.INTERNAL)
     targets = (target("old", 50), target("new", 0 if mirror else 50))
     routing = Routing(targets, "", (Comparison("trial", "new", "old", mirror=mirror),))
@@ -269,7 +268,7 @@ async def test_analysis_counts_statuses_of_calls_and_of_copies(rig, caller, mirr
     rig.table.set_service(IRIS, "uid", routing, pods)
     codes = Counter([(await caller.call()).code() for _ in range(20)])
     await until(lambda: not rig.table.busy and not rig.table.services[IRIS].copies)
-    on_new, on_old = (sum(side, Counts()) for side in zip(*pending.values(), strict=True))
+    on_new, on_old = totals(rig.table.outbox.take("controller"))
     assert (on_new.failed, on_old.failed) == (len(new.calls), 0)
     assert codes[StatusCode.OK] == len(old.calls) == (20 if mirror else 10)
     if mirror:  # on a busy machine, a message may come too long after its headers

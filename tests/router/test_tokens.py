@@ -108,7 +108,8 @@ class Judged:
     """The router's counts, as the controller would take them in."""
 
     async def route(self, rig, new, *, mirror=0, **routing):
-        self.rig, self.pending = rig, rig.table.outbox.readers.setdefault(self, {})
+        self.rig = rig
+        rig.table.outbox.take(self)
         pods = {
             "old": [await rig.pod(Engine(first=0.03, between=0.03))],
             "new": [await rig.pod(new)],
@@ -129,8 +130,7 @@ class Judged:
 
         await asyncio.gather(*(one() for _ in range(count)))
         await until(lambda: not self.rig.table.busy)
-        samples = [replace(label, new=x, old=y) for label, (x, y) in self.pending.items()]
-        self.pending.clear()
+        samples = self.rig.table.outbox.take(self)
         self.trial = verdicts.absorb(self.trial, samples, (), Analysis(), 1)
 
     def far_slower(self, measure):
