@@ -5,13 +5,14 @@ import socket
 import struct
 from contextlib import suppress
 
-from aiohttp import ClientError, HttpVersion11, StreamReader, web
+from aiohttp import EMPTY_PAYLOAD, ClientError, HttpVersion11, StreamReader, hdrs, web
 from aiohttp.base_protocol import BaseProtocol
 from aiohttp.http import HttpProcessingError, RawResponseMessage
 
 from controller.router import base_url, heads
 from controller.router.answers import Answer
 from controller.router.carrier import CONNECTION_BYTES, Carrier, NeverSent
+from controller.router.downstream import Request
 from controller.router.limits import (
     BUFFER_BYTES,
     MAX_PROMPT_BYTES,
@@ -58,17 +59,18 @@ class Exchange(Carrier):
     _backlog: Backlog | None = None  # the part of a streamed body that has been read already
 
     def __init__(
-        self, request: web.BaseRequest, host: str, target: str, limits: Limits, spool: Spool
+        self, request: Request, host: str, target: str, limits: Limits, spool: Spool
     ) -> None:
         self._request = request
         self._limits = limits
         self._spool = spool
-        self._websocket = request.method == "GET" and heads.wants_websocket(request.headers)
-        self._chunked = "Transfer-Encoding" in request.headers
+        self._head = head = request.head
+        self._websocket = head.method == "GET" and heads.wants_websocket(head.headers)
+        self._chunked = hdrs.TRANSFER_ENCODING in head.headers
         self._opening = heads.request_head(request, host, target, websocket=self._websocket)
         self._upload_error: Refusal | None = None
         self.reusable = False  # the connection to the pod is at a message boundary
-        self.keep_alive = request.keep_alive
+        self.keep_alive = not head.should_close
         self._kept: bytearray | None = None  # the reply so far, if a copy's is to be compared
 
     @property
@@ -76,7 +78,7 @@ class Exchange(Carrier):
         return not (self.streamed or self._websocket)
 
     def header(self, name: str) -> str:
-        return self._request.headers.get(name, "")
+        return self._head.headers.get(name, "")
 
     def expect_copy(self) -> None:
         super().expect_copy()
@@ -89,7 +91,7 @@ class Exchange(Carrier):
         connection, whole = None, False
         try:
             connection = await endpoint.pool.get(reuse=True)
-            connection.begin(self._opening, head_only=self._request.method == "HEAD")
+            connection.begin(self._opening, head_only=self._head.method == "HEAD")
             message, body = await connection.response()
             kept = await _read_copy(message, body, answer)
             whole = True
@@ -111,15 +113,16 @@ class Exchange(Carrier):
         return CONNECTION_BYTES + len(self._opening) + self.streamed * _PAUSED_BODY_BYTES
 
     async def read_small_body(self) -> None:
-        request = self._request
-        if not request.body_exists:
+        body = self._request.body
+        if body is EMPTY_PAYLOAD:
             return
-        body = request.content
-        if not body.is_eof():
-            await self._invite_body()
-            if self._chunked or (request.content_length or 0) > BUFFER_BYTES:
-                self.streamed = True
-                return
+        if body.is_eof():
+            self._send_with_head(body.read_nowait())
+            return
+        await self._invite_body()
+        if self._chunked or (self._request.content_length or 0) > BUFFER_BYTES:
+            self.streamed = True
+            return
         parts = []
         while not body.at_eof():
             parts.append(body.read_nowait() if body.is_eof() else await self._read_body())
@@ -130,9 +133,9 @@ class Exchange(Carrier):
         request, backlog = self._request, Backlog(self._spool)
         self._backlog = backlog
         _require_prompt_size(request.content_length or 0)
-        if not request.content.is_eof():
+        if not request.body.is_eof():
             await self._invite_body()
-        while not request.content.at_eof():
+        while not request.body.at_eof():
             data = await self._read_body()
             _require_prompt_size(len(backlog) + len(data))
             if not backlog.add(data):
@@ -145,7 +148,7 @@ class Exchange(Carrier):
 
     async def read_ahead(self) -> None:
         """TCP tells of a close only after all that was sent before it has been read."""
-        body, backlog = self._request.content, self._backlog or Backlog(self._spool)
+        body, backlog = self._request.body, self._backlog or Backlog(self._spool)
         self._backlog = backlog
         with suppress(web.RequestPayloadError, HttpProcessingError, OSError):  # raised again later
             while not (body.is_eof() or self._spool.crowded):
@@ -158,10 +161,9 @@ class Exchange(Carrier):
             self._backlog.clear()
 
     async def _invite_body(self) -> None:
-        request = self._request
-        expects = request.headers.get("Expect", "").lower() == "100-continue"
-        if expects and request.version >= HttpVersion11:
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        expects = self.header(hdrs.EXPECT).lower() == "100-continue"
+        if expects and self._head.version >= HttpVersion11:
+            await self._request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def _send_with_head(self, body: bytes) -> None:
         self._opening += _chunk(body) + _LAST_CHUNK if self._chunked else body
@@ -169,25 +171,26 @@ class Exchange(Carrier):
     async def send(self, endpoint: Endpoint, revision: str, *, reuse: bool, last: bool) -> None:
         connection = await endpoint.pool.get(reuse=reuse)
         try:
-            await self._run(connection, revision, last=last)
+            self._begin(connection, last=last)
+            respond = self._respond_and_upload if self.streamed else self._respond
+            await respond(connection, revision)
         finally:
             if self.reusable:
                 endpoint.pool.give_back(connection)
             else:
                 connection.abort()  # which tells the server that nobody awaits the answer
 
-    async def _run(self, connection: Connection, revision: str, *, last: bool) -> None:
+    def _begin(self, connection: Connection, *, last: bool) -> None:
         """With `last`, the client is told to close its connection afterwards."""
         try:
-            connection.begin(self._opening, head_only=self._request.method == "HEAD")
+            connection.begin(self._opening, head_only=self._head.method == "HEAD")
         except ConnectionError:
             raise NeverSent from None
         if last:
             self.keep_alive = False
-        if not self.streamed:
-            await self._respond(connection, revision)
-            return
-        # A server may answer before it has read the body, so both directions run at once.
+
+    async def _respond_and_upload(self, connection: Connection, revision: str) -> None:
+        """A server may answer before it has read the body, so both directions run at once."""
         upload = asyncio.create_task(self._upload(connection))
         try:
             await self._respond(connection, revision)
@@ -200,7 +203,7 @@ class Exchange(Carrier):
     async def _read_body(self) -> bytes:
         try:
             async with asyncio.timeout(self._limits.body_pause_seconds):
-                return await self._request.content.readany()
+                return await self._request.body.readany()
         except TimeoutError:
             raise Refusal(408, "BadRequest", "the request's body stopped arriving") from None
         except (web.RequestPayloadError, HttpProcessingError):
@@ -238,11 +241,11 @@ class Exchange(Carrier):
     async def _relay(self, message: RawResponseMessage, body: StreamReader, revision: str) -> None:
         request = self._request
         unsized = not (
-            "Content-Length" in message.headers
-            or request.method == "HEAD"
+            hdrs.CONTENT_LENGTH in message.headers
+            or self._head.method == "HEAD"
             or message.code in (204, 304)
         )
-        chunked = unsized and request.version >= HttpVersion11
+        chunked = unsized and self._head.version >= HttpVersion11
         ends_by_closing = unsized and not chunked
         if ends_by_closing:
             self.keep_alive = False

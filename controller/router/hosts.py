@@ -73,7 +73,7 @@ class Aliases:
         if self._holders and (holder := self._holders.get(_dns_name(host))):
             return Address(holder, canary=False)
         address = parse_host(host)
-        if address.service not in services:
+        if self._holders and address.service not in services:
             name, namespace, *_ = _dns_name(host).split(".")
             if holder := self._holders.get(Key(namespace, name)):
                 return Address(holder, canary=False)

@@ -5,6 +5,7 @@ import logging
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -12,6 +13,7 @@ from aiohttp.http import HttpProcessingError
 from controller.failure import Failure
 from controller.kube.admin import ALL_ADDRESSES, Address
 from controller.router import limits
+from controller.router.downstream import Client
 from controller.router.proxy import Proxy
 
 BACKLOG = 2048
@@ -36,10 +38,15 @@ class Listener:
         self._proxy = proxy
         self._socket = bind(host, port)
         self.port: int = self._socket.getsockname()[1]
-        self._server = web.Server(
-            proxy.handle,
-            handler_cancellation=True,
-            access_log=None,
+        handle: Any = proxy.handle  # each Client makes the kind of request that it takes
+        self._server = web.Server(handle, handler_cancellation=True)
+        self._accepting: asyncio.Server | None = None
+
+    def _client(self) -> Client:
+        return Client(
+            self._server,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]
             logger=_log,
             auto_decompress=False,
             keepalive_timeout=limits.CLIENT_IDLE_SECONDS,
@@ -48,7 +55,6 @@ class Listener:
             max_field_size=limits.MAX_FIELD_BYTES,
             max_headers=limits.MAX_FIELDS,
         )
-        self._accepting: asyncio.Server | None = None
 
     @property
     def started(self) -> bool:
@@ -56,7 +62,7 @@ class Listener:
 
     async def start(self) -> None:
         loop = asyncio.get_running_loop()
-        self._accepting = await loop.create_server(self._server, sock=self._socket, backlog=BACKLOG)
+        self._accepting = await loop.create_server(self._client, sock=self._socket, backlog=BACKLOG)
 
     async def stop(self, delay: float = 0.0, timeout: float = 0.0) -> int:
         """Accepts for `delay` more, then waits `timeout` for requests. Returns how many it cut."""

@@ -8,11 +8,13 @@ from contextlib import suppress
 from time import monotonic
 
 from aiohttp import web
+from multidict import istr
 
 from controller.api.kfservice.routing import REVISION_HEADER
 from controller.kube.objects import ObjectMeta
 from controller.router import api_keys, base_url, grpc_status
 from controller.router.carrier import Carrier, NeverSent
+from controller.router.downstream import Request
 from controller.router.exchange import Exchange
 from controller.router.grpc_call import Call
 from controller.router.heads import destination
@@ -34,6 +36,7 @@ _SHUN_SILENT = 5.0
 # Once some pod is usable, a held request waits this part of its wait so far for one of its own.
 _SPREAD_SHARE = 0.25
 _SPREAD_SECONDS = (2.0, 30.0)  # at least, and at most
+_REVISION = istr(REVISION_HEADER)  # which is quicker to look up than a str
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -68,7 +71,7 @@ class Proxy:
         self.in_flight = 0
         self.closing = False  # ask each client to reconnect, which leads it to another router
 
-    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def handle(self, request: Request) -> web.StreamResponse:
         self.in_flight += 1
         try:
             host, target = destination(request)
@@ -81,7 +84,7 @@ class Proxy:
                 return await self._handle_by_model(request, host, target)
             exchange = Exchange(request, host, target, self._limits, self.spool)
             if service.inspects:
-                generates = request.method == "POST" and generates_tokens(target)
+                generates = request.head.method == "POST" and generates_tokens(target)
                 return await self._handle_inspected(exchange, service, canary, generates=generates)
             await exchange.read_small_body()
         except Refusal as refusal:
@@ -111,7 +114,7 @@ class Proxy:
             exchange.end()
 
     async def _handle_by_model(
-        self, request: web.BaseRequest, host: str, target: str
+        self, request: Request, host: str, target: str
     ) -> web.StreamResponse:
         try:
             path = base_url.parse_path(target)
@@ -208,7 +211,7 @@ class Proxy:
                 _count_unrouted(service, refusal)
                 raise
         started = monotonic()
-        hint, sticky = carrier.header(REVISION_HEADER), service.routing.sticky_header
+        hint, sticky = carrier.header(_REVISION), service.routing.sticky_header
         caller = _digest(carrier.header(sticky)) if sticky else ""
         if carrier.prompt:
             ticket: Ticket = TokenTicket(

@@ -119,6 +119,9 @@ class Revision:
 
     def _least_busy(self, usable: list[Endpoint], busy: Mapping[str, int]) -> Endpoint:
         """Equally busy pods take turns."""
+        if len(usable) == 1:
+            self._turn = 0
+            return usable[0]
         best, fewest = 0, -1
         for step in range(self._turn + 1, self._turn + 1 + len(usable)):
             index = step % len(usable)

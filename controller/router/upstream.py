@@ -18,8 +18,9 @@ from typing import Generic, Protocol, TypeVar, cast
 
 from aiohttp import ClientPayloadError, StreamReader
 from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import RawResponseMessage
+from aiohttp.http import HttpProcessingError, RawResponseMessage
 
+from controller.router.flow import ResumesOnDemand
 from controller.router.limits import BUFFER_BYTES, MAX_FIELD_BYTES, MAX_FIELDS
 
 CONNECT_SECONDS = 3.0
@@ -35,7 +36,7 @@ class Unreachable(Exception):
     """The pod took no connection."""
 
 
-class Connection(ResponseHandler):
+class Connection(ResumesOnDemand, ResponseHandler):
     """One connection to a pod, carrying one request at a time."""
 
     def __init__(self) -> None:
@@ -44,6 +45,7 @@ class Connection(ResponseHandler):
         self.unsent = False  # the pod closed the connection before any of the request reached it
         self._request_bytes = 0
         self._response_body: StreamReader | None = None
+        self._plain = False  # the last response was neither to a HEAD nor chunked
         self._next_check: asyncio.TimerHandle | None = None
 
     async def establish(self) -> None:
@@ -65,19 +67,32 @@ class Connection(ResponseHandler):
     def begin(self, data: bytes, *, head_only: bool) -> None:
         """Sends the start of a request, or all of it."""
         self._response_body = None
-        self.set_response_params(
-            skip_payload=head_only,
-            read_until_eof=True,
-            auto_decompress=False,
-            read_bufsize=BUFFER_BYTES,
-            max_field_size=MAX_FIELD_BYTES,
-            max_headers=MAX_FIELDS,
-        )
+        if head_only or not self._parser_is_as_new():
+            self.set_response_params(
+                skip_payload=head_only,
+                read_until_eof=True,
+                auto_decompress=False,
+                read_bufsize=BUFFER_BYTES,
+                max_field_size=MAX_FIELD_BYTES,
+                max_headers=MAX_FIELDS,
+            )
         self._request_bytes = len(data)
         if self.transport is None or self.transport.is_closing():
             self.unsent = True
             raise ConnectionResetError("the connection is closed")
         self.transport.write(data)
+
+    def _parser_is_as_new(self) -> bool:
+        """A parser is costly to make, but nothing of one response may reach the next.
+
+        It keeps the last trailer of a chunked body, and any bytes that came behind the response.
+        """
+        if not self._plain or self._may_be_paused or self._parser is None:
+            return False
+        try:
+            return self._parser.feed_eof() is None  # which has no effect between messages
+        except HttpProcessingError:
+            return False
 
     async def write(self, data: bytes) -> None:
         """Sends more, and waits while the pod isn't keeping up."""
@@ -92,6 +107,7 @@ class Connection(ResponseHandler):
             message, body = await self.read()
             if message.code >= 200 or message.code == 101:
                 self._response_body = body
+                self._plain = not (self._skip_payload or message.chunked)
                 if not self.connected:
                     self._fail_unfinished_body()
                 return message, body

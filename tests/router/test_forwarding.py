@@ -120,6 +120,31 @@ async def test_connections_to_a_pod_are_reused_and_closed_once_idle(rig):
     await until(lambda: all(transport.is_closing() for transport in transports))
 
 
+@pytest.mark.parametrize(
+    ("method", "first"),
+    [
+        (b"GET", EMPTY),
+        (b"GET", EMPTY + b"H"),
+        (b"GET", EMPTY + b"HTTP/1.1 500 Stray\r\nX-Stray: 1\r\n"),
+        (b"GET", EMPTY + b"HTTP/1.1 500 Stray\r\nX-Stray: \0"),
+        (b"GET", b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nX-Late: 1\r\n\r\n"),
+        (b"GET", b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\nX-Empty:\r\n\r\n"),
+        (b"GET", b"HTTP/1.1 304 Not Modified\r\nContent-Length: 5\r\n\r\n"),
+        (b"HEAD", b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n"),
+    ],
+)
+async def test_nothing_of_a_response_reaches_the_next_on_its_connection(rig, method, first):
+    async def converse(reader, writer):
+        for response in (first, b"HTTP/1.1 201 \r\nContent-Length: 2\r\n\r\nok"):
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(response)
+
+    rig.serve(await rig.raw_pod(converse))
+    answer = await rig.raw(GET.replace(b"GET", method) + LAST_GET)
+    added = b"Connection: close\r\nTidegate-Revision: v1\r\n"
+    assert answer.endswith(b"HTTP/1.1 201 \r\nContent-Length: 2\r\n" + added + b"\r\nok")
+
+
 async def test_a_body_that_ends_with_the_connection_reaches_old_and_new_clients(rig):
     await replying(rig, b"HTTP/1.0 200 OK\r\n\r\n" + MEBIBYTE)
     assert await rig.call() == (200, MEBIBYTE.decode())
@@ -134,6 +159,13 @@ async def test_pipelined_requests_are_answered_in_order(rig):
     rig.serve(await rig.pod(say_path))
     answer = await rig.raw(GET.replace(b" / ", b" /one ") + LAST_GET.replace(b" / ", b" /two "))
     assert b"/oneHTTP/1.1 200" in answer and answer.endswith(b"/two")
+
+
+@pytest.mark.parametrize("size", [2, 200_000])
+async def test_a_pipeline_that_fills_the_queue_is_answered_to_its_end(rig, size):
+    rig.serve(await rig.pod(saying("ok")))
+    post = b"POST / HTTP/1.1\r\nHost: iris.ns\r\nContent-Length: %d\r\n\r\n" % size + bytes(size)
+    assert (await rig.raw(post * 70 + LAST_GET)).count(b"HTTP/1.1 200") == 71
 
 
 async def test_expect_continue_is_answered(rig):
