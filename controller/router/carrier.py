@@ -2,7 +2,9 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from functools import cached_property
 
+from controller.router import api_keys
 from controller.router.answers import Answer
 from controller.router.predictions import Reply
 from controller.router.prompts import Prompt
@@ -25,6 +27,10 @@ class Carrier(ABC):
 
     @abstractmethod
     def header(self, name: str) -> str: ...
+
+    @cached_property
+    def key_digest(self) -> str:
+        return api_keys.digest_of(self.header("Authorization"))
 
     @property
     @abstractmethod

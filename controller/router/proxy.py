@@ -118,12 +118,14 @@ class Proxy:
     ) -> web.StreamResponse:
         try:
             path = base_url.parse_path(target)
-            models = self._models_for(request, path.namespace)
+            key = api_keys.digest_of(request.headers.get("Authorization", ""))
+            models = self._models_for(key, path.namespace)
             if request.method == "GET":
                 return web.json_response(base_url.describe_models(path, models))
             if request.method != "POST":
                 raise base_url.only_posts()
             exchange = Exchange(request, host, path.rest, self._limits, self.spool)
+            exchange.key_digest = key
             try:
                 return await self._answer(
                     exchange, await self._find_by_model(exchange, path), False
@@ -134,10 +136,9 @@ class Proxy:
             self._table.unmatched[refusal.reason] += 1
             return self._refuse(refusal, openai=True)
 
-    def _models_for(self, request: web.BaseRequest, namespace: str) -> dict[str, ObjectMeta]:
+    def _models_for(self, key: str, namespace: str) -> dict[str, ObjectMeta]:
         """Those that the caller may use. One who may use none is refused, with the body unread."""
         holders, services = self._table.catalog.holders(namespace), self._table.services
-        key = api_keys.digest_of(request.headers.get("Authorization", ""))
         models = {name: each for name, each in holders.items() if services[each.key].admits(key)}
         if holders and not models:
             raise api_keys.unauthorized()
@@ -204,7 +205,9 @@ class Proxy:
         return service, canary
 
     async def _serve(self, carrier: Carrier, service: Service, canary: bool) -> None:
-        if service.api_keys:  # every route ends here, before anything counts as demand
+        # Every route ends here, before anything counts as demand. One that has checked the key
+        # already has read the body since, and the keys may have changed meanwhile.
+        if service.api_keys:
             try:
                 _require_key(carrier, service)
             except Refusal as refusal:
@@ -363,7 +366,7 @@ def _digest(value: str) -> str:
 
 
 def _require_key(carrier: Carrier, service: Service) -> None:
-    if not service.admits(api_keys.digest_of(carrier.header("Authorization"))):
+    if service.api_keys and not service.admits(carrier.key_digest):
         raise api_keys.unauthorized()
 
 

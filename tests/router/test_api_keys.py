@@ -1,11 +1,14 @@
 """With `apiKeys`, no route leads to a pod without one."""
 
+from unittest.mock import Mock
+
 import pytest
 from grpc import StatusCode
 
 from controller.api.kfservice.routing import REVISION_HEADER, Comparison
 from controller.api.times import to_datetime
 from controller.kube.objects import ObjectMeta
+from controller.router import api_keys
 from tests.router.engine import BASE, CHAT, Engine, ask, chat, digest, publish, who
 from tests.router.rig import IRIS, target, until
 from tests.router.test_grpc import Pod, listen
@@ -47,6 +50,28 @@ async def test_every_http_route_needs_a_key_and_a_refusal_is_no_demand_and_has_n
         headers = headers | {"Authorization": "bearer sesame"}
         assert (await rig.call("POST", path, host, headers, json=chat("hi")))[0] == 200
     await until(lambda: (len(old.seen), len(new.seen)) == (4, 4))
+
+
+@pytest.mark.parametrize(("host", "path"), [("iris.ns", CHAT), ("router", BASE + CHAT)])
+async def test_a_key_is_hashed_once(rig, monkeypatch, host, path):
+    monkeypatch.setattr(api_keys, "digest_of", digest_of := Mock(wraps=api_keys.digest_of))
+    publish(rig, [await rig.pod(Engine())], api_keys=KEYS)
+    headers = {"Authorization": "Bearer sesame"}
+    assert (await rig.call("POST", path, host, headers, json=chat("hi")))[0] == 200
+    assert digest_of.call_count == 1
+
+
+async def test_a_key_that_is_removed_while_the_body_comes_opens_nothing(rig):
+    pods = [await rig.pod(engine := Engine())]
+    publish(rig, pods, api_keys=KEYS)
+    reader, writer = await rig.connect(
+        b"POST / HTTP/1.1\r\nHost: iris.ns\r\nAuthorization: Bearer sesame\r\n"
+        b"Content-Length: 2\r\n\r\n"
+    )
+    await until(lambda: rig.proxy.in_flight)
+    publish(rig, pods, api_keys=(digest("other"),))
+    writer.write(b"{}")
+    assert b" 401 " in await reader.readline() and not engine.seen
 
 
 async def test_a_grpc_call_needs_a_key(rig):
