@@ -247,7 +247,7 @@ class Exchange(Carrier):
         )
         chunked = unsized and self._head.version >= HttpVersion11
         ends_by_closing = unsized and not chunked
-        if ends_by_closing:
+        if ends_by_closing or request.client.spent:
             self.keep_alive = False
         if self.answer:
             self.answer.begin(message.code, message.headers)

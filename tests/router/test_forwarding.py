@@ -409,3 +409,26 @@ async def test_requests_cut_off_at_any_point_leave_nothing_behind(rig, caplog):
     assert len(whole) > 40 and all(whole) and meter.codes[499]
     assert (rig.table.busy, meter.in_flight, meter.held, meter.errors) == ({}, 0, 0, {})
     assert not [each for each in caplog.records if each.name.startswith(("controller", "asyncio"))]
+
+
+@pytest.mark.parametrize("trailer", [b"", b"X-Late: 0\r\n"])
+@pytest.mark.parametrize("at_once", [False, True])
+async def test_a_trailer_does_not_become_a_header_of_the_next_request(rig, trailer, at_once):
+    seen = []
+
+    async def pod(request):
+        seen.append(request.headers.get("X-Late"))
+        return web.Response(body=await request.read())
+
+    rig.serve(await rig.pod(pod))
+    end = b"0\r\n" + trailer + b"\r\n"
+    reader, writer = await rig.connect(CHUNKED_POST + b"2\r\nhi\r\n" + end * at_once)
+    if not at_once:
+        await until(lambda: seen)
+        writer.write(end)
+    head = await reader.readuntil(b"\r\n\r\nhi")
+    assert (b"Connection: close" in head) == bool(trailer)
+    writer.write(LAST_GET)
+    with suppress(ConnectionError):
+        await reader.read()
+    assert seen == ([None] if trailer else [None, None])
