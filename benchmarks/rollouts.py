@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from operator import attrgetter
 from typing import NamedTuple
 
+from benchmarks.floors import BareClient
 from benchmarks.results import Row, ratio, spread
 from benchmarks.rig import NAMESPACE, Rig, cpu_seconds, open_rig, timed
 from benchmarks.workloads import DEPLOYMENTS, PODS_PER_SET, TIDEGATE, Side, clique_set, pod_spec
@@ -43,16 +44,25 @@ _ROWS = (
 
 
 async def rollouts(pairs: int) -> AsyncIterator[Row]:
-    ours, theirs = [], []
+    ours, theirs, bare_creates, bare_rolls = [], [], [], []
     async with open_rig(NODES) as rig:
         manager = rig.cluster.control_plane.pid("kube-controller-manager")
         for _ in range(pairs):
             theirs.append(await _turn(rig, DEPLOYMENTS, manager))
+            await rig.remove(DEPLOYMENTS.resource, NAMES)
             async with rig.tidegate():
                 ours.append(await _turn(rig, TIDEGATE, rig.cluster.controller.pid))
+                await (bare := BareClient(rig)).record()
+                await rig.remove(TIDEGATE.resource, NAMES)
+            bare_creates.append(await timed(bare.create()))
+            bare_rolls.append(await timed(bare.roll()))
+            await bare.clear()
     for work, field, unit, at_most in _ROWS:
         mine, baseline = (list(map(attrgetter(field), side)) for side in (ours, theirs))
         yield ratio(work, mine, baseline, unit, at_most=at_most)
+    for phase, floor in (("roll", bare_rolls), ("create", bare_creates)):
+        baseline = [getattr(each, phase).seconds for each in theirs]
+        yield ratio(f"The {phase} by a bare client, against Deployments", floor, baseline, " s")
 
 
 async def _turn(rig: Rig, side: Side, controller: int) -> Turn:
@@ -60,7 +70,6 @@ async def _turn(rig: Rig, side: Side, controller: int) -> Turn:
     create, roll = [
         await _phase(rig, side, controller, image) for image in ("model:v1", "model:v2")
     ]
-    await rig.remove(side.resource, NAMES)
     return Turn(first_pod_ms, create, roll)
 
 
@@ -80,7 +89,7 @@ async def _phase(rig: Rig, side: Side, controller: int, image: str) -> Phase:
 
 
 async def large_set(pairs: int) -> AsyncIterator[Row]:
-    ours, theirs, passes, our_load, their_load = [], [], [], [], []
+    ours, theirs, passes, our_load, their_load, floor = [], [], [], [], [], []
     names = [f"pod{number}" for number in range(PODS)]
 
     async def bare_pods(rig: Rig) -> None:
@@ -106,10 +115,14 @@ async def large_set(pairs: int) -> AsyncIterator[Row]:
                 ours.append(await timed(one_set(rig)))
                 our_load.append(cpu_seconds(server) - before)
                 passes.append(await _pass_ms(rig, "large"))
+                await (bare := BareClient(rig)).record()
                 await rig.remove(TIDEGATE.resource, ["large"])
+            floor.append(await timed(bare.create()))
+            await bare.clear()
     work = "One set of 500 x 2 pods until ready, against 1,000 bare pods"
     yield ratio(work, ours, theirs, " s", at_most=1.6)
     yield ratio("API server CPU for that", our_load, their_load, " s")
+    yield ratio("That set's objects by a bare client, against the same", floor, theirs, " s")
     yield Row("CPU of one full pass over that set", spread(passes, " ms"), "", "", "report", None)
 
 
