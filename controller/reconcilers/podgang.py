@@ -1,13 +1,13 @@
 """Keeps a PodGang's PodGroups, pod references and phase in line with its cliques."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from controller.api import labels
 from controller.api.grove.podclique import PodClique
 from controller.api.grove.podgang import PodGang
 from controller.kube.objects import Key, ObjectMeta
 from controller.kube.writer import Writer
-from controller.planning.workload.child_status import gang_status, pod_groups
+from controller.planning.workload.child_status import CliqueWithPods, gang_status, pod_groups
 from controller.reconcilers.cluster import Cluster, owner_in
 from controller.reconcilers.reporter import Change, Reporter
 
@@ -20,13 +20,11 @@ class GangReconciler(Reporter[PodGang]):
     def name_for(self, clique: PodClique) -> str | None:
         return clique.metadata.labels.get(labels.GANG)
 
-    def change(self, obj: PodGang, now: float) -> Change | None:
-        owner = obj.metadata.controller
-        members = [
-            self.with_pods(clique)
-            for clique in self._cliques_by_gang.get(obj.metadata.key)
-            if owner and self._set_uid(clique.metadata) == owner.uid
-        ]
+    def cliques_of(self, obj: PodGang) -> Iterable[PodClique]:
+        owner, named = obj.metadata.controller, self._cliques_by_gang.get(obj.metadata.key)
+        return [each for each in named if owner and self._set_uid(each.metadata) == owner.uid]
+
+    def change(self, obj: PodGang, members: Sequence[CliqueWithPods], now: float) -> Change | None:
         groups, status = pod_groups(members), gang_status(obj, members, now)
         if (groups, status) == (obj.spec.podgroups, obj.status):
             return None

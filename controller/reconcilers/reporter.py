@@ -1,7 +1,8 @@
 """The shape shared by the reconcilers of a set's children: they report, and decide nothing."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
@@ -22,6 +23,7 @@ T = TypeVar("T", bound=HasMetadata)
 _DEBOUNCE = 0.02  # a burst of pod events makes one pass
 _DEBOUNCE_PER_POD = 0.002  # a pass reads all of the object's pods, so a large one's are rarer
 _LONGEST_DEBOUNCE = 15.0
+_PODS_FOR_A_THREAD = 1000  # a report on these takes some 5 ms
 
 
 class Change(NamedTuple):
@@ -34,7 +36,6 @@ class Reporter(ABC, Generic[T]):
         self.cluster, self.informer = cluster, informer
         self._pacer = Pacer()
         self._debounces: dict[Key, float] = {}  # where it is not the shortest
-        self._pods_read = 0
         self._controller = cluster.controller(
             informer.resource.kind.lower(), self._reconcile, workers=8
         )
@@ -49,16 +50,14 @@ class Reporter(ABC, Generic[T]):
         """The object of this kind that the clique is part of."""
 
     @abstractmethod
-    def change(self, obj: T, now: float) -> Change | None:
-        """What to write, if the object is out of date."""
+    def cliques_of(self, obj: T) -> Iterable[PodClique]: ...
+
+    @abstractmethod
+    def change(self, obj: T, members: Sequence[CliqueWithPods], now: float) -> Change | None:
+        """What to write, if the object is out of date. It may run in a thread: read no cache."""
 
     async def run(self) -> None:
         await self._controller.run()
-
-    def with_pods(self, clique: PodClique) -> CliqueWithPods:
-        pods = self.cluster.live_pods(clique)
-        self._pods_read += len(pods)
-        return CliqueWithPods(clique, pods)
 
     def _on_pod(self, event: WatchEvent[Pod]) -> None:
         if clique := self.cluster.clique_of(event.obj):
@@ -76,12 +75,14 @@ class Reporter(ABC, Generic[T]):
             key = Key(clique.metadata.namespace, name)
             self._controller.enqueue_after(key, self._debounces.get(key, _DEBOUNCE))
 
-    def _timed_change(self, obj: T, now: float) -> Change | None:
-        self._pods_read = 0
-        change = self.change(obj, now)
-        if (seconds := self._pods_read * _DEBOUNCE_PER_POD) > _DEBOUNCE:
+    async def _look_at(self, obj: T, now: float) -> Change | None:
+        members = [CliqueWithPods(x, self.cluster.live_pods(x)) for x in self.cliques_of(obj)]
+        pods = sum(len(each.pods) for each in members)
+        if (seconds := pods * _DEBOUNCE_PER_POD) > _DEBOUNCE:
             self._debounces[obj.metadata.key] = min(seconds, _LONGEST_DEBOUNCE)
-        return change
+        if pods < _PODS_FOR_A_THREAD:
+            return self.change(obj, members, now)
+        return await asyncio.to_thread(self.change, obj, members, now)
 
     async def _reconcile(self, key: Key) -> float | None:
         obj, now = self.informer.get(key), self.cluster.clock()
@@ -89,9 +90,9 @@ class Reporter(ABC, Generic[T]):
             return wait  # whatever has changed will not be written any sooner
         ours = obj is not None and is_ours(obj.metadata) and not obj.metadata.terminating
         self._debounces.pop(key, None)
-        if obj and ours and (change := self._timed_change(obj, now)):
+        if obj and ours and (change := await self._look_at(obj, now)):
             at_once = change.settled and not self._pacer.busy
-            if not at_once and (wait := self._pacer.wait(key, now)):
+            if not at_once and (wait := self._pacer.wait(key, now, in_flux=not change.settled)):
                 return wait
             try:
                 with suppress(NotFound):

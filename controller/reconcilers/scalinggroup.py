@@ -1,9 +1,11 @@
 """Reports on a PodCliqueScalingGroup's replicas."""
 
+from collections.abc import Iterable, Sequence
+
 from controller.api import labels
 from controller.api.grove.podclique import POD_CLIQUE, PodClique
 from controller.api.grove.scalinggroup import ScalingGroup
-from controller.planning.workload.child_status import group_status
+from controller.planning.workload.child_status import CliqueWithPods, group_status
 from controller.reconcilers.cluster import Cluster
 from controller.reconcilers.reporter import Change, Reporter
 
@@ -15,8 +17,12 @@ class GroupReconciler(Reporter[ScalingGroup]):
     def name_for(self, clique: PodClique) -> str | None:
         return clique.metadata.labels.get(labels.GROUP)
 
-    def change(self, obj: ScalingGroup, now: float) -> Change | None:
-        members = [self.with_pods(each) for each in self.cluster.owned(POD_CLIQUE, obj.metadata)]
+    def cliques_of(self, obj: ScalingGroup) -> Iterable[PodClique]:
+        return self.cluster.owned(POD_CLIQUE, obj.metadata)
+
+    def change(
+        self, obj: ScalingGroup, members: Sequence[CliqueWithPods], now: float
+    ) -> Change | None:
         status = group_status(obj, members, now)
         if status == obj.status:
             return None
