@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import gc
 import re
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -92,7 +93,7 @@ def controller(
     ] = 200,
     log_level: Annotated[str, Option(help="debug, info, warning or error.")] = "info",
 ) -> None:
-    """Reconcile PodCliqueSets and KFServices."""
+    """Reconcile PodCliqueSets, KFServices and the optional kinds that are enabled."""
     address = parse_address(listen)
     placement = PlacementSettings(
         timeout=seconds("--placement-timeout", placement_timeout),
@@ -124,9 +125,12 @@ def controller(
         ) as client:
             pods = PodSettings(await _waiter(client, image), dns_domain)
             manager = Manager(client, registry, dataclasses.replace(settings, pods=pods), lease)
-            # A collection stops the loop, so they are rarer, and skip what lives for good.
+            # A collection stops the loop, so it skips what lives for good. Young ones are kept
+            # small, and full ones rare.
             gc.freeze()
-            gc.set_threshold(10_000, 5, 50)
+            gc.set_threshold(4000, 2, 500)
+            # While a thread plans a large set, the loop waits this long after each system call.
+            sys.setswitchinterval(0.0002)
             await manager.run(address, stop)
 
     process.run(main)

@@ -1,7 +1,7 @@
 """What each of a set's children, pods aside, should look like."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -70,7 +70,9 @@ class ChildPlanner:
         target: Revision,
         topology: Topology = NO_TOPOLOGY,
         devices: Devices | None = None,
+        new_pods: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
+        """`new_pods` names the pods that the same pass makes, by PodClique."""
         owner, children = inputs.owner, inputs.children
         self._owner, self._spec, self._target, self._children = (
             owner,
@@ -84,7 +86,7 @@ class ChildPlanner:
             _mirrored(owner.labels), _mirrored(owner.annotations)
         )
         self._now, self._inputs = inputs.now, inputs
-        self._topology, self._devices = topology, devices
+        self._topology, self._devices, self._new_pods = topology, devices, new_pods or {}
         self._shared: set[str] = set()
         self._rosters: dict[str, str] = {}
         budgets = (each for each in children.disruption_budgets if is_owned(each, owner))
@@ -292,7 +294,7 @@ class ChildPlanner:
         fields: Json = {}
         if live is None:
             fields["podgroups"] = [
-                {"name": clique, "minReplicas": minimum, "podReferences": []}
+                {"name": clique, "minReplicas": minimum, "podReferences": self._references(clique)}
                 for clique, minimum in sorted(minimums.items())
             ]
         if priority != (live.spec.priority_class_name if live else ""):
@@ -300,6 +302,14 @@ class ChildPlanner:
         self._differ.want(
             POD_GANG, name, Wanted(own, annotations).with_copied(self._mirrored), fields
         )
+
+    def _references(self, clique: str) -> list[Json]:
+        """None under a gang scheduler, where a PodGang is made before its pods."""
+        if self._scheduler:
+            return []
+        live = (pod.metadata.name for pod in self._children.pods.get(clique, ()))
+        pods = sorted({*live, *self._new_pods.get(clique, ())})
+        return [{"namespace": self._owner.namespace, "name": name} for name in pods]
 
     def _service(self, layout: Layout) -> None:
         replica = layout.plan.view.index

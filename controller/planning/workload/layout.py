@@ -110,6 +110,11 @@ class Layout:
     def slots(self) -> Iterator[PodSlot]:
         return (slot for unit in self.units for slot in unit.slots)
 
+    def discard_units(self) -> None:
+        """Units and slots refer to each other, so only a garbage collection would free them."""
+        while self.units:
+            self.units.pop().slots.clear()
+
 
 def lay_out(plan: ReplicaPlan, revisions: Revisions, now: float) -> Layout:
     layout = Layout(plan)
@@ -131,7 +136,7 @@ def lay_out(plan: ReplicaPlan, revisions: Revisions, now: float) -> Layout:
         pod.metadata.annotations.get(labels.EPOCH) for unit in layout.units for pod in unit.pods
     )
     layout.epoch = next(filter(None, epochs), stamp)
-    if chosen := _representative(layout.units):
+    if chosen := _representative(layout.units, has_served=bool(revisions.rollout.stable)):
         chosen.representative = True
     return layout
 
@@ -166,15 +171,16 @@ def slot_name(slot: PodSlot, owner: ObjectMeta, taken: Container[str], salt: str
     return names.pod(owner.uid, slot.member.clique, slot.index, unit_hash + salt, taken)
 
 
-def _representative(units: list[PlannedUnit]) -> PodSlot | None:
+def _representative(units: list[PlannedUnit], *, has_served: bool) -> PodSlot | None:
     """The first pod of the first component's first ready unit.
 
     An HPA counts a replica only while this pod is ready. If it were always at index 0, replacing
-    that one unit would hide the whole replica's load, and the set would scale in.
+    that one unit would hide the whole replica's load, and the set would scale in. A set that has
+    yet to serve has no load, so there the label doesn't chase its pods as they get ready.
     """
     filled = [unit for unit in units if unit.slots]
     peers = (unit for unit in filled if unit.component is filled[0].component)
-    first = min(peers, key=lambda unit: not unit.ready, default=None)
+    first = min(peers, key=lambda unit: has_served and not unit.ready, default=None)
     return first.slots[0] if first else None
 
 

@@ -160,10 +160,11 @@ class _Finisher:
         plan.wake_at += wake_times(rollout, inputs.now)
         backoffs = self.backoffs[:MAX_BACKOFFS]
         plan.status = build_status(desired, rollout, self.findings, backoffs, plan.wake_at)
-        children, state = (
-            ChildPlanner(inputs, desired.revisions.heading, desired.topology, desired.devices),
-            turn_state(desired, rollout),
-        )
+        new_pods: dict[str, list[str]] = {}
+        for each in plan.pod_creates:
+            new_pods.setdefault(each.clique, []).append(each.body["metadata"]["name"])
+        heading, state = desired.revisions.heading, turn_state(desired, rollout)
+        children = ChildPlanner(inputs, heading, desired.topology, desired.devices, new_pods)
         for (layout, batching), maker in zip(desired.layouts, makers, strict=True):
             children.add_replica(layout, maker.order, batching.marks, maker.grouping, state)
             if maker.discovery:

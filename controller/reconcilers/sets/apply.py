@@ -82,7 +82,7 @@ class SetApplier:
             await self._create_pods([each for each in plan.pod_creates if each.repair])
             await _each(self._patch_pod, plan.repair_patches)
             return
-        all_removed = await self._remove(plan.removals)
+        all_removed = await self._remove(plan.removals, has_successors=bool(plan.pod_creates))
         if all_removed:
             await _each(self._patch, plan.children.patches_at(Stage.BETWEEN))
         await self._create_pods(
@@ -130,7 +130,7 @@ class SetApplier:
                 informer, patch.live, patch.operations, kind="json", strict=True
             )
 
-    async def _remove(self, bundles: list[list[Pod]]) -> bool:
+    async def _remove(self, bundles: list[list[Pod]], *, has_successors: bool) -> bool:
         doomed = self._drain.ready_to_go(bundles)
         with self._noting("PodUpdateFailed"):
             await self._drain.begin(bundles)
@@ -139,7 +139,8 @@ class SetApplier:
             for ready in (False, True):
                 delete = partial(self._writer.delete, self._cluster.pods, guarded=not ready)
                 await _each(delete, [pod for pod in doomed if pod.ready == ready])
-            await self._withdraw(doomed)
+            if has_successors:  # or else the next pass does it, after other sets' deletes
+                await self._withdraw(doomed)
             return len(doomed) == sum(map(len, bundles))
         return False
 

@@ -91,9 +91,18 @@ def gang_scheduler(cluster: Cluster, owner: PodCliqueSet) -> tuple[GangScheduler
     return None, f"{scheduler.resource.plural}.{scheduler.resource.group}"
 
 
-def revisions_running(children: Children, status: SetStatus) -> set[str]:
+def one_of_each_template(children: Children) -> Collection[Pod]:
+    """A pod for each clique template of each revision that has any."""
+    found = {}
+    for own in children.pods.values():
+        for pod in own:
+            keys = pod.metadata.labels
+            found[keys.get(labels.REVISION), keys.get(labels.TEMPLATE_HASH)] = pod
+    return found.values()
+
+
+def revisions_running(pods: Iterable[Pod], status: SetStatus) -> set[str]:
     """Also those that units are about to return on."""
-    pods = (pod for own in children.pods.values() for pod in own)
     return {
         *(pod.metadata.labels.get(labels.REVISION, "") for pod in pods),
         *(unit.revision for each in status.drains for unit in each.displaced),

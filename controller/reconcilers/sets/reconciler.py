@@ -40,7 +40,11 @@ from controller.reconcilers.sets.announce import announce, warn
 from controller.reconcilers.sets.apply import SetApplier
 from controller.reconcilers.sets.history import History
 from controller.reconcilers.sets.large import Focuses, with_queue
-from controller.reconcilers.sets.observe import gang_scheduler, revisions_running
+from controller.reconcilers.sets.observe import (
+    gang_scheduler,
+    one_of_each_template,
+    revisions_running,
+)
 from controller.reconcilers.sets.triggers import Triggers
 from controller.reconcilers.sets.validation import Validation, validate_spec
 
@@ -224,8 +228,8 @@ class SetReconciler:
         assert valid is not None
         status = replace(memory.unsaved or owner.status, accepted=valid.accepted)
         rollout = stored_rollout(status)
-        in_use = {*rollout.ways_back, rollout.completed, *revisions_running(children, status)}
-        pods = [pod for own in children.pods.values() for pod in own]
+        pods = one_of_each_template(children)
+        in_use = {*rollout.ways_back, rollout.completed, *revisions_running(pods, status)}
         memory.history.load(metadata, valid.revision, in_use, pods)
         scheduler, missing_crd = gang_scheduler(cluster, owner)
         return SetPlanInput(
@@ -254,7 +258,10 @@ class SetReconciler:
             desired, plan = plan_set(inputs, queue, self._cluster.settings.pods)
             if focus:
                 focus.learn(desired, plan)
-            return desired, plan, summarize(desired)
+            summary = summarize(desired)
+            for layout, _ in desired.layouts:
+                layout.discard_units()
+            return desired, plan, summary
 
         planned = await with_queue(inputs.children, self._placement.queue, think)
         self._placement.heard(_claimant(inputs.owner.key))
