@@ -195,7 +195,7 @@ def test_pause_names_who_waits_and_who_would(kind):
     assert not describe_waiters(stored(f"{kind}-without-surge"), others[1:], everywhere=True)
 
 
-def test_offline_plan_warns_of_containers_with_no_readiness_probe():
+def test_offline_plan_warns_of_a_missing_probe_and_of_a_setting_that_does_nothing():
     def warnings(manifest):
         body = msgspec.json.decode(msgspec.json.encode(manifest))
         [plan] = asyncio.run(Planner(None, None).plan(ManifestObject("test", body)))
@@ -207,6 +207,12 @@ def test_offline_plan_warns_of_containers_with_no_readiness_probe():
     [container] = manifest["spec"]["template"]["cliques"][0]["spec"]["podSpec"]["containers"]
     container["readinessProbe"] = {"tcpSocket": {"port": 80}}
     assert not warnings(manifest)
+    [clique] = manifest["spec"]["template"]["cliques"]
+    for surge, warned in [(0, True), ("0%", True), (1, False), (None, False)]:
+        settings = {"keepSurge": True, "maxUnavailable": 1, "maxSurge": surge}
+        clique["rollingUpdate"] = {key: x for key, x in settings.items() if x is not None}
+        clique["spec"] |= {"replicas": 3, "minAvailable": 1}
+        assert ("keepSurge has nothing to keep" in warnings(manifest)) == warned
     assert not warnings(kfservice(custom("model:v1")))  # it gets a probe of its port
     assert "clique worker" in warnings(kfservice(gang("model:v1")))
     workers = {"workerTemplate": {"spec": {"containers": [{"name": "engine", "image": "model"}]}}}

@@ -207,3 +207,11 @@ def test_room_that_appears_in_mid_review_goes_to_the_first_in_the_queue():
     assert named("first") in list(review)
     admitted = [queue.verdicts(named(each))["gang"].admitted for each in ("first", "second")]
     assert admitted == [True, False]
+
+
+def test_a_surge_behind_its_own_sets_does_not_name_that_set():
+    queue = queue_with(tenant := pod("a", 8))
+    holdings = (Holding("other", 1, (tenant,)), Holding("main", 2, ()))
+    verdict = ask(queue, "set", 8, holdings=holdings, purpose=Purpose.SURGE, since=2)
+    assert verdict.ahead == named("set")
+    assert verdict.cause.message.endswith("in line behind another part of the same update")

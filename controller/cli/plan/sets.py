@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from controller.api import conditions, labels
 from controller.api.grove.podcliqueset import PodCliqueSet, SetSpec, SetStatus
 from controller.api.grove.revision import Revision, accept, with_defaults
+from controller.api.grove.template import CliqueTemplate, GroupTemplate, Template
 from controller.api.grove.validation import problems
 from controller.api.kfservice.validation import InvalidField
 from controller.api.lws.leaderworkerset import LeaderWorkerSet, leader_worker_set_of
@@ -45,6 +46,7 @@ def check_set(plan: ObjectPlan, written: PodCliqueSet, before: SetPlanInput | No
         plan.to_revision = Revision.of(spec.template).hash
         if not leader_worker_set_of(written.metadata):
             warn_of_missing_probes(plan, pod_specs_of(spec.template))
+        _warn_of_idle_keep_surge(plan, spec.template)
     if not spec.replicas:
         plan.notes.append("spec.replicas is 0 or absent, so no pod runs.")
     return spec
@@ -108,6 +110,15 @@ def as_leader_worker_set(
         plan.other_changes = changes("", *(settings_of(each.spec) for each in (live, written)))
         if plan.action is Action.NONE and plan.other_changes:
             plan.action = Action.ADJUST
+
+
+def _warn_of_idle_keep_surge(plan: ObjectPlan, template: Template) -> None:
+    parts: tuple[CliqueTemplate | GroupTemplate, ...]
+    parts = (*template.cliques, *template.pod_clique_scaling_groups)
+    for each in parts:
+        settings = each.rolling_update
+        if settings and settings.keep_surge and settings.max_surge in (0, "0%"):
+            plan.warnings.append(f"{each.name} has maxSurge: 0, so keepSurge has nothing to keep.")
 
 
 def _awaits_adoption(live: PodCliqueSet) -> bool:

@@ -197,7 +197,7 @@ class Judge:
                 # smaller surges that come later would keep taking it.
                 reserves = rank is _Rank.EARLIER and own is not None and not own.stopped
                 rest = _beyond(_spread(demands, nodes), coming) if reserves else {}
-                return rest, _behind(ahead, cause, stopped=rank is _Rank.STOPPED)
+                return rest, _behind(ahead, entry.owner, cause, stopped=rank is _Rank.STOPPED)
         hint = "another gang is waiting for new nodes" if self._elastic else _ELASTIC_HINT
         hint = _PINNED_HINT if needs_pins(demands) else hint
         return {}, Verdict(False, cause._replace(message=f"{cause.message}; {hint}"))
@@ -245,8 +245,9 @@ def _nodes(
     return found.nodes if found else None
 
 
-def _behind(ahead: Owner, cause: Cause, *, stopped: bool) -> Verdict:
-    message = f"{cause.message}; in line behind the update of {ahead.key}"
+def _behind(ahead: Owner, owner: Owner, cause: Cause, *, stopped: bool) -> Verdict:
+    whom = "another part of the same update" if ahead == owner else f"the update of {ahead.key}"
+    message = f"{cause.message}; in line behind {whom}"
     message += ", which is paused or stalled" if stopped else ""
     queued = Queued.BLOCKED if stopped else Queued.EXCUSED
     return Verdict(False, Cause(UNSCHEDULABLE, message, expected=True), queued, ahead)
