@@ -50,6 +50,7 @@ def _malloc_bytes():
 
 
 def _report():
+    gc.unfreeze()  # or what was made at start-up, caches included, would not be listed
     _empty_bounded_caches()
     gc.collect()
     blocks, malloc_bytes = sys.getallocatedblocks(), _malloc_bytes()
