@@ -67,10 +67,12 @@ async def fires(world, seen, alert, name):
 
 
 async def stick_then_finish(world, seen):
+    # Short timeouts come only after creation, or a slow one would raise the awaited alert.
+    await roll_out(world, grouped(replicas=2))
     update = SURGE_ONE | {"scheduleTimeout": "4s", "onScheduleTimeout": "Wait"}
-    await roll_out(world, grouped(replicas=2, update=update))
     await world.apply(grouped("model:v2-ready-after-1s", replicas=2, update=update))
     await fires(world, seen, UNSCHEDULED, "llm")
+    await scraped(world, seen, 'ALERTS{alertname="TidegateGangWaiting", name="llm"}')
     for program in (world.controller, world.router):
         async with world.http.get(f"{program.admin_url}/metrics") as response:
             seen.pages[f"{program.command} mid-update"] = await response.text()
@@ -86,7 +88,7 @@ async def abort(world, seen):
         update = SURGE_ONE | {"readyTimeout": "3s", "onReadyTimeout": policy}
         return pcs("broken", [clique("main", image, update=update)])
 
-    await roll_out(world, manifest("model:v1", "Wait"))
+    await roll_out(world, pcs("broken", [clique("main", "model:v1", update=SURGE_ONE)]))
     await world.apply(manifest("model:v2-crash", "Wait"))
     await fires(world, seen, UNREADY, "broken")
     await world.apply(manifest("model:v2-crash", "Abort"))
@@ -109,7 +111,7 @@ async def block(world, seen):
     (node,) = await world.nodes.add(1, labels=pool, taints=[taint])
     pod = {"nodeSelector": pool, "tolerations": [taint | {"operator": "Exists"}]}
     await roll_out(world, pcs("pinned", [clique("main", update=update, pod=pod)]))
-    update["scheduleTimeout"] = "3s"  # only now, or a slow creation would raise an alert too
+    update["scheduleTimeout"] = "3s"
     await roll_out(world, pcs("pinned", [clique("main", update=update, pod=pod)]))
     await world.nodes.cordon(node)
     await fires(world, seen, "TidegateDrainBlocked", "pinned")
