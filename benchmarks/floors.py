@@ -1,6 +1,6 @@
 """A client that makes Tidegate's objects and pods, and neither plans nor reports.
 
-No tuning of the controller can take less time than it does.
+Its time is about the least that tuning the controller could reach.
 """
 
 import asyncio

@@ -46,7 +46,7 @@ def test_the_pod_that_an_hpa_reads_moves_only_once_the_set_has_served():
 
 def test_a_pass_frees_its_units_with_no_collection():
     def units():
-        return sum(isinstance(each, PlannedUnit) for each in gc.get_objects())
+        return sum(type(each) is PlannedUnit for each in gc.get_objects())
 
     fleet = updating([a_set(component(10))], spare=1)
     place_all(fleet)
