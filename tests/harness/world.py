@@ -266,6 +266,11 @@ class World:
             if self.mirror.version == version:
                 await self.mirror.next_change(at_most=_LOOK_AGAIN)
 
+    async def next_second(self):
+        """Objects' times are cut to the second, so what follows any sooner doesn't seem later."""
+        following = int(time.time()) + 1
+        await self.until(lambda: time.time() >= following)
+
     async def holds(self, predicate, seconds):
         __tracebackhide__ = True
         began = time.monotonic()

@@ -1,7 +1,6 @@
 """An InferenceService's life on a real control plane, under load."""
 
 import asyncio
-import time
 
 import pytest
 
@@ -176,8 +175,7 @@ async def test_two_that_spell_one_host_each_get_a_url_of_their_own(world):
     older = Inference(world, "a-b")
     await older.apply(containers("older:v1"))
     await older.settled()
-    second = int(time.time())  # creation times are whole seconds
-    await world.until(lambda: int(time.time()) > second)
+    await world.next_second()
     async with SteadyLoad(
         world.router.url, older.host(), identify=lambda _, body: b"older" in body
     ) as load:

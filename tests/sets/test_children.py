@@ -1,6 +1,5 @@
 """Grove's API: names, labels, environment, scaling, startup order, termination and OnDelete."""
 
-import time
 from pathlib import Path
 
 import pytest
@@ -388,19 +387,13 @@ async def test_a_breach_in_one_group_replica_recreates_only_that(world):
     assert uids(before.values()) - replica <= uids(pods_of(world, "a"))
 
 
-async def next_second(world):
-    """Pods' times are cut to the second, so what follows any sooner passes for their first load."""
-    following = int(time.time()) + 1
-    await world.until(lambda: time.time() >= following)
-
-
 async def test_a_group_that_stays_broken_is_terminated_once(world):
     manifest = grouped(replicas=1)
     manifest["spec"]["template"]["terminationDelay"] = "1s"
     await world.start(nodes=1, gpus=8)
     before = await roll_out(world, manifest)
     await world.until(lambda: world.get("pcsg", "llm-0-main")["status"]["healthyEpoch"])
-    await next_second(world)
+    await world.next_second()  # or what follows passes for the pods' first load
 
     world.nodes.hold(lambda pod: "worker" in name(pod))
 
@@ -417,7 +410,7 @@ async def test_termination_is_suspended_only_while_an_update_progresses(world):
 
     await world.start(nodes=1)
     await roll_out(world, delayed("model:v1"))
-    await next_second(world)
+    await world.next_second()  # or what follows passes for the pods' first load
     await world.apply(delayed("model:v2-never-ready"))
     await world.until(lambda: stuck(world, "NotReady"))
     await world.until(
